@@ -1,0 +1,1117 @@
+/*
+ * emcompute: runs WGSL kernels on any GPU, over the caller's own memory.
+ *
+ * compute() does a whole job in one call. The emc_ functions keep kernels and data on a device.
+ *
+ * - Any function may be called from any thread. None prints, aborts or throws.
+ * - A failure returns a status other than 0, and emc_last_error() then names its cause. The
+ *   caller's memory is unchanged, unless the status is EMC_STATUS_PARTIAL_WRITE.
+ * - A call is done with the memory that it was given when it returns, unless it makes an event.
+ * - A handle is a value with an id that is never reused. Every _create pairs with a _destroy, and
+ *   destroying a zero handle does nothing. An object keeps what it needs alive, so handles may be
+ *   destroyed in any order, even while work on them is under way.
+ * - A struct that starts with struct_size needs that set to its sizeof. Zero is the default for
+ *   every other field.
+ *
+ * Generated from the Rust source by scripts/update-header.
+ */
+
+#ifndef EMCOMPUTE_H
+#define EMCOMPUTE_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+/**
+ * A timeout for emc_event_wait() that never passes.
+ */
+#define EMC_FOREVER -1
+
+/**
+ * For emc_sequence_set_parameter(): every launch that has the parameter.
+ */
+#define EMC_EVERY_STEP -1
+
+/**
+ * What went wrong, in as many kinds as a caller can act on.
+ */
+typedef enum emc_status {
+  /**
+   * The call succeeded.
+   */
+  EMC_STATUS_OK = 0,
+  /**
+   * An argument is NULL, unknown, missing, repeated or not allowed here.
+   */
+  EMC_STATUS_INVALID_ARGUMENT = 1,
+  /**
+   * A handle is destroyed, of the wrong kind or from another device.
+   */
+  EMC_STATUS_INVALID_HANDLE = 2,
+  /**
+   * The WGSL does not compile, or has no such entry point or constant.
+   */
+  EMC_STATUS_SHADER = 3,
+  /**
+   * The data's size or type does not fit what the WGSL declares.
+   */
+  EMC_STATUS_LAYOUT = 4,
+  /**
+   * An offset, a size or an index lies outside its object.
+   */
+  EMC_STATUS_OUT_OF_RANGE = 5,
+  /**
+   * The request is past a limit of the device or the library.
+   */
+  EMC_STATUS_UNSUPPORTED = 6,
+  /**
+   * No device can be used: no driver, no such backend, a forked child or an exiting process.
+   */
+  EMC_STATUS_NO_DEVICE = 7,
+  /**
+   * The device, or the budget set for it, has too little memory left.
+   */
+  EMC_STATUS_OUT_OF_MEMORY = 8,
+  /**
+   * The device stopped working. Its objects are dead; the default device reopens by itself.
+   */
+  EMC_STATUS_DEVICE_LOST = 9,
+  /**
+   * The kernel failed while it ran.
+   */
+  EMC_STATUS_KERNEL_FAULT = 10,
+  /**
+   * The call failed after it had begun to write results to the caller's memory.
+   */
+  EMC_STATUS_PARTIAL_WRITE = 11,
+  /**
+   * The time limit passed first. The work goes on.
+   */
+  EMC_STATUS_TIMEOUT = 12,
+  /**
+   * A callback asked for the call to stop.
+   */
+  EMC_STATUS_INTERRUPTED = 13,
+  /**
+   * A defect in the library or the driver.
+   */
+  EMC_STATUS_INTERNAL = 14,
+} emc_status;
+
+/**
+ * Where to look for a device.
+ *
+ */
+typedef enum GPUComputingBackend {
+  /**
+   * The best device of any backend: hardware before software. The environment variable
+   * `EMCOMPUTE_DEVICE`, an index or part of a name, picks one by hand.
+   */
+  all = 0,
+  /**
+   * The same as `all`.
+   */
+  default_backend = 1,
+  /**
+   * Vulkan.
+   */
+  vulkan = 2,
+  /**
+   * OpenGL 4.3 or OpenGL ES 3.1.
+   */
+  opengl = 3,
+  /**
+   * Metal.
+   */
+  metal = 4,
+  /**
+   * DirectX 12.
+   */
+  direct_x12 = 5,
+  /**
+   * Exists only in browsers, so it is always refused.
+   */
+  webgpu = 6,
+  /**
+   * Vulkan, Metal or DirectX 12.
+   */
+  highest_support = 7,
+  /**
+   * The same as `opengl`.
+   */
+  lowest_support = 8,
+} GPUComputingBackend;
+
+/**
+ * Which kind of GPU to prefer.
+ *
+ */
+typedef enum GPUPowerSettings {
+  /**
+   * The same as `HighPerformance`.
+   */
+  none = 0,
+  /**
+   * An integrated GPU before a discrete one.
+   */
+  LowPower = 1,
+  /**
+   * A discrete GPU before an integrated one.
+   */
+  HighPerformance = 2,
+} GPUPowerSettings;
+
+/**
+ * Which limits and features a kernel may use. This does not change how fast it runs.
+ *
+ */
+typedef enum GPUSpeedSettings {
+  /**
+   * Only what every device has, so that a kernel that runs here runs anywhere.
+   */
+  lowest_speed = 0,
+  /**
+   * The same as `lowest_speed`.
+   */
+  low_speed = 1,
+  /**
+   * All that the device has, with f16, f64, i64, subgroups and float atomics where it has them.
+   */
+  default_speed = 2,
+  /**
+   * The same as `lowest_speed`.
+   */
+  custom_speed = 3,
+} GPUSpeedSettings;
+
+/**
+ * How much memory to keep for reuse.
+ *
+ */
+typedef enum GPUMemorySettings {
+  /**
+   * Enough that repeated calls allocate nothing.
+   */
+  prefer_performance = 0,
+  /**
+   * At most 32 MiB on the device and 32 MiB on the host.
+   */
+  prefer_memory = 1,
+  /**
+   * The same as `prefer_memory`.
+   */
+  custom_memory = 3,
+} GPUMemorySettings;
+
+/**
+ * How a launch's grid is given.
+ */
+typedef enum emc_grid {
+  /**
+   * `x`, `y` and `z` count invocations. Those that fill up the last workgroups do not run,
+   * unless the kernel has barriers or subgroup operations.
+   */
+  EMC_GRID_THREADS = 0,
+  /**
+   * `x`, `y` and `z` count workgroups.
+   */
+  EMC_GRID_GROUPS = 1,
+  /**
+   * Three `uint32_t` in the buffer `indirect` count workgroups, and are read when the launch
+   * runs. A grid past the device's limit for one dispatch is a deferred failure.
+   */
+  EMC_GRID_INDIRECT = 2,
+} emc_grid;
+
+/**
+ * What a launch does with an argument in host memory.
+ */
+typedef enum emc_role {
+  /**
+   * The kernel sees the contents, and they are read back if it can write to them.
+   */
+  EMC_ROLE_AUTO = 0,
+  /**
+   * The kernel sees the contents. Nothing is read back.
+   */
+  EMC_ROLE_INPUT = 1,
+  /**
+   * The kernel sees zeros, and the result is read back.
+   */
+  EMC_ROLE_OUTPUT = 2,
+  /**
+   * The kernel sees zeros. There is only a size, and no host memory.
+   */
+  EMC_ROLE_SCRATCH = 3,
+} emc_role;
+
+/**
+ * How much a log message matters.
+ */
+typedef enum emc_log_level {
+  /**
+   * Something failed.
+   */
+  EMC_LOG_LEVEL_ERROR = 1,
+  /**
+   * Something may be wrong.
+   */
+  EMC_LOG_LEVEL_WARN = 2,
+  /**
+   * Which device and which path are in use.
+   */
+  EMC_LOG_LEVEL_INFO = 3,
+  /**
+   * Detail, the driver's included.
+   */
+  EMC_LOG_LEVEL_DEBUG = 4,
+} emc_log_level;
+
+/**
+ * The address space of a binding.
+ */
+typedef enum emc_binding_kind {
+  /**
+   * `var<storage>`
+   */
+  EMC_BINDING_KIND_STORAGE = 0,
+  /**
+   * `var<uniform>`
+   */
+  EMC_BINDING_KIND_UNIFORM = 1,
+  /**
+   * `var<immediate>`
+   */
+  EMC_BINDING_KIND_IMMEDIATE = 2,
+} emc_binding_kind;
+
+/**
+ * The structure of a type.
+ */
+typedef enum emc_type_kind {
+  /**
+   * A type that has no layout in memory.
+   */
+  EMC_TYPE_KIND_OPAQUE = 0,
+  /**
+   * A number, atomic or not.
+   */
+  EMC_TYPE_KIND_SCALAR = 1,
+  /**
+   * `count` numbers.
+   */
+  EMC_TYPE_KIND_VECTOR = 2,
+  /**
+   * `count` columns of `rows` numbers, `stride` bytes apart.
+   */
+  EMC_TYPE_KIND_MATRIX = 3,
+  /**
+   * `count` elements, `stride` bytes apart. The count is zero if it is runtime-sized.
+   */
+  EMC_TYPE_KIND_ARRAY = 4,
+  /**
+   * `count` members.
+   */
+  EMC_TYPE_KIND_STRUCT = 5,
+} emc_type_kind;
+
+/**
+ * A type of number.
+ */
+typedef enum emc_scalar {
+  EMC_SCALAR_F32 = 1,
+  EMC_SCALAR_I32 = 2,
+  EMC_SCALAR_U32 = 3,
+  EMC_SCALAR_F16 = 4,
+  EMC_SCALAR_F64 = 5,
+  EMC_SCALAR_I64 = 6,
+  EMC_SCALAR_U64 = 7,
+  EMC_SCALAR_I16 = 8,
+  EMC_SCALAR_U16 = 9,
+} emc_scalar;
+
+/**
+ * A device. Zero is the default device, which compute() uses under the default config.
+ *
+ * Work on a device runs in the order of the calls. A call that needs no host memory afterwards
+ * returns before its work is done. A failure of such work is returned once, by the next call
+ * that waits for the device or reads from a buffer.
+ */
+typedef struct emc_device {
+  uint64_t id;
+} emc_device;
+
+/**
+ * Bytes on a device. Offsets and sizes are in bytes, and need no alignment.
+ */
+typedef struct emc_buffer {
+  uint64_t id;
+} emc_buffer;
+
+/**
+ * Finishes when some work, and all work before it on the same device, is done.
+ */
+typedef struct emc_event {
+  uint64_t id;
+} emc_event;
+
+/**
+ * Optional WGSL features.
+ */
+typedef struct emc_features {
+  /**
+   * `f16`, after `enable f16;`.
+   */
+  bool f16;
+  /**
+   * `f64`.
+   */
+  bool f64;
+  /**
+   * `i64` and `u64`.
+   */
+  bool i64;
+  /**
+   * Subgroup operations.
+   */
+  bool subgroups;
+  /**
+   * `atomic<f32>`.
+   */
+  bool float_atomics;
+  /**
+   * `atomic<i64>` and `atomic<u64>`.
+   */
+  bool i64_atomics;
+} emc_features;
+
+/**
+ * The limits of a device. There is none on the size of a grid.
+ */
+typedef struct emc_limits {
+  /**
+   * The largest buffer, in bytes.
+   */
+  uint64_t buffer_bytes;
+  /**
+   * The largest storage binding, in bytes. Elementwise kernels take larger ones.
+   */
+  uint64_t storage_binding_bytes;
+  /**
+   * The largest uniform binding, in bytes.
+   */
+  uint64_t uniform_binding_bytes;
+  /**
+   * The most storage bindings that a kernel may use.
+   */
+  uint32_t storage_bindings;
+  /**
+   * The most uniform bindings that a kernel may use.
+   */
+  uint32_t uniform_bindings;
+  /**
+   * The most `var<workgroup>` memory, in bytes.
+   */
+  uint32_t workgroup_bytes;
+  /**
+   * The most invocations in a workgroup.
+   */
+  uint32_t workgroup_invocations;
+  /**
+   * The largest workgroup along x, y and z.
+   */
+  uint32_t workgroup_size[3];
+} emc_limits;
+
+/**
+ * A description of a device.
+ */
+typedef struct emc_device_info {
+  uintptr_t struct_size;
+  /**
+   * The name that the driver gives it.
+   */
+  char name[256];
+  /**
+   * The driver's own name and version.
+   */
+  char driver[256];
+  /**
+   * `vulkan`, `opengl`, `metal` or `direct_x12`.
+   */
+  enum GPUComputingBackend backend;
+  /**
+   * Whether it is a CPU that acts as a GPU.
+   */
+  bool software;
+  struct emc_features features;
+  struct emc_limits limits;
+} emc_device_info;
+
+/**
+ * Which device to use, and how. All zeros is valid.
+ */
+typedef struct GPUComputingConfig {
+  enum GPUComputingBackend backend;
+  enum GPUPowerSettings power;
+  enum GPUSpeedSettings speed;
+  enum GPUMemorySettings memory;
+} GPUComputingConfig;
+
+/**
+ * How to open a device.
+ */
+typedef struct emc_device_desc {
+  uintptr_t struct_size;
+  /**
+   * NULL for the default config.
+   */
+  const struct GPUComputingConfig *config;
+  /**
+   * Open the device at `index`, whatever the config's backend and power.
+   */
+  bool by_index;
+  /**
+   * A position below emc_device_count().
+   */
+  uintptr_t index;
+  /**
+   * Limits in place of the config's, up to the device's own. A zero field keeps the config's.
+   */
+  struct emc_limits limits;
+  /**
+   * The most device memory to hold at once, in bytes.
+   */
+  uint64_t memory_budget;
+} emc_device_desc;
+
+/**
+ * The memory that a device holds, in bytes.
+ */
+typedef struct emc_memory_use {
+  /**
+   * Device memory in buffers and kept for reuse. A memory budget bounds this.
+   */
+  uint64_t device_bytes;
+  /**
+   * Host memory that transfers pass through, at most 256 MiB.
+   */
+  uint64_t staging_bytes;
+} emc_memory_use;
+
+/**
+ * Returns true to stop the call that asks. It must not give work to a device.
+ */
+typedef bool (*emc_interrupt_callback)(void *user);
+
+/**
+ * A value for an `override` constant.
+ */
+typedef struct emc_constant {
+  /**
+   * Its name, or its `@id` in decimal.
+   */
+  const char *name;
+  /**
+   * Refused if the constant's type cannot hold it. A `bool` takes 0 or 1.
+   */
+  double value;
+} emc_constant;
+
+/**
+ * What to compile.
+ */
+typedef struct emc_kernel_desc {
+  uintptr_t struct_size;
+  /**
+   * The WGSL.
+   */
+  const char *source;
+  /**
+   * NULL if the source has only one.
+   */
+  const char *entry_point;
+  const struct emc_constant *constants;
+  uintptr_t constant_count;
+} emc_kernel_desc;
+
+/**
+ * One entry point of a WGSL module, compiled for a device.
+ */
+typedef struct emc_kernel {
+  uint64_t id;
+} emc_kernel;
+
+/**
+ * The data for one binding. Set one of `data`, `const_data` and `buffer`, or none for scratch.
+ */
+typedef struct emc_arg {
+  /**
+   * The variable's name in the WGSL, or NULL to go by `group` and `binding`.
+   */
+  const char *name;
+  uint32_t group;
+  uint32_t binding;
+  /**
+   * Host memory that may be written.
+   */
+  void *data;
+  /**
+   * Host memory that may only be read.
+   */
+  const void *const_data;
+  struct emc_buffer buffer;
+  /**
+   * Where the range of the buffer starts, in bytes, at any alignment.
+   */
+  uint64_t offset;
+  /**
+   * The size in bytes. For a buffer, zero means the rest of it.
+   */
+  uint64_t size;
+  /**
+   * If not zero, the size of the data's elements, which is checked against the WGSL.
+   */
+  uint32_t element_size;
+  /**
+   * What the launch does with host memory.
+   */
+  enum emc_role role;
+} emc_arg;
+
+/**
+ * A grid and arguments.
+ */
+typedef struct emc_launch_desc {
+  uintptr_t struct_size;
+  enum emc_grid grid;
+  /**
+   * Zero runs nothing.
+   */
+  uint32_t x;
+  /**
+   * Zero means 1.
+   */
+  uint32_t y;
+  /**
+   * Zero means 1.
+   */
+  uint32_t z;
+  struct emc_buffer indirect;
+  uint64_t indirect_offset;
+  const struct emc_arg *args;
+  uintptr_t arg_count;
+} emc_launch_desc;
+
+/**
+ * Takes one message, as UTF-8 that lasts until it returns. It may run on any thread, on several
+ * at once, and must not call the library.
+ */
+typedef void (*emc_log_callback)(enum emc_log_level level, const char *message, void *user);
+
+/**
+ * A kernel, its grid and its device.
+ */
+typedef struct CKernel {
+  /**
+   * Workgroups along x. There is no limit of 65,535, and 0 on any axis runs nothing.
+   */
+  uint32_t x;
+  /**
+   * Workgroups along y.
+   */
+  uint32_t y;
+  /**
+   * Workgroups along z.
+   */
+  uint32_t z;
+  /**
+   * The WGSL source. Compiled kernels are cached by this text.
+   */
+  const char *code;
+  /**
+   * The entry point's name, or NULL if the source has only one.
+   */
+  const char *code_entry_point;
+  /**
+   * See set_kernel_default_config().
+   */
+  struct GPUComputingConfig config;
+  /**
+   * Not read.
+   */
+  uintptr_t index;
+} CKernel;
+
+/**
+ * The memory for one binding.
+ */
+typedef struct DataBinder {
+  /**
+   * Its `@binding` in the WGSL.
+   */
+  uint32_t bind;
+  /**
+   * Its length in bytes: a whole number of the array's elements, or any length for an array of
+   * scalars up to four bytes wide.
+   */
+  uintptr_t data_len;
+  /**
+   * The memory, at any alignment. It is written only if the kernel can write to the binding.
+   */
+  uint8_t *data;
+} DataBinder;
+
+/**
+ * The bindings of one group.
+ */
+typedef struct GroupOfBinders {
+  /**
+   * Its `@group` in the WGSL.
+   */
+  uint32_t group;
+  /**
+   * Its bindings, in any order.
+   */
+  struct DataBinder *datas;
+  /**
+   * How many there are.
+   */
+  uintptr_t datas_len;
+} GroupOfBinders;
+
+/**
+ * A kernel's interface. Its strings, like all in the reflection, last until the kernel's handle
+ * is destroyed.
+ */
+typedef struct emc_kernel_info {
+  uintptr_t struct_size;
+  const char *entry_point;
+  /**
+   * Invocations per workgroup along x, y and z.
+   */
+  uint32_t workgroup_size[3];
+  /**
+   * How many bindings the WGSL declares. Those that the entry point uses come first.
+   */
+  uintptr_t binding_count;
+} emc_kernel_info;
+
+/**
+ * A variable that a launch supplies.
+ */
+typedef struct emc_binding_info {
+  uintptr_t struct_size;
+  const char *name;
+  /**
+   * Its `@group`. Zero for an immediate, which is bound by name.
+   */
+  uint32_t group;
+  /**
+   * Its `@binding`. Zero for an immediate.
+   */
+  uint32_t binding;
+  enum emc_binding_kind kind;
+  /**
+   * Whether the entry point refers to it. If not, a launch may leave it out.
+   */
+  bool used;
+  /**
+   * Whether the entry point can write to it.
+   */
+  bool written;
+  /**
+   * Its type, for emc_kernel_get_type().
+   */
+  uintptr_t type_index;
+  /**
+   * The fewest bytes that it takes.
+   */
+  uint32_t min_size;
+  /**
+   * The stride of the runtime-sized array that it is or ends with, or zero if it has none.
+   */
+  uint32_t array_stride;
+  /**
+   * The bytes before that array.
+   */
+  uint32_t array_offset;
+} emc_binding_info;
+
+/**
+ * A WGSL type with its memory layout.
+ */
+typedef struct emc_type_info {
+  uintptr_t struct_size;
+  /**
+   * As WGSL spells it.
+   */
+  const char *name;
+  enum emc_type_kind kind;
+  /**
+   * Its size in bytes, counting one element of a runtime-sized array.
+   */
+  uint32_t size;
+  /**
+   * The type of number in a scalar, vector or matrix.
+   */
+  enum emc_scalar scalar;
+  uint32_t count;
+  uint32_t rows;
+  uint32_t stride;
+  /**
+   * The type of an array's elements.
+   */
+  uintptr_t element_type_index;
+} emc_type_info;
+
+/**
+ * A member of a struct.
+ */
+typedef struct emc_member_info {
+  uintptr_t struct_size;
+  const char *name;
+  /**
+   * Bytes from the start of the struct.
+   */
+  uint32_t offset;
+  uintptr_t type_index;
+} emc_member_info;
+
+/**
+ * A recording of launches and copies, whose steps count from 0 in the order they were added.
+ */
+typedef struct emc_sequence {
+  uint64_t id;
+} emc_sequence;
+
+
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Makes a buffer that holds a copy of `size` bytes of `data`, or zeros if that is NULL.
+ */
+enum emc_status emc_buffer_create(struct emc_device device,
+                                  const void *data,
+                                  uint64_t size,
+                                  struct emc_buffer *buffer);
+
+/**
+ * Makes a new buffer that holds a copy of this one.
+ */
+enum emc_status emc_buffer_clone(struct emc_buffer buffer, struct emc_buffer *clone);
+
+/**
+ * Gives up the handle. Work that is under way still completes.
+ */
+enum emc_status emc_buffer_destroy(struct emc_buffer buffer);
+
+/**
+ * Gives a buffer's size.
+ */
+enum emc_status emc_buffer_get_size(struct emc_buffer buffer, uint64_t *size);
+
+/**
+ * Copies `size` bytes from `data` into the buffer at `offset`.
+ */
+enum emc_status emc_buffer_write(struct emc_buffer buffer,
+                                 uint64_t offset,
+                                 const void *data,
+                                 uintptr_t size);
+
+/**
+ * Copies `size` bytes at `offset` in the buffer to `data`, once earlier work is done.
+ */
+enum emc_status emc_buffer_read(struct emc_buffer buffer,
+                                uint64_t offset,
+                                void *data,
+                                uintptr_t size);
+
+/**
+ * Like emc_buffer_write(), but returns at once. `data` must stay valid and unchanged until the
+ * event has finished.
+ */
+enum emc_status emc_buffer_write_async(struct emc_buffer buffer,
+                                       uint64_t offset,
+                                       const void *data,
+                                       uintptr_t size,
+                                       struct emc_event *event);
+
+/**
+ * Like emc_buffer_read(), but returns at once. `data` must stay valid, and must not be used,
+ * until the event has finished.
+ */
+enum emc_status emc_buffer_read_async(struct emc_buffer buffer,
+                                      uint64_t offset,
+                                      void *data,
+                                      uintptr_t size,
+                                      struct emc_event *event);
+
+/**
+ * Repeats a value of 1 to 4096 bytes over `size` bytes at `offset`, which must be a whole number
+ * of values. Returns at once.
+ */
+enum emc_status emc_buffer_fill(struct emc_buffer buffer,
+                                uint64_t offset,
+                                uint64_t size,
+                                const void *value,
+                                uintptr_t value_size);
+
+/**
+ * Copies `size` bytes between buffers of one device. The ranges may overlap. Returns at once.
+ */
+enum emc_status emc_buffer_copy(struct emc_buffer target,
+                                uint64_t target_offset,
+                                struct emc_buffer source,
+                                uint64_t source_offset,
+                                uint64_t size);
+
+/**
+ * Counts the devices that can run kernels. A GPU counts once for each backend that reaches it.
+ */
+enum emc_status emc_device_count(uintptr_t *count);
+
+/**
+ * Describes the device at `index` without opening it. Set `info->struct_size` first.
+ */
+enum emc_status emc_device_describe(uintptr_t index, struct emc_device_info *info);
+
+/**
+ * Opens a device that is not shared with any other caller. `desc` may be NULL.
+ */
+enum emc_status emc_device_create(const struct emc_device_desc *desc, struct emc_device *device);
+
+/**
+ * Gives up the handle. The device closes, after its work, when its last object is gone.
+ */
+enum emc_status emc_device_destroy(struct emc_device device);
+
+/**
+ * Describes a device as it was opened. Set `info->struct_size` first.
+ */
+enum emc_status emc_device_get_info(struct emc_device device, struct emc_device_info *info);
+
+/**
+ * Gives the memory that a device holds now.
+ */
+enum emc_status emc_device_get_memory_use(struct emc_device device, struct emc_memory_use *memory);
+
+/**
+ * Waits for all work on a device so far.
+ */
+enum emc_status emc_device_wait(struct emc_device device);
+
+/**
+ * Gives back the memory and compiled kernels that every device keeps for reuse.
+ */
+enum emc_status emc_trim(void);
+
+/**
+ * Sets a callback that the calling thread's long calls ask about every 20 ms. NULL removes it.
+ *
+ * When it returns true the call ends with EMC_STATUS_INTERRUPTED, or EMC_STATUS_PARTIAL_WRITE,
+ * and touches the caller's memory no more. Work that the device has begun still runs. A call
+ * that has the device working in pinned memory first waits for that work.
+ */
+enum emc_status emc_set_interrupt_callback(emc_interrupt_callback callback, void *user);
+
+/**
+ * Makes an event that finishes when all work on the device so far has.
+ */
+enum emc_status emc_event_create(struct emc_device device, struct emc_event *event);
+
+/**
+ * Gives up the handle. This neither cancels the work nor waits for it, so host memory that the
+ * work uses must stay valid until a later wait for the device has returned.
+ */
+enum emc_status emc_event_destroy(struct emc_event event);
+
+/**
+ * Sets `*done` without waiting, or returns the failure of work that is done.
+ */
+enum emc_status emc_event_poll(struct emc_event event, bool *done);
+
+/**
+ * Waits at most `timeout_ns` nanoseconds, or for ever if that is negative, and returns the work's
+ * status. After EMC_STATUS_TIMEOUT or EMC_STATUS_INTERRUPTED the work is still going on.
+ */
+enum emc_status emc_event_wait(struct emc_event event, int64_t timeout_ns);
+
+/**
+ * Allocates `size` zeroed bytes of pinned memory, aligned to a page.
+ *
+ * compute(), launches, reads and writes recognise any pointer into it, on every device, and let
+ * the GPU reach it without a copy. A device pins it on first use; one that cannot, copies as usual.
+ */
+enum emc_status emc_host_alloc(uintptr_t size, void **memory);
+
+/**
+ * Frees memory from emc_host_alloc(), once no device uses it. NULL does nothing.
+ */
+enum emc_status emc_host_free(void *memory);
+
+/**
+ * Pins the caller's own memory, so that it acts like that of emc_host_alloc().
+ *
+ * It must not overlap other pinned memory, and must not be freed or unmapped before
+ * emc_host_unregister(). Pinning is slower than one copy, so it pays only for memory that is reused.
+ */
+enum emc_status emc_host_register(void *memory,
+                                  uintptr_t size);
+
+/**
+ * Undoes emc_host_register(), and returns once no device uses the memory. NULL does nothing.
+ */
+enum emc_status emc_host_unregister(void *memory);
+
+/**
+ * Compiles a kernel. An error in the WGSL is reported with its line and column.
+ */
+enum emc_status emc_kernel_create(struct emc_device device,
+                                  const struct emc_kernel_desc *desc,
+                                  struct emc_kernel *kernel);
+
+/**
+ * Gives up the handle, and the strings of its reflection. Work that is under way still completes.
+ */
+enum emc_status emc_kernel_destroy(struct emc_kernel kernel);
+
+/**
+ * Runs a kernel. Its arguments follow the rules of compute(), and may mix host memory and buffers.
+ *
+ * If it has buffers, and its host arguments are all read-only and at most 4 KiB each, they are
+ * copied and the call returns at once. Otherwise it returns when the results are in host memory.
+ */
+enum emc_status emc_kernel_launch(struct emc_kernel kernel, const struct emc_launch_desc *desc);
+
+/**
+ * Like emc_kernel_launch(), but always returns at once.
+ *
+ * The arguments' host memory must stay valid until the event has finished. Until then the caller
+ * must not write to it, nor read what the kernel writes. The descriptor, its list and the names
+ * are not kept.
+ */
+enum emc_status emc_kernel_launch_async(struct emc_kernel kernel,
+                                        const struct emc_launch_desc *desc,
+                                        struct emc_event *event);
+
+/**
+ * Sends messages of `level` and above to `callback`, for the whole process.
+ *
+ * NULL restores the default: silence, or standard error if `EMCOMPUTE_LOG` is `error`, `warn`,
+ * `info` or `debug`. The earlier callback is not called once this has returned.
+ */
+enum emc_status emc_set_log_callback(emc_log_callback callback,
+                                     enum emc_log_level level,
+                                     void *user);
+
+/**
+ * Sets `kernel->config` to `all`, `HighPerformance`, `default_speed` and `prefer_performance`.
+ *
+ * Leaves the other fields alone, opens no device, and does nothing if `kernel` is NULL.
+ */
+void set_kernel_default_config(struct CKernel *kernel);
+
+/**
+ * Runs a kernel over the memory in `len` groups, and returns when the results are in that memory.
+ *
+ * Every binding that the entry point uses must be given once; others that the WGSL declares may
+ * be. Bindings that the kernel writes must not overlap each other. An input that overlaps an
+ * output is read as it was before the call.
+ *
+ * Returns 0, or an emc_status that emc_last_error() explains.
+ */
+int32_t compute(struct CKernel kernel, struct GroupOfBinders *groups, uintptr_t len);
+
+/**
+ * Describes a kernel. Set `info->struct_size` first.
+ */
+enum emc_status emc_kernel_get_info(struct emc_kernel kernel, struct emc_kernel_info *info);
+
+/**
+ * Describes one of a kernel's bindings. Set `info->struct_size` first.
+ */
+enum emc_status emc_kernel_get_binding(struct emc_kernel kernel,
+                                       uintptr_t index,
+                                       struct emc_binding_info *info);
+
+/**
+ * Describes a type that a binding, an array or a member names. Set `info->struct_size` first.
+ */
+enum emc_status emc_kernel_get_type(struct emc_kernel kernel,
+                                    uintptr_t type_index,
+                                    struct emc_type_info *info);
+
+/**
+ * Describes one member of a struct type. Set `info->struct_size` first.
+ */
+enum emc_status emc_kernel_get_member(struct emc_kernel kernel,
+                                      uintptr_t type_index,
+                                      uintptr_t index,
+                                      struct emc_member_info *info);
+
+/**
+ * Makes an empty sequence.
+ */
+enum emc_status emc_sequence_create(struct emc_device device, struct emc_sequence *sequence);
+
+/**
+ * Gives up the handle. Runs that are under way still complete.
+ */
+enum emc_status emc_sequence_destroy(struct emc_sequence sequence);
+
+/**
+ * Checks a launch and adds it. Its host arguments are parameters: read-only, at most 4 KiB each,
+ * and copied now.
+ */
+enum emc_status emc_sequence_add_launch(struct emc_sequence sequence,
+                                        struct emc_kernel kernel,
+                                        const struct emc_launch_desc *desc);
+
+/**
+ * Adds a copy, as emc_buffer_copy() makes.
+ */
+enum emc_status emc_sequence_add_copy(struct emc_sequence sequence,
+                                      struct emc_buffer target,
+                                      uint64_t target_offset,
+                                      struct emc_buffer source,
+                                      uint64_t source_offset,
+                                      uint64_t size);
+
+/**
+ * Gives a parameter a new value of the same size for later runs: in the launch at `step`, or in
+ * every launch that has it if `step` is negative. `parameter` names it and points to the value.
+ */
+enum emc_status emc_sequence_set_parameter(struct emc_sequence sequence,
+                                           int64_t step,
+                                           const struct emc_arg *parameter);
+
+/**
+ * Runs the sequence `times` over. Like a launch on buffers, this waits only while the device's
+ * queue is full.
+ */
+enum emc_status emc_sequence_run(struct emc_sequence sequence, uint64_t times);
+
+/**
+ * The cause of this thread's last failed call, as UTF-8, or "" if none has failed.
+ *
+ * Never NULL. The library owns the text, which lasts until this thread's next failure. A
+ * successful call does not clear it.
+ */
+const char *emc_last_error(void);
+
+/**
+ * The library's version, such as "7.0.0". The text lasts for ever.
+ */
+const char *emc_version(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* EMCOMPUTE_H */

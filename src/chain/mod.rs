@@ -1,0 +1,1 @@
+//! Fused map, filter, reduce, scan and sort.

@@ -1,0 +1,107 @@
+//! The one error type: a status to act on and a message that names the cause.
+
+use std::fmt;
+
+/// What went wrong, in as many kinds as a caller can act on.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// The call succeeded.
+    Ok = 0,
+    /// An argument is NULL, unknown, missing, repeated or not allowed here.
+    InvalidArgument = 1,
+    /// A handle is destroyed, of the wrong kind or from another device.
+    InvalidHandle = 2,
+    /// The WGSL does not compile, or has no such entry point or constant.
+    Shader = 3,
+    /// The data's size or type does not fit what the WGSL declares.
+    Layout = 4,
+    /// An offset, a size or an index lies outside its object.
+    OutOfRange = 5,
+    /// The request is past a limit of the device or the library.
+    Unsupported = 6,
+    /// No device can be used: no driver, no such backend, a forked child or an exiting process.
+    NoDevice = 7,
+    /// The device, or the budget set for it, has too little memory left.
+    OutOfMemory = 8,
+    /// The device stopped working. Its objects are dead; the default device reopens by itself.
+    DeviceLost = 9,
+    /// The kernel failed while it ran.
+    KernelFault = 10,
+    /// The call failed after it had begun to write results to the caller's memory.
+    PartialWrite = 11,
+    /// The time limit passed first. The work goes on.
+    Timeout = 12,
+    /// A callback asked for the call to stop.
+    Interrupted = 13,
+    /// A defect in the library or the driver.
+    Internal = 14,
+}
+
+/// A failed call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    status: Status,
+    message: String,
+}
+
+/// The result of every fallible call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// Makes an error, for instance to return from a callback.
+    #[cold]
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+
+    /// Keeps the whole chain of causes, as the outermost one rarely says enough.
+    pub(crate) fn from_causes(status: Status, error: &dyn std::error::Error) -> Self {
+        let causes = std::iter::successors(Some(error), |error| error.source());
+        let texts: Vec<String> = causes.map(ToString::to_string).collect();
+        Self::new(status, texts.join(": "))
+    }
+
+    /// The kind of failure.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// The cause, in words.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// An [`Error`] from a status name and a format string.
+macro_rules! error {
+    ($status:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::Status::$status, format!($($message)+))
+    };
+}
+
+/// Returns an [`Error`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::error::error!($($error)+));
+        }
+    };
+}
+
+pub(crate) use {ensure, error};
+
+/// "`a`, `b`", or "none", for messages that list the choices.
+pub(crate) fn list(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
+    let quoted: Vec<String> = names.into_iter().map(|name| format!("`{name}`")).collect();
+    if quoted.is_empty() { "none".into() } else { quoted.join(", ") }
+}

@@ -1,0 +1,137 @@
+//! Reads what C passes, trusting nothing but that a pointer other than NULL points where it says.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::MaybeUninit;
+
+use crate::error::{Result, ensure};
+use crate::shader::source;
+
+/// The longest list that a call takes. A longer one is a length that was never set.
+const MAX_ITEMS: usize = 1 << 16;
+/// No descriptor will grow to this size. A larger one is a size that was never set.
+const MAX_STRUCT_SIZE: usize = 4096;
+
+pub(super) fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\\0")).expect("the NULs were replaced")
+}
+
+/// Bytes that are not UTF-8, as in a Latin-1 comment, become U+FFFD.
+///
+/// # Safety
+/// The pointer is NULL or leads to a NUL-terminated string that lasts for `'a`.
+pub(super) unsafe fn optional_text<'a>(text: *const c_char) -> Option<Cow<'a, str>> {
+    // SAFETY: passed on from the caller.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy())
+}
+
+/// # Safety
+/// As for [`optional_text`].
+pub(super) unsafe fn text<'a>(text: *const c_char, name: &str) -> Result<Cow<'a, str>> {
+    ensure!(!text.is_null(), InvalidArgument, "`{name}` is NULL");
+    // SAFETY: passed on from the caller.
+    let text = unsafe { CStr::from_ptr(text) };
+    source::check_length(text.count_bytes())?;
+    Ok(text.to_string_lossy())
+}
+
+/// # Safety
+/// The pointer is NULL or leads to `count` items that last for `'a`.
+pub(super) unsafe fn items<'a, T>(items: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    ensure!(!items.is_null(), InvalidArgument, "`{name}` is NULL, but its length is {count}");
+    ensure!(items.is_aligned(), InvalidArgument, "`{name}` is at {items:p}, which is not aligned for its type");
+    ensure!(count <= MAX_ITEMS, Unsupported, "`{name}` has {count} items; the limit is {MAX_ITEMS}");
+    // SAFETY: passed on from the caller.
+    Ok(unsafe { std::slice::from_raw_parts(items, count) })
+}
+
+/// A pointer that a slice of `size` bytes can be made from.
+pub(super) fn bytes(data: *const c_void, size: usize, name: impl std::fmt::Display) -> Result<*mut [u8]> {
+    ensure!(size == 0 || !data.is_null(), InvalidArgument, "{name} is NULL, but its length is {size}");
+    let is_possible = isize::try_from(size).is_ok() && data.addr().checked_add(size).is_some();
+    ensure!(is_possible, InvalidArgument, "{name} has a length of {size} bytes, which no memory at {data:p} can have");
+    let start = if size == 0 { std::ptr::dangling_mut() } else { data.cast_mut().cast() };
+    Ok(std::ptr::slice_from_raw_parts_mut(start, size))
+}
+
+/// The integer that C stored in an enum, which need not be one of its values.
+pub(super) fn raw_enum<T>(value: &MaybeUninit<T>) -> i32 {
+    const { assert!(size_of::<T>() == size_of::<i32>()) };
+    // SAFETY: the sizes match, and C has stored an integer there.
+    unsafe { value.as_ptr().cast::<i32>().read() }
+}
+
+/// Stores what `make` returns. The pointer is checked first, so that nothing is made in vain.
+///
+/// # Safety
+/// The pointer is NULL or writable.
+pub(super) unsafe fn store<T>(out: *mut T, name: &str, make: impl FnOnce() -> Result<T>) -> Result<()> {
+    ensure!(!out.is_null(), InvalidArgument, "`{name}` is NULL");
+    let value = make()?;
+    // SAFETY: passed on from the caller.
+    unsafe { out.write_unaligned(value) };
+    Ok(())
+}
+
+/// The `struct_size` that a struct starts with.
+///
+/// # Safety
+/// The pointer is NULL or leads to a `size_t`.
+unsafe fn struct_size<T>(pointer: *const T, name: &str) -> Result<usize> {
+    ensure!(!pointer.is_null(), InvalidArgument, "`{name}` is NULL");
+    // SAFETY: passed on from the caller.
+    let (size, known) = (unsafe { pointer.cast::<usize>().read_unaligned() }, size_of::<T>());
+    ensure!(
+        (known..=MAX_STRUCT_SIZE).contains(&size),
+        InvalidArgument,
+        "`{name}.struct_size` is {size}; set it to the struct's sizeof, {known}"
+    );
+    Ok(size)
+}
+
+/// Reads a struct that may come from a newer header, as long as it uses no newer field.
+///
+/// # Safety
+/// The pointer is NULL or leads to `struct_size` bytes, and any bytes are valid in `T`.
+pub(super) unsafe fn descriptor<T>(pointer: *const T, name: &str) -> Result<T> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let newer = std::slice::from_raw_parts(
+            pointer.wrapping_add(1).cast::<u8>(),
+            struct_size(pointer, name)? - size_of::<T>(),
+        );
+        ensure!(
+            newer.iter().all(|&byte| byte == 0),
+            Unsupported,
+            "`{name}` sets fields that this version of the library does not know"
+        );
+        Ok(pointer.read_unaligned())
+    }
+}
+
+/// Fills a struct whose `struct_size` the caller has set. Fields from a newer header become zero.
+///
+/// # Safety
+/// The pointer is NULL or leads to `struct_size` writable bytes.
+pub(super) unsafe fn describe<T>(out: *mut T, name: &str, make: impl FnOnce(usize) -> Result<T>) -> Result<()> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let size = struct_size(out, name)?;
+        let value = make(size)?;
+        out.cast::<u8>().write_bytes(0, size);
+        out.write_unaligned(value);
+    }
+    Ok(())
+}
+
+/// A callback's `user` pointer.
+#[derive(Clone, Copy)]
+pub(super) struct UserPointer(pub *mut c_void);
+
+// SAFETY: the library only hands it back to the callback, on the threads that the header names.
+unsafe impl Send for UserPointer {}
+// SAFETY: as above.
+unsafe impl Sync for UserPointer {}

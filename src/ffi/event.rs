@@ -1,0 +1,61 @@
+//! Events.
+
+use std::time::Duration;
+
+use super::convert::store;
+use super::device::emc_device;
+use super::handles::{self, Object};
+use super::status::export;
+use crate::{Event, Result, Status};
+
+/// A timeout for emc_event_wait() that never passes.
+#[allow(dead_code, reason = "it is for the header")]
+pub const EMC_FOREVER: i64 = -1;
+
+/// Finishes when some work, and all work before it on the same device, is done.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct emc_event {
+    pub id: u64,
+}
+
+impl Object for Event {
+    const KIND: &'static str = "event";
+}
+
+/// Starts some work, unless there is nowhere to put its event.
+///
+/// # Safety
+/// As for [`store`].
+pub(super) unsafe fn store_event(event: *mut emc_event, start: impl FnOnce() -> Result<Event>) -> Result<()> {
+    // SAFETY: passed on from the caller.
+    unsafe { store(event, "event", || Ok(emc_event { id: handles::insert(start()?) })) }
+}
+
+/// Makes an event that finishes when all work on the device so far has.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_event_create(device: emc_device, event: *mut emc_event) -> Status {
+    // SAFETY: the caller passes a writable handle.
+    export(|| unsafe { store_event(event, || device.get()?.event()) })
+}
+
+/// Gives up the handle. This neither cancels the work nor waits for it, so host memory that the
+/// work uses must stay valid until a later wait for the device has returned.
+#[unsafe(no_mangle)]
+pub extern "C" fn emc_event_destroy(event: emc_event) -> Status {
+    handles::destroy::<Event>(event.id)
+}
+
+/// Sets `*done` without waiting, or returns the failure of work that is done.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_event_poll(event: emc_event, done: *mut bool) -> Status {
+    // SAFETY: the caller passes a writable pointer.
+    export(|| unsafe { store(done, "done", || handles::get::<Event>(event.id)?.poll()) })
+}
+
+/// Waits at most `timeout_ns` nanoseconds, or for ever if that is negative, and returns the work's
+/// status. After EMC_STATUS_TIMEOUT or EMC_STATUS_INTERRUPTED the work is still going on.
+#[unsafe(no_mangle)]
+pub extern "C" fn emc_event_wait(event: emc_event, timeout_ns: i64) -> Status {
+    export(|| handles::get::<Event>(event.id)?.wait(timeout_ns.try_into().ok().map(Duration::from_nanos)))
+}

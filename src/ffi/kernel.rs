@@ -1,0 +1,88 @@
+//! Compiling kernels.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+
+use super::convert::{descriptor, items, optional_text, store, text};
+use super::device::emc_device;
+use super::handles::{self, Object};
+use super::reflection::Names;
+use super::status::export;
+use crate::{Kernel, Result, Source, Status};
+
+/// One entry point of a WGSL module, compiled for a device.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct emc_kernel {
+    pub id: u64,
+}
+
+/// A value for an `override` constant.
+#[repr(C)]
+pub struct emc_constant {
+    /// Its name, or its `@id` in decimal.
+    pub name: *const c_char,
+    /// Refused if the constant's type cannot hold it. A `bool` takes 0 or 1.
+    pub value: f64,
+}
+
+/// What to compile.
+#[repr(C)]
+pub struct emc_kernel_desc {
+    pub struct_size: usize,
+    /// The WGSL.
+    pub source: *const c_char,
+    /// NULL if the source has only one.
+    pub entry_point: *const c_char,
+    pub constants: *const emc_constant,
+    pub constant_count: usize,
+}
+
+/// A kernel with the C strings that its reflection hands out.
+pub(super) struct NamedKernel {
+    pub kernel: Kernel,
+    pub names: Names,
+}
+
+impl Object for Arc<NamedKernel> {
+    const KIND: &'static str = "kernel";
+}
+
+impl emc_kernel {
+    pub(super) fn get(self) -> Result<Arc<NamedKernel>> {
+        handles::get(self.id)
+    }
+}
+
+/// Compiles a kernel. An error in the WGSL is reported with its line and column.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_kernel_create(
+    device: emc_device,
+    desc: *const emc_kernel_desc,
+    kernel: *mut emc_kernel,
+) -> Status {
+    // SAFETY: the caller's descriptor, list and strings last for the call, and the handle is writable.
+    export(|| unsafe {
+        let desc = descriptor(desc, "desc")?;
+        let (source, entry_point) = (text(desc.source, "source")?, optional_text(desc.entry_point));
+        let constants = items(desc.constants, desc.constant_count, "constants")?;
+        let names =
+            constants.iter().map(|constant| text(constant.name, "constant.name")).collect::<Result<Vec<_>>>()?;
+        let constants: Vec<_> = names.iter().zip(constants).map(|(name, constant)| (&**name, constant.value)).collect();
+        store(kernel, "kernel", || {
+            let kernel = Kernel::new(
+                &device.get()?,
+                Source { text: &source, entry_point: entry_point.as_deref(), constants: &constants },
+            )?;
+            Ok(emc_kernel {
+                id: handles::insert(Arc::new(NamedKernel { names: Names::of(kernel.reflection()), kernel })),
+            })
+        })
+    })
+}
+
+/// Gives up the handle, and the strings of its reflection. Work that is under way still completes.
+#[unsafe(no_mangle)]
+pub extern "C" fn emc_kernel_destroy(kernel: emc_kernel) -> Status {
+    handles::destroy::<Arc<NamedKernel>>(kernel.id)
+}

@@ -1,0 +1,172 @@
+//! Launches.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
+
+use super::buffer::emc_buffer;
+use super::convert::{bytes, descriptor, items, raw_enum};
+use super::event::{emc_event, store_event};
+use super::kernel::emc_kernel;
+use super::status::export;
+use crate::error::{Result, ensure, error};
+use crate::plan::PerBinding;
+use crate::{Arg, Grid, Key, Role, Status};
+
+/// The data for one binding. Set one of `data`, `const_data` and `buffer`, or none for scratch.
+#[repr(C)]
+pub struct emc_arg {
+    /// The variable's name in the WGSL, or NULL to go by `group` and `binding`.
+    pub name: *const c_char,
+    pub group: u32,
+    pub binding: u32,
+    /// Host memory that may be written.
+    pub data: *mut c_void,
+    /// Host memory that may only be read.
+    pub const_data: *const c_void,
+    pub buffer: emc_buffer,
+    /// Where the range of the buffer starts, in bytes, at any alignment.
+    pub offset: u64,
+    /// The size in bytes. For a buffer, zero means the rest of it.
+    pub size: u64,
+    /// If not zero, the size of the data's elements, which is checked against the WGSL.
+    pub element_size: u32,
+    /// What the launch does with host memory.
+    pub role: MaybeUninit<Role>,
+}
+
+/// How a launch's grid is given.
+#[repr(C)]
+#[allow(dead_code, reason = "C makes the values, and Rust reads them as integers")]
+pub enum emc_grid {
+    /// `x`, `y` and `z` count invocations. Those that fill up the last workgroups do not run,
+    /// unless the kernel has barriers or subgroup operations.
+    Threads = 0,
+    /// `x`, `y` and `z` count workgroups.
+    Groups = 1,
+    /// Three `uint32_t` in the buffer `indirect` count workgroups, and are read when the launch
+    /// runs. A grid past the device's limit for one dispatch is a deferred failure.
+    Indirect = 2,
+}
+
+/// A grid and arguments.
+#[repr(C)]
+pub struct emc_launch_desc {
+    pub struct_size: usize,
+    pub grid: MaybeUninit<emc_grid>,
+    /// Zero runs nothing.
+    pub x: u32,
+    /// Zero means 1.
+    pub y: u32,
+    /// Zero means 1.
+    pub z: u32,
+    pub indirect: emc_buffer,
+    pub indirect_offset: u64,
+    pub args: *const emc_arg,
+    pub arg_count: usize,
+}
+
+impl emc_arg {
+    /// # Safety
+    /// The name is NULL or a string that lasts for `'a`.
+    pub(super) unsafe fn key<'a>(&self) -> Result<Key<'a>> {
+        if self.name.is_null() {
+            return Ok(Key::Slot(self.group, self.binding));
+        }
+        // SAFETY: passed on from the caller.
+        let name = unsafe { CStr::from_ptr(self.name) };
+        name.to_str().map(Key::Name).map_err(|_| error!(InvalidArgument, "the argument name {name:?} is not UTF-8"))
+    }
+
+    pub(super) fn host(&self, key: Key<'_>) -> Result<*mut [u8]> {
+        ensure!(
+            self.offset == 0,
+            InvalidArgument,
+            "{key} has an offset, which only a buffer takes; add it to the pointer"
+        );
+        let data = if self.data.is_null() { self.const_data } else { self.data };
+        bytes(data, self.size.try_into().unwrap_or(usize::MAX), format_args!("the data for {key}"))
+    }
+
+    /// # Safety
+    /// The name and the host memory are as [`Arg::from_raw`] asks, for `'a`.
+    unsafe fn read<'a>(&self) -> Result<Arg<'a>> {
+        // SAFETY: passed on from the caller.
+        let key = unsafe { self.key() }?;
+        let role = match raw_enum(&self.role) {
+            0 => Role::Auto,
+            1 => Role::Input,
+            2 => Role::Output,
+            3 => Role::Scratch,
+            other => return Err(error!(InvalidArgument, "the role of {key} is {other}, which is no emc_role")),
+        };
+        let arg = match (!self.data.is_null(), !self.const_data.is_null(), self.buffer.id != 0) {
+            (false, false, true) if self.size == 0 => Arg::buffer(key, &self.buffer.get()?.slice(self.offset..)?),
+            (false, false, true) => Arg::buffer(key, &self.buffer.range(self.offset, self.size)?),
+            (false, false, false) if role == Role::Scratch => Arg::scratch(key, self.size),
+            (true, true, _) | (true, _, true) | (_, true, true) => {
+                return Err(error!(InvalidArgument, "{key} sets more than one of `data`, `const_data` and `buffer`"));
+            }
+            (_, is_const, false) => {
+                let data = self.host(key)?;
+                // SAFETY: passed on from the caller.
+                unsafe { Arg::from_raw(key, data.cast(), data.len(), !is_const) }
+            }
+        };
+        Ok(arg.role(role).element_size(self.element_size))
+    }
+}
+
+/// # Safety
+/// The descriptor and its list last for the call. Names and host memory last for `'a`.
+pub(super) unsafe fn read_launch<'a>(desc: *const emc_launch_desc) -> Result<(Grid, PerBinding<Arg<'a>>)> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let desc = descriptor(desc, "desc")?;
+        let counts = [desc.x, desc.y.max(1), desc.z.max(1)];
+        let grid = match raw_enum(&desc.grid) {
+            0 | 1 if desc.indirect.id != 0 => {
+                return Err(error!(InvalidArgument, "`indirect` is set, but `grid` is not EMC_GRID_INDIRECT"));
+            }
+            0 => Grid::Threads(counts),
+            1 => Grid::Groups(counts),
+            2 => Grid::Indirect(desc.indirect.get()?.slice(desc.indirect_offset..)?),
+            other => return Err(error!(InvalidArgument, "`grid` is {other}, which is no emc_grid")),
+        };
+        let mut args = PerBinding::new();
+        for arg in items(desc.args, desc.arg_count, "args")? {
+            args.push(arg.read()?);
+        }
+        Ok((grid, args))
+    }
+}
+
+/// Runs a kernel. Its arguments follow the rules of compute(), and may mix host memory and buffers.
+///
+/// If it has buffers, and its host arguments are all read-only and at most 4 KiB each, they are
+/// copied and the call returns at once. Otherwise it returns when the results are in host memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_kernel_launch(kernel: emc_kernel, desc: *const emc_launch_desc) -> Status {
+    export(|| {
+        // SAFETY: the caller lends us all that the descriptor points to, for the call.
+        let (grid, args) = unsafe { read_launch(desc) }?;
+        kernel.get()?.kernel.launch(grid, &args)
+    })
+}
+
+/// Like emc_kernel_launch(), but always returns at once.
+///
+/// The arguments' host memory must stay valid until the event has finished. Until then the caller
+/// must not write to it, nor read what the kernel writes. The descriptor, its list and the names
+/// are not kept.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_kernel_launch_async(
+    kernel: emc_kernel,
+    desc: *const emc_launch_desc,
+    event: *mut emc_event,
+) -> Status {
+    // SAFETY: the caller passes a writable handle, and keeps the memory as the comment asks.
+    export(|| unsafe {
+        let (grid, args) = read_launch(desc)?;
+        store_event(event, || kernel.get()?.kernel.launch_async(grid, &args))
+    })
+}

@@ -1,0 +1,242 @@
+//! What a kernel declares.
+
+use std::ffi::{CString, c_char};
+
+use super::convert::{c_string, describe};
+use super::kernel::emc_kernel;
+use super::status::export;
+use crate::error::{Result, error};
+use crate::{BindingKind, Member, Reflection, Scalar, Shape, Status, Type};
+
+/// A kernel's interface. Its strings, like all in the reflection, last until the kernel's handle
+/// is destroyed.
+#[repr(C)]
+pub struct emc_kernel_info {
+    pub struct_size: usize,
+    pub entry_point: *const c_char,
+    /// Invocations per workgroup along x, y and z.
+    pub workgroup_size: [u32; 3],
+    /// How many bindings the WGSL declares. Those that the entry point uses come first.
+    pub binding_count: usize,
+}
+
+/// A variable that a launch supplies.
+#[repr(C)]
+pub struct emc_binding_info {
+    pub struct_size: usize,
+    pub name: *const c_char,
+    /// Its `@group`. Zero for an immediate, which is bound by name.
+    pub group: u32,
+    /// Its `@binding`. Zero for an immediate.
+    pub binding: u32,
+    pub kind: BindingKind,
+    /// Whether the entry point refers to it. If not, a launch may leave it out.
+    pub used: bool,
+    /// Whether the entry point can write to it.
+    pub written: bool,
+    /// Its type, for emc_kernel_get_type().
+    pub type_index: usize,
+    /// The fewest bytes that it takes.
+    pub min_size: u32,
+    /// The stride of the runtime-sized array that it is or ends with, or zero if it has none.
+    pub array_stride: u32,
+    /// The bytes before that array.
+    pub array_offset: u32,
+}
+
+/// The structure of a type.
+#[repr(C)]
+pub enum emc_type_kind {
+    /// A type that has no layout in memory.
+    Opaque = 0,
+    /// A number, atomic or not.
+    Scalar = 1,
+    /// `count` numbers.
+    Vector = 2,
+    /// `count` columns of `rows` numbers, `stride` bytes apart.
+    Matrix = 3,
+    /// `count` elements, `stride` bytes apart. The count is zero if it is runtime-sized.
+    Array = 4,
+    /// `count` members.
+    Struct = 5,
+}
+
+/// A WGSL type with its memory layout.
+#[repr(C)]
+pub struct emc_type_info {
+    pub struct_size: usize,
+    /// As WGSL spells it.
+    pub name: *const c_char,
+    pub kind: emc_type_kind,
+    /// Its size in bytes, counting one element of a runtime-sized array.
+    pub size: u32,
+    /// The type of number in a scalar, vector or matrix.
+    pub scalar: Scalar,
+    pub count: u32,
+    pub rows: u32,
+    pub stride: u32,
+    /// The type of an array's elements.
+    pub element_type_index: usize,
+}
+
+/// A member of a struct.
+#[repr(C)]
+pub struct emc_member_info {
+    pub struct_size: usize,
+    pub name: *const c_char,
+    /// Bytes from the start of the struct.
+    pub offset: u32,
+    pub type_index: usize,
+}
+
+/// The names in a [`Reflection`], in its order.
+pub(super) struct Names {
+    entry_point: CString,
+    bindings: Vec<CString>,
+    types: Vec<CString>,
+    members: Vec<Vec<CString>>,
+}
+
+impl Names {
+    pub fn of(kernel: &Reflection) -> Self {
+        Self {
+            entry_point: c_string(&kernel.entry_point),
+            bindings: kernel.bindings.iter().map(|binding| c_string(&binding.name)).collect(),
+            types: kernel.types.iter().map(|ty| c_string(&ty.name)).collect(),
+            members: kernel
+                .types
+                .iter()
+                .map(|ty| members(ty).iter().map(|member| c_string(&member.name)).collect())
+                .collect(),
+        }
+    }
+}
+
+fn members(ty: &Type) -> &[Member] {
+    if let Shape::Struct(members) = &ty.shape { members } else { &[] }
+}
+
+fn item<'a, T>(items: &'a [T], index: usize, kind: &str) -> Result<&'a T> {
+    items.get(index).ok_or_else(|| error!(OutOfRange, "there is no {kind} {index}; there are {}", items.len()))
+}
+
+/// # Safety
+/// As for [`describe`].
+unsafe fn reflect<T>(
+    kernel: emc_kernel,
+    info: *mut T,
+    make: impl FnOnce(usize, &Reflection, &Names) -> Result<T>,
+) -> Status {
+    export(|| {
+        let named = kernel.get()?;
+        // SAFETY: passed on from the caller.
+        unsafe { describe(info, "info", |size| make(size, named.kernel.reflection(), &named.names)) }
+    })
+}
+
+/// Describes a kernel. Set `info->struct_size` first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_kernel_get_info(kernel: emc_kernel, info: *mut emc_kernel_info) -> Status {
+    let make = |struct_size, kernel: &Reflection, names: &Names| {
+        Ok(emc_kernel_info {
+            struct_size,
+            entry_point: names.entry_point.as_ptr(),
+            workgroup_size: kernel.workgroup_size,
+            binding_count: kernel.bindings.len(),
+        })
+    };
+    // SAFETY: the caller passes a writable struct.
+    unsafe { reflect(kernel, info, make) }
+}
+
+/// Describes one of a kernel's bindings. Set `info->struct_size` first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_kernel_get_binding(
+    kernel: emc_kernel,
+    index: usize,
+    info: *mut emc_binding_info,
+) -> Status {
+    let make = |struct_size, kernel: &Reflection, names: &Names| {
+        let found = item(&kernel.bindings, index, "binding")?;
+        let (group, binding) = found.slot.unwrap_or_default();
+        Ok(emc_binding_info {
+            struct_size,
+            name: names.bindings[index].as_ptr(),
+            group,
+            binding,
+            kind: found.kind,
+            used: found.used,
+            written: found.written,
+            type_index: found.ty,
+            min_size: found.min_size,
+            array_stride: found.tail.map_or(0, |tail| tail.stride),
+            array_offset: found.tail.map_or(0, |tail| tail.offset),
+        })
+    };
+    // SAFETY: the caller passes a writable struct.
+    unsafe { reflect(kernel, info, make) }
+}
+
+/// Describes a type that a binding, an array or a member names. Set `info->struct_size` first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_kernel_get_type(
+    kernel: emc_kernel,
+    type_index: usize,
+    info: *mut emc_type_info,
+) -> Status {
+    let make = |struct_size, kernel: &Reflection, names: &Names| {
+        use emc_type_kind as Kind;
+        let ty = item(&kernel.types, type_index, "type")?;
+        let name = names.types[type_index].as_ptr();
+        let plain = emc_type_info {
+            struct_size,
+            name,
+            kind: Kind::Opaque,
+            size: ty.size,
+            scalar: Scalar::U32,
+            count: 0,
+            rows: 0,
+            stride: 0,
+            element_type_index: 0,
+        };
+        Ok(match ty.shape {
+            Shape::Opaque => plain,
+            Shape::Scalar(scalar) => emc_type_info { kind: Kind::Scalar, scalar, ..plain },
+            Shape::Vector { scalar, count } => emc_type_info { kind: Kind::Vector, scalar, count, ..plain },
+            Shape::Matrix { scalar, columns, rows, stride } => {
+                emc_type_info { kind: Kind::Matrix, scalar, count: columns, rows, stride, ..plain }
+            }
+            Shape::Array { element, count, stride } => emc_type_info {
+                kind: Kind::Array,
+                count: count.unwrap_or(0),
+                stride,
+                element_type_index: element,
+                ..plain
+            },
+            Shape::Struct(ref members) => emc_type_info { kind: Kind::Struct, count: members.len() as u32, ..plain },
+        })
+    };
+    // SAFETY: the caller passes a writable struct.
+    unsafe { reflect(kernel, info, make) }
+}
+
+/// Describes one member of a struct type. Set `info->struct_size` first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_kernel_get_member(
+    kernel: emc_kernel,
+    type_index: usize,
+    index: usize,
+    info: *mut emc_member_info,
+) -> Status {
+    let make = |struct_size, kernel: &Reflection, names: &Names| {
+        let member = item(members(item(&kernel.types, type_index, "type")?), index, "member")?;
+        Ok(emc_member_info {
+            struct_size,
+            name: names.members[type_index][index].as_ptr(),
+            offset: member.offset,
+            type_index: member.ty,
+        })
+    };
+    // SAFETY: the caller passes a writable struct.
+    unsafe { reflect(kernel, info, make) }
+}

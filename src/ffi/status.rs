@@ -1,0 +1,43 @@
+//! The guard round every export, and the message of a thread's last failure.
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_char};
+
+use super::convert::c_string;
+use super::logging;
+use crate::gpu::process;
+use crate::{Result, Status};
+
+thread_local!(static LAST_ERROR: RefCell<CString> = RefCell::default());
+
+pub(super) fn export(body: impl FnOnce() -> Result<()>) -> Status {
+    let outcome = process::guard(|| {
+        logging::start();
+        body()
+    });
+    let Err(error) = outcome else { return Status::Ok };
+    // A thread that is shutting down has nowhere left to keep it.
+    let _ = LAST_ERROR.try_with(|last| last.replace(c_string(error.message())));
+    error.status()
+}
+
+/// For exports that give something back. Where the driver is out of reach, after a fork or in
+/// exit, there is nothing to give back, and destructors should not see a failure.
+pub(super) fn export_release(body: impl FnOnce() -> Result<()>) -> Status {
+    if process::is_forked() || process::check_alive().is_err() { Status::Ok } else { export(body) }
+}
+
+/// The cause of this thread's last failed call, as UTF-8, or "" if none has failed.
+///
+/// Never NULL. The library owns the text, which lasts until this thread's next failure. A
+/// successful call does not clear it.
+#[unsafe(no_mangle)]
+pub extern "C" fn emc_last_error() -> *const c_char {
+    LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// The library's version, such as "7.0.0". The text lasts for ever.
+#[unsafe(no_mangle)]
+pub extern "C" fn emc_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

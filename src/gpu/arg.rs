@@ -1,0 +1,104 @@
+//! The arguments and the grid of a launch.
+
+use std::marker::PhantomData;
+
+use bytemuck::{NoUninit, Pod};
+
+use super::buffer::Buffer;
+use crate::plan::request::{Key, Role};
+
+/// How many invocations a launch runs. There is no limit per axis below 2³².
+#[derive(Clone, Debug)]
+pub enum Grid {
+    /// Workgroups along x, y and z.
+    Groups([u32; 3]),
+    /// Invocations along x, y and z. Those that fill up the last workgroups do not run, unless
+    /// the kernel has barriers or subgroup operations.
+    Threads([u32; 3]),
+    /// Workgroups as three `u32` at the start of a buffer, read when the launch runs.
+    Indirect(Buffer),
+}
+
+/// A number of invocations along x.
+impl From<u32> for Grid {
+    fn from(threads: u32) -> Self {
+        Self::Threads([threads, 1, 1])
+    }
+}
+
+/// The data for one binding.
+#[derive(Debug)]
+pub struct Arg<'a> {
+    pub(super) key: Key<'a>,
+    pub(super) data: Data,
+    pub(super) role: Role,
+    pub(super) element_size: u32,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+#[derive(Debug)]
+pub(super) enum Data {
+    Host { start: *mut u8, len: usize, writable: bool },
+    Buffer(Buffer),
+    Scratch(u64),
+}
+
+impl<'a> Arg<'a> {
+    fn new(key: impl Into<Key<'a>>, data: Data, role: Role) -> Self {
+        Self { key: key.into(), data, role, element_size: 0, borrow: PhantomData }
+    }
+
+    /// Host memory that the kernel reads. If it writes too, it writes to a copy.
+    pub fn input<T: NoUninit>(key: impl Into<Key<'a>>, data: &'a [T]) -> Self {
+        let data = Data::Host { start: data.as_ptr().cast_mut().cast(), len: size_of_val(data), writable: false };
+        Self::new(key, data, Role::Input).element_size(size_of::<T>() as u32)
+    }
+
+    /// One value that the kernel reads, such as a uniform struct.
+    pub fn value<T: NoUninit>(key: impl Into<Key<'a>>, value: &'a T) -> Self {
+        Self::input(key, std::slice::from_ref(value)).element_size(0)
+    }
+
+    /// Host memory that the kernel updates in place.
+    pub fn in_out<T: Pod>(key: impl Into<Key<'a>>, data: &'a mut [T]) -> Self {
+        let data = Data::Host { start: data.as_mut_ptr().cast(), len: size_of_val(data), writable: true };
+        Self::new(key, data, Role::Auto).element_size(size_of::<T>() as u32)
+    }
+
+    /// Host memory that takes a result. The kernel sees zeros, and nothing is uploaded.
+    pub fn output<T: Pod>(key: impl Into<Key<'a>>, data: &'a mut [T]) -> Self {
+        Self { role: Role::Output, ..Self::in_out(key, data) }
+    }
+
+    /// Zeroed device memory that lasts for one launch.
+    pub fn scratch(key: impl Into<Key<'a>>, bytes: u64) -> Self {
+        Self::new(key, Data::Scratch(bytes), Role::Scratch)
+    }
+
+    /// A buffer, or a [slice](Buffer::slice) of one.
+    pub fn buffer(key: impl Into<Key<'a>>, buffer: &Buffer) -> Self {
+        Self::new(key, Data::Buffer(buffer.clone()), Role::Auto)
+    }
+
+    /// Host memory by address. Arguments made this way may overlap.
+    ///
+    /// # Safety
+    /// For `'a`, the `len` bytes at `start` are readable, and writable if `writable` says so, and
+    /// nothing outside the launch writes to them, or reads them if the kernel writes.
+    pub unsafe fn from_raw(key: impl Into<Key<'a>>, start: *const u8, len: usize, writable: bool) -> Self {
+        Self::new(key, Data::Host { start: start.cast_mut(), len, writable }, Role::Auto)
+    }
+
+    /// Sets what the launch does with host memory.
+    #[must_use]
+    pub fn role(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
+    /// Sets the size of the data's elements, which is checked against the WGSL. Zero means bytes
+    /// of any layout.
+    #[must_use]
+    pub fn element_size(self, bytes: u32) -> Self {
+        Self { element_size: bytes, ..self }
+    }
+}

@@ -1,0 +1,162 @@
+//! An open device.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::adapter::{self, Adapter};
+use super::builtin::Builtins;
+use super::config::{Config, DeviceOptions};
+use super::context::Context;
+use super::conveyor::Engine;
+use super::event::Event;
+use super::info::DeviceInfo;
+use super::interrupt::{self, Patience};
+use super::lane::Lane;
+use super::pool::Pool;
+use super::queue::Queue;
+use super::schedule::Batch;
+use super::staging::Staging;
+use super::{pinned, process, program, registry};
+use crate::error::Result;
+
+const MIB: u64 = 1 << 20;
+
+/// A GPU, or a software device. Clones refer to the same one, and its objects keep it open.
+///
+/// Work on a device runs in the order of the calls. Calls that need no host memory afterwards
+/// return before their work is done; a failure of such work is returned once, by the next wait
+/// or read.
+#[derive(Clone)]
+pub struct Device {
+    pub(super) shared: Arc<Shared>,
+}
+
+pub(super) struct Shared {
+    pub lane: Lane,
+    pub batch: Batch,
+    pub programs: program::Cache,
+    pub builtins: Builtins,
+    /// How much device memory one operation should take for copies, where it has the choice.
+    pub working_bytes: u64,
+    pub engine: Arc<Engine>,
+}
+
+/// The memory that a device holds, in bytes.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MemoryUse {
+    /// Device memory in buffers and kept for reuse. A memory budget bounds this.
+    pub device_bytes: u64,
+    /// Host memory that transfers pass through, at most 256 MiB.
+    pub staging_bytes: u64,
+}
+
+impl Device {
+    /// The process's own device for a config, opened on first use and again after a loss.
+    /// `compute()` in C runs on it too.
+    pub fn shared(config: Config) -> Result<Self> {
+        process::guard(|| registry::shared_device(config))
+    }
+
+    /// Opens a device that is not shared with any other caller.
+    pub fn open(options: &DeviceOptions) -> Result<Self> {
+        process::guard(|| {
+            Self::open_on(options.index.map_or_else(|| adapter::choose(options.config), adapter::by_index)?, options)
+        })
+    }
+
+    pub(super) fn open_on(adapter: &'static Adapter, options: &DeviceOptions) -> Result<Self> {
+        let context = Arc::new(Context::open(adapter, options)?);
+        let is_discrete = adapter.wgpu.get_info().device_type == wgpu::DeviceType::DiscreteGpu;
+        let local_bytes = context.vulkan.as_ref().filter(|_| is_discrete).map_or(0, |vulkan| vulkan.local_bytes());
+        let (kept, kept_staging) = if options.config.save_memory {
+            (32 * MIB, 32 * MIB)
+        } else {
+            ((local_bytes / 16).max(256 * MIB), u64::MAX)
+        };
+        let working_bytes =
+            (local_bytes / 4).max(1024 * MIB).min(options.memory_budget.map_or(u64::MAX, |budget| budget / 2));
+        let engine = Arc::new(Engine {
+            queue: Queue::new(&context)?,
+            staging: Staging::new(&context, kept_staging),
+            pool: Pool::new(&context, kept),
+            context,
+        });
+        let shared = Shared {
+            lane: Lane::default(),
+            batch: Batch::new(&engine),
+            programs: program::Cache::default(),
+            builtins: Builtins::default(),
+            working_bytes,
+            engine,
+        };
+        let device = Self { shared: Arc::new(shared) };
+        registry::add(&device);
+        Ok(device)
+    }
+
+    /// Its name, features and limits, as it was opened.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.shared.engine.context.info
+    }
+
+    /// The memory that it holds now.
+    pub fn memory_use(&self) -> Result<MemoryUse> {
+        let engine = &self.shared.engine;
+        process::guard(|| {
+            Ok(MemoryUse {
+                device_bytes: engine.context.allocated.load(Ordering::Relaxed),
+                staging_bytes: engine.staging.held_bytes(),
+            })
+        })
+    }
+
+    /// Waits for all work so far.
+    pub fn wait(&self) -> Result<()> {
+        process::guard(|| {
+            interrupt::forbid_reentry()?;
+            let mut patience = Patience::new(None);
+            self.shared.lane.wait_for_earlier(&mut patience)?;
+            self.shared.settle_all(&mut patience)
+        })
+    }
+
+    /// An event that finishes when all work so far has.
+    pub fn event(&self) -> Result<Event> {
+        process::guard(|| self.mark())
+    }
+
+    /// Makes the device act as lost from its nth next submission on, for testing recovery.
+    #[doc(hidden)]
+    pub fn simulate_loss(&self, after_submissions: u64) {
+        self.shared.engine.queue.plant_loss(after_submissions);
+    }
+}
+
+impl Shared {
+    pub fn trim(&self) -> Result<()> {
+        self.programs.trim();
+        self.engine.pool.trim();
+        self.engine.staging.trim();
+        self.engine.queue.trim()
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        process::release((), |()| pinned::forget_device(&self.engine.context));
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Device({})", self.info())
+    }
+}

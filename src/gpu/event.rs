@@ -1,0 +1,90 @@
+//! Points in a device's work that can be polled or waited for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::device::Device;
+use super::interrupt::{self, Patience};
+use super::process;
+use super::queue::Ticket;
+use crate::error::{Result, Status};
+
+/// Finishes when some work, and all work before it on the same device, is done.
+///
+/// Dropping an event does not cancel the work or wait for it.
+#[derive(Clone)]
+pub struct Event(Arc<Inner>);
+
+struct Inner {
+    device: Device,
+    /// `None` if the device's background thread sets the outcome.
+    ticket: Option<Ticket>,
+    outcome: Mutex<Option<Result<()>>>,
+    finished: Condvar,
+}
+
+impl Event {
+    fn new(device: &Device, ticket: Option<Ticket>) -> Self {
+        Self(Arc::new(Inner { device: device.clone(), ticket, outcome: Mutex::new(None), finished: Condvar::new() }))
+    }
+
+    pub(super) fn at(device: &Device, ticket: Ticket) -> Self {
+        Self::new(device, Some(ticket))
+    }
+
+    pub(super) fn pending(device: &Device) -> Self {
+        Self::new(device, None)
+    }
+
+    pub(super) fn finish(&self, outcome: Result<()>) {
+        let mut slot = self.0.outcome.lock();
+        // Of two threads that wait together, only one is handed a failure.
+        if slot.as_ref().is_none_or(Result::is_ok) {
+            *slot = Some(outcome);
+        }
+        self.0.finished.notify_all();
+    }
+
+    /// Waits for the work, for ever or at most `timeout`, and returns its failure if it had one.
+    ///
+    /// After [`Status::Timeout`] or [`Status::Interrupted`] the work is still going on.
+    pub fn wait(&self, timeout: Option<Duration>) -> Result<()> {
+        process::guard(|| {
+            interrupt::forbid_reentry()?;
+            let Inner { device, ticket, outcome, finished } = &*self.0;
+            let mut patience = Patience::new(timeout);
+            loop {
+                let known = outcome.lock().clone();
+                match (known, ticket) {
+                    (Some(outcome), _) => return outcome.inspect_err(|error| device.forget_fault(error)),
+                    (None, Some(ticket)) => match device.shared.settle(*ticket, &mut patience) {
+                        Err(error) if matches!(error.status(), Status::Timeout | Status::Interrupted) => {
+                            return Err(error);
+                        }
+                        settled => self.finish(settled),
+                    },
+                    (None, None) => {
+                        let slice = patience.next_slice()?;
+                        finished.wait_while_for(&mut outcome.lock(), |outcome| outcome.is_none(), slice);
+                    }
+                }
+            }
+        })
+    }
+
+    /// Whether the work is done, or its failure. Does not wait.
+    pub fn poll(&self) -> Result<bool> {
+        match self.wait(Some(Duration::ZERO)) {
+            Err(error) if error.status() == Status::Timeout => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+}
+
+impl std::fmt::Debug for Event {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Event").finish_non_exhaustive()
+    }
+}

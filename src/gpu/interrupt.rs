@@ -1,0 +1,76 @@
+//! Lets a thread break out of its own long calls, as Ctrl-C does in Python.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use super::process;
+use crate::error::{Result, ensure};
+
+/// How often a long call asks.
+pub(super) const INTERVAL: Duration = Duration::from_millis(20);
+
+type Check = Box<dyn FnMut() -> bool>;
+
+thread_local! {
+    static CHECK: RefCell<Option<Check>> = const { RefCell::new(None) };
+    static IS_ASKING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Sets a function that this thread's long calls ask about every 20 ms.
+///
+/// When it returns true the call ends with [`Status::Interrupted`](crate::Status::Interrupted),
+/// or `PartialWrite`, and touches the caller's memory no more. Work that the device has begun
+/// still runs. A call that has the device working in pinned memory first waits for that work.
+/// The function cannot itself give work to a device.
+pub fn set_interrupt_check(check: Option<Box<dyn FnMut() -> bool>>) {
+    // A thread that is shutting down, or is inside the check, keeps what it has.
+    let _ = CHECK.try_with(|slot| slot.try_borrow_mut().map(|mut slot| *slot = check).is_ok());
+}
+
+/// The call that is asking may hold a device's locks.
+pub(super) fn forbid_reentry() -> Result<()> {
+    ensure!(!IS_ASKING.get(), InvalidArgument, "an interrupt callback cannot give work to a device or wait for one");
+    Ok(())
+}
+
+/// When a call gives up.
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    deadline: Option<Instant>,
+    /// `None` for a call that must not be interrupted.
+    next_check: Option<Instant>,
+}
+
+impl Patience {
+    pub const ENDLESS: Self = Self { deadline: None, next_check: None };
+
+    pub fn new(timeout: Option<Duration>) -> Self {
+        let now = Instant::now();
+        Self { deadline: timeout.and_then(|timeout| now.checked_add(timeout)), next_check: Some(now + INTERVAL) }
+    }
+
+    /// How long the call may block before it asks again.
+    pub fn next_slice(&mut self) -> Result<Duration> {
+        process::check_alive()?;
+        let now = Instant::now();
+        if self.next_check.is_some_and(|due| due <= now) {
+            self.next_check = Some(now + INTERVAL);
+            ensure!(!is_interrupted(), Interrupted, "the call was interrupted");
+        }
+        let left = self.deadline.map_or(INTERVAL, |deadline| deadline.saturating_duration_since(now));
+        ensure!(!left.is_zero(), Timeout, "the work did not finish within the time limit");
+        Ok(left.min(INTERVAL))
+    }
+}
+
+fn is_interrupted() -> bool {
+    struct Asking;
+    impl Drop for Asking {
+        fn drop(&mut self) {
+            IS_ASKING.set(false);
+        }
+    }
+    IS_ASKING.set(true);
+    let _asking = Asking;
+    CHECK.try_with(|check| check.borrow_mut().as_mut().is_some_and(|check| check())).unwrap_or(false)
+}

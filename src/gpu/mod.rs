@@ -1,0 +1,45 @@
+//! Devices and their objects: the only code that calls wgpu or Vulkan.
+//!
+//! A public call becomes an [`operation::Operation`]. A [`recorder::Recorder`] lowers that to
+//! [`command::Command`]s on a [`conveyor::Conveyor`], which moves host data and submits steps to
+//! the [`queue::Queue`].
+
+pub(crate) mod adapter;
+pub(crate) mod arg;
+pub(crate) mod buffer;
+mod builtin;
+mod command;
+pub(crate) mod config;
+mod context;
+mod conveyor;
+mod copier;
+pub(crate) mod device;
+pub(crate) mod event;
+mod gl_thread;
+pub(crate) mod info;
+pub(crate) mod interrupt;
+pub(crate) mod kernel;
+mod lane;
+mod launch;
+mod memory;
+mod operation;
+pub(crate) mod pinned;
+mod pool;
+mod portable;
+pub(crate) mod process;
+mod program;
+mod queue;
+mod recorder;
+pub(crate) mod registry;
+mod schedule;
+pub(crate) mod sequence;
+mod staging;
+mod vulkan;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// A number that no other object in the process has had.
+pub(crate) fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}

@@ -1,0 +1,129 @@
+//! The units of work that a device runs in call order.
+
+use std::sync::Arc;
+
+use super::buffer::Buffer;
+use super::launch::Launch;
+use super::memory::Region;
+use super::recorder::Recorder;
+use crate::error::Result;
+use crate::plan::pacing::step_bytes;
+
+/// Host memory: the caller's, on the terms that the call states, or a small copy of our own.
+#[derive(Clone)]
+pub(super) enum HostBytes {
+    Borrowed(*mut u8),
+    Owned(Arc<[u8]>),
+}
+
+// SAFETY: only `Operation::record` and its kin follow the pointer, and they state the terms.
+unsafe impl Send for HostBytes {}
+// SAFETY: as above.
+unsafe impl Sync for HostBytes {}
+
+impl HostBytes {
+    pub fn owned(bytes: &[u8]) -> Self {
+        Self::Owned(bytes.into())
+    }
+
+    /// Owned bytes are only ever read.
+    pub fn start(&self) -> *mut u8 {
+        match self {
+            Self::Borrowed(start) => *start,
+            Self::Owned(bytes) => bytes.as_ptr().cast_mut(),
+        }
+    }
+}
+
+#[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
+pub(super) enum Operation {
+    Launch(Launch),
+    Write {
+        from: HostBytes,
+        pinned: Option<Region>,
+        to: Buffer,
+    },
+    Read {
+        from: Buffer,
+        to: HostBytes,
+        pinned: Option<Region>,
+    },
+    Copy {
+        from: Buffer,
+        to: Buffer,
+    },
+    /// The pattern is of parameter size.
+    Fill {
+        pattern: Arc<[u8]>,
+        to: Buffer,
+    },
+    /// Zeros a new buffer's padding, and its contents from this offset on.
+    Initialise {
+        buffer: Buffer,
+        from: u64,
+    },
+}
+
+impl Operation {
+    /// Whether it needs no host memory once it is recorded, so that the call need not wait.
+    pub fn is_batched(&self) -> bool {
+        match self {
+            Self::Launch(launch) => launch.uses_buffers() && launch.first_host_transfer().is_none(),
+            Self::Write { .. } | Self::Read { .. } => false,
+            Self::Copy { .. } | Self::Fill { .. } | Self::Initialise { .. } => true,
+        }
+    }
+
+    /// Whether its results depend on earlier work, and so on that work's success.
+    pub fn reads_buffers(&self) -> bool {
+        match self {
+            Self::Launch(launch) => launch.uses_buffers(),
+            Self::Read { .. } | Self::Copy { .. } => true,
+            Self::Write { .. } | Self::Fill { .. } | Self::Initialise { .. } => false,
+        }
+    }
+
+    /// Whether the device itself touches the caller's memory, so that the call cannot leave early.
+    pub fn uses_pinned(&self) -> bool {
+        match self {
+            Self::Launch(launch) => launch.uses_pinned(),
+            Self::Write { pinned, .. } | Self::Read { pinned, .. } => pinned.is_some(),
+            _ => false,
+        }
+    }
+
+    pub fn step_bytes(&self) -> u64 {
+        match self {
+            Self::Launch(launch) => launch.plan.step_bytes,
+            Self::Write { to: buffer, pinned: None, .. } | Self::Read { from: buffer, pinned: None, .. } => {
+                step_bytes(buffer.region().widened(4).len)
+            }
+            _ => 0,
+        }
+    }
+
+    /// # Safety
+    /// Its host memory stays valid until the recorder's conveyor has finished or, for a batched
+    /// operation, until this returns.
+    pub unsafe fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
+        // SAFETY: passed on from the caller. Host memory is as long as the buffer beside it.
+        unsafe {
+            match self {
+                Self::Launch(launch) => launch.record(recorder),
+                Self::Write { pinned: Some(region), to, .. } => recorder.copy(region, &to.region()),
+                Self::Write { from, to, .. } => recorder.write(from.start(), &to.region()),
+                Self::Read { from, pinned: Some(region), .. } => {
+                    recorder.conveyor.writes_pinned = true;
+                    recorder.copy(&from.region(), region)
+                }
+                Self::Read { from, to, .. } => recorder.download(&from.region(), to.start()),
+                Self::Copy { from, to } => recorder.copy(&from.region(), &to.region()),
+                Self::Fill { pattern, to } => recorder.fill(pattern, &to.region()),
+                Self::Initialise { buffer, from } => {
+                    recorder.fill(&[0], &buffer.region().part(*from, buffer.len() - from).widened(4))
+                }
+            }
+        }
+    }
+}

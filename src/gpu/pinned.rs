@@ -1,0 +1,201 @@
+//! Host memory that devices reach without a copy.
+//!
+//! Memory is listed here for the whole process, and each device imports it on first use.
+
+use std::alloc::Layout;
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytemuck::Pod;
+use parking_lot::{Mutex, RwLock};
+
+use super::context::Context;
+use super::memory::{Allocation, Region};
+use super::process;
+use crate::error::{Result, ensure, error};
+
+/// The largest page size, and the largest alignment that drivers ask of an import.
+const PAGE: usize = 64 << 10;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// By the address of their first byte. They do not overlap.
+static BLOCKS: RwLock<BTreeMap<usize, Arc<Block>>> = RwLock::new(BTreeMap::new());
+
+struct Block {
+    len: usize,
+    /// Set if the library allocated it.
+    layout: Option<Layout>,
+    imports: Mutex<Vec<Import>>,
+    /// Held by everything that can make a device touch the memory.
+    users: Arc<()>,
+}
+
+struct Import {
+    context: u64,
+    /// The allocation and its address, or `None` if the device has to copy.
+    memory: Option<(Arc<Allocation>, usize)>,
+}
+
+/// Where the device reaches some host bytes, which stay pinned while the region is alive.
+/// `None` unless they are whole words of pinned memory that the device can import.
+pub(super) fn find(context: &Arc<Context>, start: *mut u8, len: usize) -> Option<Region> {
+    let address = start.addr();
+    if len == 0 || !(address | len).is_multiple_of(4) {
+        return None;
+    }
+    let (first, block) = {
+        let blocks = BLOCKS.read();
+        let (&first, block) = blocks
+            .range(..=address)
+            .next_back()
+            .filter(|(first, block)| address.saturating_add(len) <= *first + block.len)?;
+        (first, Arc::clone(block))
+    };
+    let mut imports = block.imports.lock();
+    if !imports.iter().any(|import| import.context == context.id) {
+        // SAFETY: `remove` waits for `users` to be dropped before the memory may be freed.
+        let memory = unsafe { Allocation::import(context, start.with_addr(first), block.len, block.users.clone()) };
+        imports.push(Import { context: context.id, memory });
+    }
+    let (memory, base) = imports.iter().find(|import| import.context == context.id)?.memory.as_ref()?;
+    Some(memory.region((address - base) as u64, len as u64))
+}
+
+/// Lets a device that is closing go, though the memory that it imported stays pinned.
+pub(super) fn forget_device(context: &Context) {
+    let blocks: Vec<Arc<Block>> = BLOCKS.read().values().cloned().collect();
+    for block in blocks {
+        block.imports.lock().retain(|import| import.context != context.id);
+    }
+}
+
+fn add(start: *mut u8, len: usize, layout: Option<Layout>) -> Result<()> {
+    let address = start.addr();
+    let mut blocks = BLOCKS.write();
+    if let Some((first, block)) =
+        blocks.range(..address + len).next_back().filter(|(first, block)| address < *first + block.len)
+    {
+        return Err(error!(
+            InvalidArgument,
+            "{len} bytes at {start:p} overlap the {} pinned bytes at {first:#x}", block.len
+        ));
+    }
+    blocks.insert(address, Arc::new(Block { len, layout, imports: Mutex::default(), users: Arc::default() }));
+    Ok(())
+}
+
+/// Returns once no device can touch the memory.
+fn remove(start: *mut u8, is_allocated: bool) -> Result<Option<Layout>> {
+    let block = {
+        let mut blocks = BLOCKS.write();
+        let is_known = blocks.get(&start.addr()).is_some_and(|block| block.layout.is_some() == is_allocated);
+        let how = if is_allocated { "allocated" } else { "registered" };
+        ensure!(is_known, InvalidArgument, "{start:p} is not the start of host memory that was {how} here");
+        blocks.remove(&start.addr()).expect("it was just found")
+    };
+    let (layout, users) = (block.layout, Arc::clone(&block.users));
+    drop(block);
+    while Arc::strong_count(&users) > 1 {
+        process::check_alive()?;
+        std::thread::sleep(Duration::from_micros(100));
+    }
+    Ok(layout)
+}
+
+/// Zeroed memory that is aligned to a page.
+pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
+    let failed = || error!(OutOfMemory, "cannot allocate {bytes} bytes of host memory");
+    let alignment = if bytes >= HUGE_PAGE { HUGE_PAGE } else { PAGE };
+    let layout = Layout::from_size_align(bytes.max(1), alignment).map_err(|_| failed())?.pad_to_align();
+    // SAFETY: the layout is not empty, and the calls after it stay within the new allocation.
+    let start = unsafe {
+        let start = NonNull::new(std::alloc::alloc(layout)).ok_or_else(failed)?;
+        // Large pages make both the pinning and the device's address translation cheaper.
+        #[cfg(target_os = "linux")]
+        libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE);
+        super::copier::run(&[super::copier::Transfer { from: std::ptr::null(), to: start.as_ptr(), len: bytes }]);
+        start
+    };
+    add(start.as_ptr(), bytes.max(1), Some(layout)).map(|()| start)
+}
+
+/// # Safety
+/// The memory is not used afterwards.
+pub(crate) unsafe fn free(start: *mut u8) -> Result<()> {
+    let layout = remove(start, true)?.expect("allocated memory has a layout");
+    // SAFETY: `allocate` made it with this layout, and it was listed until now, so not yet freed.
+    unsafe { std::alloc::dealloc(start, layout) };
+    Ok(())
+}
+
+/// # Safety
+/// The memory stays mapped until [`unregister`] has returned.
+pub(crate) unsafe fn register(start: *mut u8, len: usize) -> Result<()> {
+    ensure!(len > 0, InvalidArgument, "cannot register 0 bytes");
+    add(start, len, None)
+}
+
+pub(crate) fn unregister(start: *mut u8) -> Result<()> {
+    remove(start, false).map(drop)
+}
+
+/// A slice that devices reach without a copy. Where a device cannot, it is copied as usual.
+///
+/// ```
+/// let mut pinned = emcompute::Pinned::<f32>::zeroed(1024)?;
+/// pinned[3] = 1.0;
+/// assert_eq!(pinned.iter().sum::<f32>(), 1.0);
+/// # Ok::<(), emcompute::Error>(())
+/// ```
+pub struct Pinned<T> {
+    start: NonNull<T>,
+    len: usize,
+    elements: PhantomData<T>,
+}
+
+// SAFETY: it owns its elements, as a `Box<[T]>` does.
+unsafe impl<T: Send> Send for Pinned<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Pinned<T> {}
+
+impl<T: Pod> Pinned<T> {
+    /// `len` zeroed elements.
+    pub fn zeroed(len: usize) -> Result<Self> {
+        const { assert!(align_of::<T>() <= PAGE) };
+        let start = process::guard(|| allocate(len.saturating_mul(size_of::<T>())))?;
+        Ok(Self { start: start.cast(), len, elements: PhantomData })
+    }
+}
+
+impl<T> Deref for Pinned<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: it owns `len` elements, for which zeros were valid.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl<T> DerefMut for Pinned<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl<T> Drop for Pinned<T> {
+    fn drop(&mut self) {
+        // SAFETY: the memory is not used again. It leaks only in a forked or exiting process.
+        process::release(self.start, |start| drop(unsafe { free(start.as_ptr().cast()) }));
+    }
+}
+
+impl<T: std::fmt::Debug> std::fmt::Debug for Pinned<T> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (**self).fmt(formatter)
+    }
+}

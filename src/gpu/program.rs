@@ -1,0 +1,197 @@
+//! A kernel compiled for one device, with its pipelines, and the cache of them by source text.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use super::command::{Compiled, Pipeline};
+use super::context::Context;
+use super::device::Shared;
+use super::{portable, process, unique_id, vulkan};
+use crate::error::{Result, ensure};
+use crate::plan::limits::Target;
+use crate::shader::rewrite::{Guards, Variant};
+use crate::shader::{Shader, source};
+
+const CACHED_PROGRAMS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
+/// The most source text that the cache holds, as a stand-in for the memory that programs take.
+const CACHED_SOURCE_BYTES: usize = 4 << 20;
+const CACHED_VARIANTS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+/// Mesa's software driver ignores conditions nested past 80 deep. The rest is for the rewrite.
+const SOFTWARE_BRANCH_DEPTH: u64 = 72;
+/// The control and report blocks.
+const HIDDEN_BINDINGS: usize = 2;
+
+/// All that decides what a kernel compiles to.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    /// The WGSL.
+    pub text: &'a str,
+    /// The entry point, if the WGSL has more than one.
+    pub entry_point: Option<&'a str>,
+    /// Values for `override` constants, by name or `@id`.
+    pub constants: &'a [(&'a str, f64)],
+}
+
+impl<'a> Source<'a> {
+    /// The only entry point of `text`, with the constants at their defaults.
+    pub fn new(text: &'a str) -> Self {
+        Self { text, entry_point: None, constants: &[] }
+    }
+}
+
+impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for Source<'a> {
+    fn from(text: &'a T) -> Self {
+        Self::new(text.as_ref())
+    }
+}
+
+pub(super) struct Program {
+    pub shader: Shader,
+    pub target: Target,
+    guards: Guards,
+    runs_natively: bool,
+    stack_bytes: usize,
+    pipelines: Mutex<LruCache<Variant, Arc<Pipeline>>>,
+    context: Arc<Context>,
+}
+
+impl Program {
+    fn new(device: &Shared, source: Source<'_>) -> Result<Self> {
+        let mut program = Self::unchecked(device, source)?;
+        let (kernel, info) = (&program.shader.reflection, &device.engine.context.info);
+        info.limits.check_kernel(kernel)?;
+        let depth = kernel.demands.branch_depth;
+        ensure!(
+            !info.software || depth <= SOFTWARE_BRANCH_DEPTH,
+            Unsupported,
+            "branches, loops and early returns nest {depth} deep, and a software driver gives wrong results past \
+             {SOFTWARE_BRANCH_DEPTH}; use a GPU, or a `switch` in place of a long `else if` chain"
+        );
+        program.guards.loops = kernel.traits.loops && device.cuts_loops()?;
+        program.target.can_fail = program.shader.reports(program.guards);
+        Ok(program)
+    }
+
+    /// Compiles one of the library's own kernels, which the user's limits do not apply to.
+    pub fn unchecked(device: &Shared, source: Source<'_>) -> Result<Self> {
+        let context = &device.engine.context;
+        let stack_bytes = source::stack_size(source.text.len());
+        let compile = || Shader::compile(source.text, source.entry_point, source.constants, context.capabilities);
+        let shader = process::on_large_stack(stack_bytes, compile)?;
+        let native = context
+            .vulkan
+            .as_ref()
+            .filter(|vulkan| shader.reflection.used().len() + HIDDEN_BINDINGS <= vulkan.max_descriptors);
+        let driver = &context.driver_limits;
+        let target = Target {
+            limits: context.info.limits,
+            max_groups: native.map_or([driver.max_compute_workgroups_per_dimension; 3], |vulkan| vulkan.max_groups),
+            storage_alignment: driver.min_storage_buffer_offset_alignment.into(),
+            uniform_alignment: driver.min_uniform_buffer_offset_alignment.into(),
+            working_bytes: device.working_bytes,
+            binds_host_memory: native.is_some(),
+            can_fail: false,
+        };
+        let is_gl = context.adapter.backend == wgpu::Backend::Gl;
+        Ok(Self {
+            shader,
+            target,
+            guards: Guards { storage: !context.drops_stray_accesses, indices_and_division: is_gl, loops: false },
+            runs_natively: native.is_some(),
+            stack_bytes,
+            pipelines: LruCache::new(CACHED_VARIANTS).into(),
+            context: Arc::clone(context),
+        })
+    }
+
+    pub fn pipeline(&self, variant: Variant) -> Result<Arc<Pipeline>> {
+        if let Some(pipeline) = self.pipelines.lock().get(&variant) {
+            return Ok(Arc::clone(pipeline));
+        }
+        let pipeline = Arc::new(process::on_large_stack(self.stack_bytes, || self.compile(variant))?);
+        self.pipelines.lock().push(variant, Arc::clone(&pipeline));
+        Ok(pipeline)
+    }
+
+    fn compile(&self, variant: Variant) -> Result<Pipeline> {
+        static COMPILED: AtomicU64 = AtomicU64::new(0);
+        let context = &self.context;
+        let rewritten = self.shader.rewrite(self.guards, variant)?;
+        let descriptors = rewritten.descriptors.clone();
+        let compiled = if self.runs_natively {
+            context.confined(Compiled::Vulkan(context.note(vulkan::Pipeline::new(context, &rewritten))?))
+        } else {
+            context.with_wgpu(|device, _| {
+                Ok(context.confined(Compiled::Portable(portable::Pipeline::new(device, rewritten))))
+            })?
+        };
+        // A driver's compiler sets up its statics over its first few runs.
+        if (COMPILED.fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two() {
+            process::precede_driver_at_exit();
+        }
+        Ok(Pipeline { id: unique_id(), descriptors, compiled })
+    }
+}
+
+struct Cached {
+    text: String,
+    entry_point: Option<String>,
+    constants: Vec<(String, f64)>,
+    program: Arc<Program>,
+}
+
+impl Cached {
+    fn is_of(&self, source: Source<'_>) -> bool {
+        let constants = self.constants.iter().map(|(name, value)| (name.as_str(), value.to_bits()));
+        self.text == source.text
+            && self.entry_point.as_deref() == source.entry_point
+            && constants.eq(source.constants.iter().map(|&(name, value)| (name, value.to_bits())))
+    }
+}
+
+/// Programs by the hash of their source. The least recently used are dropped.
+pub(super) struct Cache(Mutex<LruCache<u64, Cached>>);
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self(LruCache::new(CACHED_PROGRAMS).into())
+    }
+}
+
+impl Cache {
+    pub fn get(&self, device: &Shared, source: Source<'_>) -> Result<Arc<Program>> {
+        source::check_length(source.text.len())?;
+        let mut hasher = foldhash::fast::FixedState::default().build_hasher();
+        (source.text, source.entry_point).hash(&mut hasher);
+        source.constants.iter().for_each(|(name, value)| (name, value.to_bits()).hash(&mut hasher));
+        let key = hasher.finish();
+        if let Some(cached) = self.0.lock().get(&key).filter(|cached| cached.is_of(source)) {
+            return Ok(Arc::clone(&cached.program));
+        }
+        // Compiling and dropping are slow, so neither holds the lock.
+        let program = Arc::new(Program::new(device, source)?);
+        let cached = Cached {
+            text: source.text.to_owned(),
+            entry_point: source.entry_point.map(str::to_owned),
+            constants: source.constants.iter().map(|&(name, value)| (name.to_owned(), value)).collect(),
+            program: Arc::clone(&program),
+        };
+        let mut programs = self.0.lock();
+        let mut evicted = Vec::from_iter(programs.push(key, cached));
+        while programs.iter().map(|(_, cached)| cached.text.len()).sum::<usize>() > CACHED_SOURCE_BYTES {
+            evicted.extend(programs.pop_lru());
+        }
+        drop(programs);
+        Ok(program)
+    }
+
+    pub fn trim(&self) {
+        let programs = std::mem::replace(&mut *self.0.lock(), LruCache::new(CACHED_PROGRAMS));
+        drop(programs);
+    }
+}

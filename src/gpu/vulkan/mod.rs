@@ -1,0 +1,177 @@
+//! The Vulkan fast path: mapped memory, and an executor that replays command buffers.
+//!
+//! wgpu still opens the device and owns it. This module decides nothing about a launch.
+
+mod executor;
+mod memory;
+mod pipeline;
+
+use ash::{ext, khr, vk};
+use wgpu::hal::api::Vulkan;
+use wgpu::hal::{self, vulkan as raw};
+
+use crate::error::{Error, Result, Status, error};
+pub(super) use executor::{Executor, Timeline};
+pub(super) use memory::Memory;
+pub(super) use pipeline::Pipeline;
+
+/// wgpu turns timeline semaphores off for some mobile drivers, and does not say when.
+const TRUSTED_VENDORS: [u32; 4] =
+    [0x10DE /* NVIDIA */, 0x1002 /* AMD */, 0x8086 /* Intel */, 0x1_0005 /* Mesa */];
+
+/// The handles and facts of a device that wgpu keeps open.
+pub(super) struct Device {
+    raw: ash::Device,
+    queue: vk::Queue,
+    queue_family: u32,
+    push_descriptor: khr::push_descriptor::Device,
+    host_memory: Option<ext::external_memory_host::Device>,
+    memory: vk::PhysicalDeviceMemoryProperties,
+    import_alignment: usize,
+    spirv: naga::back::spv::Options<'static>,
+    pub max_descriptors: usize,
+    pub max_groups: [u32; 3],
+}
+
+impl From<vk::Result> for Error {
+    fn from(failure: vk::Result) -> Self {
+        match failure {
+            vk::Result::ERROR_DEVICE_LOST => {
+                error!(DeviceLost, "the driver reset it, which a hung or faulty kernel can cause")
+            }
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_TOO_MANY_OBJECTS => {
+                error!(OutOfMemory, "the device is out of memory")
+            }
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_MEMORY_MAP_FAILED => {
+                error!(OutOfMemory, "the driver is out of host memory")
+            }
+            other => error!(Internal, "the Vulkan driver failed with {other:?}"),
+        }
+    }
+}
+
+impl From<hal::DeviceError> for Error {
+    fn from(failure: hal::DeviceError) -> Self {
+        Self::from(match failure {
+            hal::DeviceError::OutOfMemory => vk::Result::ERROR_OUT_OF_DEVICE_MEMORY,
+            hal::DeviceError::Lost => vk::Result::ERROR_DEVICE_LOST,
+            hal::DeviceError::Unexpected => vk::Result::ERROR_UNKNOWN,
+        })
+    }
+}
+
+/// `None` if there is no loader or driver.
+pub(super) fn instance() -> Option<wgpu::Instance> {
+    let descriptor = hal::InstanceDescriptor {
+        name: "emcompute",
+        flags: wgpu::InstanceFlags::empty(),
+        memory_budget_thresholds: wgpu::MemoryBudgetThresholds::default(),
+        backend_options: wgpu::BackendOptions::default(),
+        telemetry: None,
+        display: None,
+    };
+    // With these on, Mesa connects to the display server, and prints an error if there is none.
+    let windows = [khr::wayland_surface::NAME, khr::xcb_surface::NAME, khr::xlib_surface::NAME];
+    let adjust = move |arguments: raw::CreateInstanceCallbackArgs<'_, '_, '_>| {
+        arguments.extensions.retain(|name| !windows.contains(name))
+    };
+    // SAFETY: only surfaces need the removed extensions, and this instance never makes one.
+    let created = unsafe { raw::Instance::init_with_callback(&descriptor, Some(Box::new(adjust))) };
+    let created = created.inspect_err(|cause| log::info!("Vulkan is not available: {cause}")).ok()?;
+    // SAFETY: the instance was just made, and nothing else holds it.
+    Some(unsafe { wgpu::Instance::from_hal::<Vulkan>(created) })
+}
+
+/// Whether the driver drops writes outside a storage binding and reads zero there.
+pub(super) fn drops_stray_accesses(adapter: &wgpu::Adapter) -> bool {
+    // SAFETY: the adapter is only queried.
+    unsafe { adapter.as_hal::<Vulkan>() }.is_some_and(|adapter| is_robust(&adapter))
+}
+
+/// wgpu turns the feature on wherever the driver has it.
+fn is_robust(adapter: &raw::Adapter) -> bool {
+    let capabilities = adapter.physical_device_capabilities();
+    if capabilities.properties().api_version < vk::API_VERSION_1_1
+        || !capabilities.supports_extension(ext::robustness2::NAME)
+    {
+        return false;
+    }
+    let mut robustness = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
+    let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut robustness);
+    // SAFETY: the device has the version and the extension that the query needs.
+    unsafe {
+        adapter
+            .shared_instance()
+            .raw_instance()
+            .get_physical_device_features2(adapter.raw_physical_device(), &mut features)
+    };
+    robustness.robust_buffer_access2 == vk::TRUE
+}
+
+/// `None` if the adapter lacks what the fast path needs.
+pub(super) fn open(
+    adapter: &wgpu::Adapter,
+    descriptor: &wgpu::DeviceDescriptor<'_>,
+) -> Option<Result<(wgpu::Device, wgpu::Queue, Device)>> {
+    // SAFETY: the adapter is not destroyed through this reference.
+    let native = unsafe { adapter.as_hal::<Vulkan>() }?;
+    let capabilities = native.physical_device_capabilities();
+    let properties = capabilities.properties();
+    let version = properties.api_version.min(native.shared_instance().instance_api_version());
+    let is_fit = version >= vk::API_VERSION_1_2
+        && TRUSTED_VENDORS.contains(&properties.vendor_id)
+        && capabilities.supports_extension(khr::push_descriptor::NAME);
+    is_fit.then(|| {
+        let imports = capabilities.supports_extension(ext::external_memory_host::NAME);
+        let adjust = move |arguments: raw::CreateDeviceCallbackArgs<'_, '_, '_>| {
+            arguments.extensions.push(khr::push_descriptor::NAME);
+            arguments.extensions.extend(imports.then_some(ext::external_memory_host::NAME));
+        };
+        let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = descriptor;
+        // SAFETY: the features and limits are the adapter's own, and it has both extensions.
+        let opened = unsafe {
+            native.open_with_callback(*required_features, required_limits, memory_hints, Some(Box::new(adjust)))
+        }?;
+        let spirv = pipeline::spirv_options(version, *required_features, is_robust(&native));
+        let device = Device::new(&opened.device, imports, spirv);
+        // SAFETY: the device was opened from this adapter with this descriptor.
+        let wrapped = unsafe { adapter.create_device_from_hal(opened, descriptor) };
+        let (wgpu_device, queue) = wrapped.map_err(|cause| Error::from_causes(Status::NoDevice, &cause))?;
+        Ok((wgpu_device, queue, device))
+    })
+}
+
+impl Device {
+    fn new(opened: &raw::Device, imports: bool, spirv: naga::back::spv::Options<'static>) -> Self {
+        let (instance, physical, raw) =
+            (opened.shared_instance().raw_instance(), opened.raw_physical_device(), opened.raw_device());
+        let mut push = vk::PhysicalDevicePushDescriptorPropertiesKHR::default();
+        let mut host = vk::PhysicalDeviceExternalMemoryHostPropertiesEXT::default();
+        let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut push);
+        if imports {
+            properties = properties.push_next(&mut host);
+        }
+        // SAFETY: the device has the version and the extensions that the queries need.
+        let memory = unsafe {
+            instance.get_physical_device_properties2(physical, &mut properties);
+            instance.get_physical_device_memory_properties(physical)
+        };
+        Self {
+            max_groups: properties.properties.limits.max_compute_work_group_count,
+            raw: raw.clone(),
+            queue: opened.raw_queue(),
+            queue_family: opened.queue_family_index(),
+            push_descriptor: khr::push_descriptor::Device::new(instance, raw),
+            host_memory: imports.then(|| ext::external_memory_host::Device::new(instance, raw)),
+            memory,
+            import_alignment: host.min_imported_host_pointer_alignment as usize,
+            spirv,
+            max_descriptors: push.max_push_descriptors as usize,
+        }
+    }
+}
+
+/// The fast path of a context that has one.
+fn device_of(context: &super::context::Context) -> &Device {
+    context.vulkan.as_ref().expect("Vulkan objects belong to a Vulkan context")
+}

@@ -1,0 +1,1 @@
+//! Batches over several devices, with a CPU fallback.

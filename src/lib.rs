@@ -1,0 +1,43 @@
+//! Runs WGSL compute kernels on any GPU, over the caller's own memory.
+//!
+//! ```
+//! use emcompute::{Arg, Config};
+//!
+//! let source = "
+//!     @group(0) @binding(0) var<storage, read> a: array<f32>;
+//!     @group(0) @binding(1) var<storage, read_write> b: array<f32>;
+//!     @compute @workgroup_size(64)
+//!     fn main(@builtin(global_invocation_id) id: vec3u) { b[id.x] += a[id.x]; }";
+//! let a = [1.0_f32, 2.0, 3.0];
+//! let mut b = [10.0_f32, 20.0, 30.0];
+//! emcompute::compute(Config::default(), source, 3, &[Arg::input("a", &a), Arg::in_out("b", &mut b)])?;
+//! assert_eq!(b, [11.0, 22.0, 33.0]);
+//! # Ok::<(), emcompute::Error>(())
+//! ```
+//!
+//! To keep data on the device between launches, see [`Kernel`], [`Buffer`] and [`Sequence`].
+
+pub mod chain;
+mod error;
+mod ffi;
+mod gpu;
+pub mod job;
+mod plan;
+mod shader;
+
+pub use error::{Error, Result, Status};
+pub use gpu::adapter::devices;
+pub use gpu::arg::{Arg, Grid};
+pub use gpu::buffer::Buffer;
+pub use gpu::config::{Backend, Config, DeviceOptions};
+pub use gpu::device::{Device, MemoryUse};
+pub use gpu::event::Event;
+pub use gpu::info::{DeviceInfo, Features};
+pub use gpu::interrupt::set_interrupt_check;
+pub use gpu::kernel::{Kernel, Source, compute};
+pub use gpu::pinned::Pinned;
+pub use gpu::registry::trim;
+pub use gpu::sequence::Sequence;
+pub use plan::limits::Limits;
+pub use plan::request::{Key, Role};
+pub use shader::reflect::{Binding, BindingKind, Member, Reflection, Scalar, Shape, Tail, Type};

@@ -1,0 +1,77 @@
+//! What a device can do, and the check of a kernel against that.
+
+use crate::error::{Result, ensure};
+use crate::shader::reflect::{BindingKind, Reflection};
+
+/// The limits of a device. There is none on the size of a grid.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    /// The largest buffer, in bytes.
+    pub buffer_bytes: u64,
+    /// The largest storage binding, in bytes. Elementwise kernels take larger ones.
+    pub storage_binding_bytes: u64,
+    /// The largest uniform binding, in bytes.
+    pub uniform_binding_bytes: u64,
+    /// The most storage bindings that a kernel may use.
+    pub storage_bindings: u32,
+    /// The most uniform bindings that a kernel may use.
+    pub uniform_bindings: u32,
+    /// The most `var<workgroup>` memory, in bytes.
+    pub workgroup_bytes: u32,
+    /// The most invocations in a workgroup.
+    pub workgroup_invocations: u32,
+    /// The largest workgroup along x, y and z.
+    pub workgroup_size: [u32; 3],
+}
+
+/// All that planning knows of the device that will run one kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub limits: Limits,
+    /// The largest single dispatch.
+    pub max_groups: [u32; 3],
+    pub storage_alignment: u64,
+    pub uniform_alignment: u64,
+    /// How much device memory one launch should take for copies, where it has the choice.
+    pub working_bytes: u64,
+    /// The kernel can be bound to host memory.
+    pub binds_host_memory: bool,
+    /// The kernel can fail while it runs.
+    pub can_fail: bool,
+}
+
+impl Limits {
+    pub(crate) fn check_kernel(&self, kernel: &Reflection) -> Result<()> {
+        let size = kernel.workgroup_size;
+        let invocations: u128 = size.into_iter().map(u128::from).product();
+        ensure!(
+            invocations <= self.workgroup_invocations.into()
+                && (0..3).all(|axis| size[axis] <= self.workgroup_size[axis]),
+            Unsupported,
+            "the workgroup size {size:?} has {invocations} invocations; the device allows {} in all, and {:?} per axis",
+            self.workgroup_invocations,
+            self.workgroup_size
+        );
+        let shared = kernel.demands.workgroup_bytes;
+        ensure!(
+            shared <= self.workgroup_bytes.into(),
+            Unsupported,
+            "the kernel's workgroup variables take {shared} bytes; the device allows {}",
+            self.workgroup_bytes
+        );
+        let uniforms = kernel.used().iter().filter(|binding| binding.kind == BindingKind::Uniform).count();
+        let counts = [
+            ("uniform", uniforms, self.uniform_bindings),
+            ("storage", kernel.used().len() - uniforms, self.storage_bindings),
+        ];
+        for (kind, count, limit) in counts {
+            ensure!(
+                count <= limit as usize,
+                Unsupported,
+                "the kernel uses {count} {kind} bindings; the device allows {limit}"
+            );
+        }
+        Ok(())
+    }
+}

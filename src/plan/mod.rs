@@ -1,0 +1,80 @@
+//! From a request, a kernel's reflection and a device's limits to a checked plan of plain data:
+//! what lives where, what moves and which dispatches run. Needs no device.
+
+mod arguments;
+pub(crate) mod grid;
+pub(crate) mod limits;
+pub(crate) mod pacing;
+mod placement;
+pub(crate) mod request;
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::error::Result;
+use crate::shader::reflect::Reflection;
+use crate::shader::rewrite::Variant;
+use grid::Extent;
+use limits::Target;
+use request::{Argument, GridRequest};
+
+/// One value for each binding that a kernel uses.
+pub(crate) type PerBinding<T> = SmallVec<[T; 8]>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub variant: Variant,
+    /// `None` for a grid that the device reads from a buffer.
+    pub extent: Option<Extent>,
+    pub placements: PerBinding<Placement>,
+    /// How many workgroups along x run before the windows move on.
+    pub chunk_groups: u32,
+    /// How much staging memory each step needs.
+    pub step_bytes: u64,
+}
+
+/// How one binding reaches the kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Placement {
+    /// Its position in the request.
+    pub argument: usize,
+    pub route: Route,
+    /// The bytes of the argument that the kernel sees.
+    pub len: u64,
+    /// The bytes that belong to each workgroup, if it is bound a chunk at a time.
+    pub window_bytes: Option<u64>,
+    /// The kernel sees the argument's contents, not zeros.
+    pub loads: bool,
+    /// The kernel's writes reach the argument.
+    pub stores: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// Small and read-only: travels with the commands.
+    Parameter,
+    /// A buffer or pinned memory, bound where it is.
+    InPlace,
+    /// Touched once: the kernel works in the staging memory itself.
+    Mapped,
+    /// Copied to device memory and back.
+    Copied,
+}
+
+impl Placement {
+    /// The bytes of the argument that a range of workgroups along x is given.
+    pub fn bytes_for(&self, groups: &Range<u32>) -> Range<u64> {
+        let boundary = |group: u32, bytes: u64| self.len.min(u64::from(group) * bytes);
+        self.window_bytes.map_or(0..self.len, |bytes| boundary(groups.start, bytes)..boundary(groups.end, bytes))
+    }
+}
+
+impl Plan {
+    pub fn new(kernel: &Reflection, target: &Target, grid: GridRequest, arguments: &[Argument<'_>]) -> Result<Self> {
+        let extent = Extent::resolve(grid, kernel)?;
+        let runs = extent.is_none_or(|extent| !extent.is_empty());
+        let matched = arguments::check(kernel, arguments, runs)?;
+        placement::place(kernel, target, extent, &matched)
+    }
+}

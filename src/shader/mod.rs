@@ -1,0 +1,95 @@
+//! WGSL to a naga module: limits, reflection, access analysis and rewrites. Needs no device.
+
+mod access;
+mod complexity;
+pub(crate) mod control;
+pub(crate) mod diagnostic;
+mod overrides;
+pub(crate) mod reflect;
+pub(crate) mod report;
+pub(crate) mod rewrite;
+pub(crate) mod source;
+
+use std::ops::Range;
+
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::{Module, ShaderStage};
+
+use crate::error::{Error, Result, Status, ensure, error, list};
+use diagnostic::Diagnostic;
+use reflect::Reflection;
+
+/// Goes before the user's text, so that kernels need none of naga's own directives.
+const PRELUDE: &str = "enable wgpu_f64, wgpu_int16;\n";
+const SUBGROUPS_DIRECTIVE: &str = "enable subgroups;";
+
+/// One entry point of a WGSL module, with its constants fixed and all else removed.
+pub(crate) struct Shader {
+    module: Module,
+    info: ModuleInfo,
+    capabilities: Capabilities,
+    pub reflection: Reflection,
+}
+
+impl Shader {
+    /// Recurses as deeply as the source nests, so it needs a stack of [`source::stack_size`].
+    pub fn compile(
+        text: &str,
+        entry_point: Option<&str>,
+        constants: &[(&str, f64)],
+        capabilities: Capabilities,
+    ) -> Result<Self> {
+        let text = source::checked(text)?;
+        let refuse = |problem: Diagnostic| Error::new(Status::Shader, problem.render("wgsl", text));
+        let declared = parse(text).map_err(refuse)?;
+        complexity::check_type_depth(&declared)?;
+        let declared_info = validate(&declared, Capabilities::all()).map_err(refuse)?;
+        let entry_point = choose_entry_point(&declared, entry_point)?;
+        let module = overrides::specialise(&declared, &declared_info, entry_point, constants)?;
+        // Immediates become ordinary bindings, so every device has them.
+        let capabilities = capabilities | Capabilities::IMMEDIATES;
+        let info = validate(&module, capabilities).map_err(|problem| {
+            let detail = problem.render("wgsl", text);
+            error!(
+                Unsupported,
+                "the kernel needs a feature that this device lacks, or that its speed setting leaves out: {detail}"
+            )
+        })?;
+        let demands = complexity::measure(&module)?;
+        let reflection = reflect::reflect(&declared, &module, demands, &access::analyse(&module))?;
+        Ok(Self { module, info, capabilities, reflection })
+    }
+}
+
+/// Parses text that [`source::checked`] has passed.
+pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
+    // naga has subgroup operations, but refuses the directive that standard WGSL asks for them.
+    let text = text.replacen(SUBGROUPS_DIRECTIVE, &" ".repeat(SUBGROUPS_DIRECTIVE.len()), 1);
+    naga::front::wgsl::parse_str(&format!("{PRELUDE}{text}")).map_err(|problem| Diagnostic::of_parsing(&problem))
+}
+
+pub(crate) fn validate(module: &Module, capabilities: Capabilities) -> Result<ModuleInfo, Diagnostic> {
+    let outcome = Validator::new(ValidationFlags::all(), capabilities).validate(module);
+    outcome.map_err(|problem| Diagnostic::of_validation(&problem))
+}
+
+/// Where a span of a parsed module lies in the user's text.
+pub(crate) fn user_range(span: naga::Span) -> Option<Range<usize>> {
+    let range = span.to_range()?;
+    Some(range.start.checked_sub(PRELUDE.len())?..range.end - PRELUDE.len())
+}
+
+fn choose_entry_point<'a>(module: &'a Module, wanted: Option<&str>) -> Result<&'a str> {
+    let compute = module.entry_points.iter().filter(|entry| entry.stage == ShaderStage::Compute);
+    let names: Vec<&str> = compute.map(|entry| entry.name.as_str()).collect();
+    ensure!(!names.is_empty(), Shader, "the WGSL has no @compute entry point");
+    match wanted {
+        Some(wanted) => {
+            names.iter().copied().find(|&name| name == wanted).ok_or_else(|| {
+                error!(Shader, "the WGSL has no compute entry point `{wanted}`; it has {}", list(&names))
+            })
+        }
+        None if names.len() == 1 => Ok(names[0]),
+        None => Err(error!(Shader, "the WGSL has several entry points, so name one of {}", list(&names))),
+    }
+}

@@ -1,0 +1,312 @@
+//! What a kernel declares, as plain data.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use naga::common::wgsl::TypeContext;
+use naga::{AddressSpace, ArraySize, GlobalVariable, Handle, Module, ScalarKind, TypeInner};
+
+use super::access::{Access, Analysis, Traits};
+use super::complexity::Demands;
+use crate::error::{Result, ensure, error};
+
+/// The most bindings that one entry point may use.
+pub(crate) const MAX_BINDINGS: usize = 64;
+
+/// A kernel's interface.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reflection {
+    /// The entry point's name.
+    pub entry_point: String,
+    /// Invocations per workgroup along x, y and z.
+    pub workgroup_size: [u32; 3],
+    /// Every declared binding. Those that the entry point uses come first.
+    pub bindings: Vec<Binding>,
+    /// The table that every `ty` and `element` field indexes.
+    pub types: Vec<Type>,
+    pub(crate) used_count: usize,
+    pub(crate) traits: Traits,
+    pub(crate) demands: Demands,
+}
+
+/// A variable that a launch supplies.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Binding {
+    /// Its name in the WGSL.
+    pub name: String,
+    /// Its `@group` and `@binding`. An immediate has neither.
+    pub slot: Option<(u32, u32)>,
+    /// Its address space.
+    pub kind: BindingKind,
+    /// Whether the entry point refers to it. If not, a launch may leave it out.
+    pub used: bool,
+    /// Whether the entry point can write to it.
+    pub written: bool,
+    /// Its type, in [`Reflection::types`].
+    pub ty: usize,
+    /// The fewest bytes that it takes.
+    pub min_size: u32,
+    /// The runtime-sized array that it is or ends with.
+    pub tail: Option<Tail>,
+    pub(crate) access: Access,
+}
+
+/// The address space of a binding.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BindingKind {
+    /// `var<storage>`
+    Storage = 0,
+    /// `var<uniform>`
+    Uniform = 1,
+    /// `var<immediate>`
+    Immediate = 2,
+}
+
+/// The runtime-sized array at the end of a binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tail {
+    /// Bytes before its first element.
+    pub offset: u32,
+    /// Bytes from one element to the next.
+    pub stride: u32,
+    /// The elements' type, in [`Reflection::types`].
+    pub element: usize,
+}
+
+/// A WGSL type with its memory layout.
+#[derive(Clone, Debug)]
+pub struct Type {
+    /// As WGSL spells it.
+    pub name: String,
+    /// Its size in bytes, counting one element of a runtime-sized array.
+    pub size: u32,
+    /// What it is made of.
+    pub shape: Shape,
+}
+
+/// The structure of a [`Type`].
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs, reason = "the fields carry WGSL's own terms")]
+pub enum Shape {
+    /// A number, atomic or not.
+    Scalar(Scalar),
+    Vector {
+        scalar: Scalar,
+        count: u32,
+    },
+    /// Columns lie `stride` bytes apart.
+    Matrix {
+        scalar: Scalar,
+        columns: u32,
+        rows: u32,
+        stride: u32,
+    },
+    /// A runtime-sized array has no `count`.
+    Array {
+        element: usize,
+        count: Option<u32>,
+        stride: u32,
+    },
+    Struct(Vec<Member>),
+    /// A type that has no layout in memory.
+    Opaque,
+}
+
+/// A member of a struct.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    /// Its name in the WGSL.
+    pub name: String,
+    /// Bytes from the start of the struct.
+    pub offset: u32,
+    /// Its type, in [`Reflection::types`].
+    pub ty: usize,
+}
+
+/// A type of number.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "the variants carry WGSL's own names")]
+pub enum Scalar {
+    F32 = 1,
+    I32 = 2,
+    U32 = 3,
+    F16 = 4,
+    F64 = 5,
+    I64 = 6,
+    U64 = 7,
+    I16 = 8,
+    U16 = 9,
+}
+
+impl Scalar {
+    pub(crate) fn from_naga(scalar: naga::Scalar) -> Option<Self> {
+        Some(match (scalar.kind, scalar.width) {
+            (ScalarKind::Float, 2) => Self::F16,
+            (ScalarKind::Float, 4) => Self::F32,
+            (ScalarKind::Float, 8) => Self::F64,
+            (ScalarKind::Sint, 2) => Self::I16,
+            (ScalarKind::Sint, 4) => Self::I32,
+            (ScalarKind::Sint, 8) => Self::I64,
+            (ScalarKind::Uint, 2) => Self::U16,
+            (ScalarKind::Uint, 4) => Self::U32,
+            (ScalarKind::Uint, 8) => Self::U64,
+            _ => return None,
+        })
+    }
+
+    /// Its size in bytes.
+    pub fn size(self) -> u32 {
+        match self {
+            Self::F16 | Self::I16 | Self::U16 => 2,
+            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::F64 | Self::I64 | Self::U64 => 8,
+        }
+    }
+}
+
+impl fmt::Display for Binding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "`{}`", self.name)?;
+        self.slot.map_or(Ok(()), |(group, binding)| write!(formatter, " (@group({group}) @binding({binding}))"))
+    }
+}
+
+impl Reflection {
+    /// The bindings that a launch must supply, in the order that the device binds them.
+    pub(crate) fn used(&self) -> &[Binding] {
+        &self.bindings[..self.used_count]
+    }
+
+    /// A type's name, with its members' offsets if it is a struct.
+    pub(crate) fn describe(&self, ty: usize) -> String {
+        let Type { name, shape, .. } = &self.types[ty];
+        let Shape::Struct(members) = shape else { return name.clone() };
+        let describe =
+            |member: &Member| format!("{}: {} at offset {}", member.name, self.types[member.ty].name, member.offset);
+        format!("{name} {{ {} }}", members.iter().map(describe).collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// The variables that a launch supplies, in the module's order.
+pub(super) fn bound_variables(module: &Module) -> impl Iterator<Item = (Handle<GlobalVariable>, &GlobalVariable)> {
+    let is_bound = |variable: &GlobalVariable| variable.binding.is_some() || variable.space == AddressSpace::Immediate;
+    module.global_variables.iter().filter(move |(_, variable)| is_bound(variable))
+}
+
+/// `kept` is what remains of `declared` for one entry point, and `analysis` is of `kept`.
+pub(super) fn reflect(declared: &Module, kept: &Module, demands: Demands, analysis: &Analysis) -> Result<Reflection> {
+    let types: Vec<Type> = declared.types.iter().map(|(handle, _)| reflect_type(declared, handle)).collect();
+    let accesses: HashMap<_, Access> =
+        bound_variables(kept).map(|(handle, variable)| (&variable.name, analysis.accesses[handle.index()])).collect();
+    let used_count = accesses.len();
+    ensure!(
+        used_count <= MAX_BINDINGS,
+        Unsupported,
+        "the kernel uses {used_count} bindings; the limit is {MAX_BINDINGS}"
+    );
+    let has_atomics = types_with_atomics(declared);
+    let mut bindings = Vec::new();
+    for (_, variable) in bound_variables(declared) {
+        let name = variable.name.clone().unwrap_or_default();
+        let access = accesses.get(&variable.name).copied();
+        let ty = variable.ty.index();
+        let kind = match variable.space {
+            AddressSpace::Storage { .. } => BindingKind::Storage,
+            AddressSpace::Uniform => BindingKind::Uniform,
+            AddressSpace::Immediate => BindingKind::Immediate,
+            _ if access.is_none() => continue,
+            _ => return Err(error!(Unsupported, "`{name}` is a {}; kernels can bind only buffers", types[ty].name)),
+        };
+        bindings.push(Binding {
+            name,
+            slot: variable.binding.map(|slot| (slot.group, slot.binding)),
+            kind,
+            used: access.is_some(),
+            // Atomics cannot be bound read-only.
+            written: access.is_some_and(|access| access.written || has_atomics[ty]),
+            ty,
+            min_size: types[ty].size,
+            tail: tail(&types, ty),
+            access: access.unwrap_or_default(),
+        });
+    }
+    bindings.sort_by_key(|binding| !binding.used);
+    let entry = &kept.entry_points[0];
+    Ok(Reflection {
+        entry_point: entry.name.clone(),
+        workgroup_size: entry.workgroup_size,
+        bindings,
+        types,
+        used_count,
+        traits: analysis.traits,
+        demands,
+    })
+}
+
+fn types_with_atomics(module: &Module) -> Vec<bool> {
+    let mut found: Vec<bool> = Vec::with_capacity(module.types.len());
+    for (_, ty) in module.types.iter() {
+        found.push(match &ty.inner {
+            TypeInner::Atomic(_) => true,
+            TypeInner::Array { base, .. } => found[base.index()],
+            TypeInner::Struct { members, .. } => members.iter().any(|member| found[member.ty.index()]),
+            _ => false,
+        });
+    }
+    found
+}
+
+fn tail(types: &[Type], ty: usize) -> Option<Tail> {
+    match types[ty].shape {
+        Shape::Array { element, count: None, stride } => Some(Tail { offset: 0, stride, element }),
+        Shape::Struct(ref members) => {
+            let last = members.last()?;
+            Some(Tail { offset: last.offset, ..tail(types, last.ty)? })
+        }
+        _ => None,
+    }
+}
+
+fn reflect_type(module: &Module, handle: Handle<naga::Type>) -> Type {
+    let inner = &module.types[handle].inner;
+    let scalar = |scalar: naga::Scalar| Scalar::from_naga(scalar);
+    let size = || inner.try_size(module.to_ctx()).unwrap_or(0);
+    let shape = match *inner {
+        TypeInner::Scalar(number) | TypeInner::Atomic(number) => scalar(number).map(Shape::Scalar),
+        TypeInner::Vector { size, scalar: number } => {
+            scalar(number).map(|scalar| Shape::Vector { scalar, count: size.into() })
+        }
+        TypeInner::Matrix { columns, rows, scalar: number } => scalar(number).map(|scalar| Shape::Matrix {
+            scalar,
+            columns: columns.into(),
+            rows: rows.into(),
+            stride: size() / u32::from(columns),
+        }),
+        TypeInner::Array { base, size, stride } => match size {
+            ArraySize::Constant(count) => {
+                Some(Shape::Array { element: base.index(), count: Some(count.get()), stride })
+            }
+            ArraySize::Dynamic => Some(Shape::Array { element: base.index(), count: None, stride }),
+            ArraySize::Pending(_) => None,
+        },
+        TypeInner::Struct { ref members, .. } => {
+            let member = |member: &naga::StructMember| Member {
+                name: member.name.clone().unwrap_or_default(),
+                offset: member.offset,
+                ty: member.ty.index(),
+            };
+            Some(Shape::Struct(members.iter().map(member).collect()))
+        }
+        _ => None,
+    };
+    Type {
+        name: module.to_ctx().type_to_string(handle),
+        size: shape.as_ref().map_or(0, |_| size()),
+        shape: shape.unwrap_or(Shape::Opaque),
+    }
+}

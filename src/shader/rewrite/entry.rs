@@ -1,0 +1,115 @@
+//! A new entry point that shows the old one the whole grid and checks on it afterwards.
+
+use naga::BinaryOperator::{Add, And, Equal, GreaterEqual, Multiply, NotEqual};
+use naga::{
+    Binding, Block, BuiltIn, Expression, Function, FunctionArgument, GlobalVariable, Handle, Module,
+    RelationalFunction, Span, Statement, Type, TypeInner,
+};
+
+use super::writer::{VEC3U, Value, WORD, Writer, add_type};
+use super::{Hidden, Variant};
+use crate::shader::{control, report};
+
+pub(super) fn wrap(module: &mut Module, variant: Variant, hidden: &Hidden) {
+    let entry = &mut module.entry_points[0];
+    let mut body = std::mem::take(&mut entry.function);
+    let parameters: Vec<_> = body.arguments.iter_mut().map(|argument| (argument.binding.take(), argument.ty)).collect();
+    entry.function = Function { name: body.name.replace("emcompute_body".into()), ..Function::default() };
+    let body = module.functions.append(body, Span::UNDEFINED);
+
+    let mut inputs = Inputs { writer: Writer::new(&mut module.types, &mut entry.function), replaced: Vec::new() };
+    let surplus =
+        hidden.control.and_then(|control| inputs.show_whole_grid(control, entry.workgroup_size, variant.trimmed));
+    let arguments = parameters.into_iter().map(|(binding, ty)| inputs.parameter(binding, ty)).collect();
+    let mut writer = inputs.writer;
+    let call = writer.nested(|writer| writer.push(Statement::Call { function: body, arguments, result: None }));
+    writer.push(match surplus {
+        Some(condition) => Statement::If { condition, accept: Block::new(), reject: call },
+        None => Statement::Block(call),
+    });
+    if let Some(report) = hidden.report {
+        report_cut_loops(&mut writer, report);
+    }
+    writer.finish();
+}
+
+struct Inputs<'a> {
+    writer: Writer<'a>,
+    replaced: Vec<(BuiltIn, Value)>,
+}
+
+impl Inputs<'_> {
+    fn built_in(&mut self, built_in: BuiltIn, ty: Handle<Type>) -> Value {
+        if let Some(&(_, value)) = self.replaced.iter().find(|(known, _)| *known == built_in) {
+            return value;
+        }
+        let arguments = &mut self.writer.function.arguments;
+        let position = arguments.len() as u32;
+        arguments.push(FunctionArgument { name: None, ty, binding: Some(Binding::BuiltIn(built_in)) });
+        self.writer.add(Expression::FunctionArgument(position))
+    }
+
+    fn parameter(&mut self, binding: Option<Binding>, ty: Handle<Type>) -> Value {
+        match (binding, self.writer.types[ty].inner.clone()) {
+            (Some(Binding::BuiltIn(built_in)), _) => self.built_in(built_in, ty),
+            (_, TypeInner::Struct { members, .. }) => {
+                let components = members.into_iter().map(|member| self.parameter(member.binding, member.ty)).collect();
+                self.writer.add(Expression::Compose { ty, components })
+            }
+            _ => unreachable!("a compute entry point takes only built-ins"),
+        }
+    }
+
+    /// Replaces the ids. If `trimmed`, returns whether this invocation is past the thread count.
+    fn show_whole_grid(&mut self, block: Handle<GlobalVariable>, size: [u32; 3], trimmed: bool) -> Option<Value> {
+        let vec3u = add_type(self.writer.types, VEC3U);
+        let dispatched = self.built_in(BuiltIn::WorkGroupId, vec3u);
+        let lane = self.built_in(BuiltIn::LocalInvocationId, vec3u);
+        let writer = &mut self.writer;
+        let [first, groups, last_lanes] = [control::FIRST_GROUP, control::GROUPS, control::LAST_LANES].map(|row| {
+            let row = writer.load_element(block, row);
+            writer.xyz(row)
+        });
+        let group = writer.binary(first, Add, dispatched);
+        let size = writer.vec3u(size);
+        let origin = writer.binary(group, Multiply, size);
+        self.replaced = vec![
+            (BuiltIn::GlobalInvocationId, writer.binary(origin, Add, lane)),
+            (BuiltIn::LocalInvocationId, lane),
+            (BuiltIn::WorkGroupId, group),
+            (BuiltIn::NumWorkGroups, groups),
+        ];
+        // Compares lanes, as a global id can wrap round at 2³².
+        trimmed.then(|| {
+            let one = writer.vec3u([1; 3]);
+            let next = writer.binary(group, Add, one);
+            let is_last = writer.binary(next, Equal, groups);
+            let is_past = writer.binary(lane, GreaterEqual, last_lanes);
+            let argument = writer.binary(is_last, And, is_past);
+            writer.add(Expression::Relational { fun: RelationalFunction::Any, argument })
+        })
+    }
+}
+
+/// Once Mesa's iteration count is spent every loop runs once, so a short loop comes up short.
+fn report_cut_loops(writer: &mut Writer<'_>, block: Handle<GlobalVariable>) {
+    let (one, two) = (writer.word(1), writer.word(2));
+    let zero = writer.load_element(block, report::ZERO);
+    let rounds = writer.binary(zero, Add, two);
+    let word = add_type(writer.types, WORD);
+    let counter = writer.local(word);
+    let body = writer.nested(|writer| {
+        let count = writer.load(counter);
+        let is_done = writer.binary(count, GreaterEqual, rounds);
+        writer.when(is_done, |writer| writer.push(Statement::Break));
+        let next = writer.binary(count, Add, one);
+        writer.store(counter, next);
+    });
+    writer.push(Statement::Loop { body, continuing: Block::new(), break_if: None });
+    let count = writer.load(counter);
+    let was_cut = writer.binary(count, NotEqual, rounds);
+    writer.when(was_cut, |writer| {
+        let flag = writer.element(block, report::LOOP_CUT);
+        writer.store(flag, one);
+    });
+}

@@ -1,0 +1,153 @@
+//! The one rewrite pass: from a shader to the module that a device runs.
+
+mod body;
+mod entry;
+mod operands;
+mod writer;
+
+use naga::compact::{KeepUnused, compact};
+use naga::valid::ModuleInfo;
+use naga::{
+    AddressSpace, ArraySize, GlobalVariable, Handle, MemoryDecorations, Module, ResourceBinding, Scalar, Span,
+    StorageAccess, TypeInner,
+};
+
+use super::reflect::{BindingKind, bound_variables};
+use super::{Shader, control};
+use crate::error::{Result, error};
+use writer::{VEC4U, add_type};
+
+/// What a driver leaves undone, so that the rewrite has to do it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Guards {
+    /// The driver does not drop stray accesses to storage.
+    pub storage: bool,
+    /// Nothing else guards other indices or integer division.
+    pub indices_and_division: bool,
+    /// The driver ends long loops silently.
+    pub loops: bool,
+}
+
+/// How one launch needs the kernel changed. Masks have a bit for each used binding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Variant {
+    /// The grid runs as several dispatches.
+    pub split: bool,
+    /// Invocations past the thread count return at once.
+    pub trimmed: bool,
+    /// Arrays that are bound a part at a time.
+    pub windowed: u64,
+    /// Inputs that share a buffer with an output, and so must be bound writable.
+    pub promoted: u64,
+}
+
+impl Variant {
+    pub fn needs_control(self) -> bool {
+        self.split || self.trimmed || self.windowed != 0
+    }
+}
+
+/// How the device binds one variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Descriptor {
+    Uniform,
+    Storage { writable: bool },
+}
+
+/// A module whose bindings are `0..` of group 0: the used ones, then control, then report.
+pub(crate) struct Rewritten {
+    pub module: Module,
+    pub info: ModuleInfo,
+    pub descriptors: Vec<Descriptor>,
+}
+
+/// The variables that the rewrite added or treats specially.
+struct Hidden {
+    control: Option<Handle<GlobalVariable>>,
+    report: Option<Handle<GlobalVariable>>,
+    /// In the order of their rows in the control block.
+    windowed: Vec<Handle<GlobalVariable>>,
+}
+
+impl Shader {
+    /// Whether the rewritten kernel can fail while it runs, and so binds a report.
+    pub fn reports(&self, guards: Guards) -> bool {
+        guards.loops && self.reflection.traits.loops
+    }
+
+    pub fn rewrite(&self, guards: Guards, variant: Variant) -> Result<Rewritten> {
+        let mut layout = Layout { module: self.module.clone(), descriptors: Vec::new() };
+        let mut windowed = Vec::new();
+        for (position, ((variable, _), binding)) in
+            bound_variables(&self.module).zip(self.reflection.used()).enumerate()
+        {
+            let descriptor = match binding.kind {
+                BindingKind::Uniform => Descriptor::Uniform,
+                _ => Descriptor::Storage { writable: binding.written || variant.promoted >> position & 1 == 1 },
+            };
+            layout.bind(variable, descriptor);
+            windowed.extend((variant.windowed >> position & 1 == 1).then_some(variable));
+        }
+        let control = variant.needs_control().then(|| {
+            let rows = (control::WINDOWS + windowed.len() as u32).try_into().expect("the block has rows");
+            layout.add_array("control", VEC4U, ArraySize::Constant(rows), Descriptor::Uniform)
+        });
+        let report = self.reports(guards).then(|| {
+            let word = TypeInner::Atomic(Scalar::U32);
+            layout.add_array("report", word, ArraySize::Dynamic, Descriptor::Storage { writable: true })
+        });
+        let hidden = Hidden { control, report, windowed };
+        let Layout { mut module, descriptors } = layout;
+        body::rewrite_all(self, &mut module, guards, &hidden);
+        if control.is_some() || report.is_some() {
+            entry::wrap(&mut module, variant, &hidden);
+        }
+        compact(&mut module, KeepUnused::No);
+        let info = super::validate(&module, self.capabilities)
+            .map_err(|problem| error!(Internal, "the rewritten kernel is not valid: {}", problem.message))?;
+        Ok(Rewritten { module, info, descriptors })
+    }
+}
+
+struct Layout {
+    module: Module,
+    descriptors: Vec<Descriptor>,
+}
+
+impl Layout {
+    /// One dense group lifts the device's limits on group and binding numbers.
+    fn bind(&mut self, variable: Handle<GlobalVariable>, descriptor: Descriptor) {
+        let variable = &mut self.module.global_variables[variable];
+        variable.binding = Some(ResourceBinding { group: 0, binding: self.descriptors.len() as u32 });
+        variable.space = match descriptor {
+            Descriptor::Uniform => AddressSpace::Uniform,
+            Descriptor::Storage { writable: false } => AddressSpace::Storage { access: StorageAccess::LOAD },
+            Descriptor::Storage { writable: true } => {
+                AddressSpace::Storage { access: StorageAccess::LOAD | StorageAccess::STORE }
+            }
+        };
+        self.descriptors.push(descriptor);
+    }
+
+    fn add_array(
+        &mut self,
+        name: &str,
+        element: TypeInner,
+        size: ArraySize,
+        descriptor: Descriptor,
+    ) -> Handle<GlobalVariable> {
+        let stride = element.size(self.module.to_ctx());
+        let base = add_type(&mut self.module.types, element);
+        let variable = GlobalVariable {
+            name: Some(format!("emcompute_{name}")),
+            space: AddressSpace::Private,
+            binding: None,
+            ty: add_type(&mut self.module.types, TypeInner::Array { base, size, stride }),
+            init: None,
+            memory_decorations: MemoryDecorations::empty(),
+        };
+        let variable = self.module.global_variables.append(variable, Span::UNDEFINED);
+        self.bind(variable, descriptor);
+        variable
+    }
+}

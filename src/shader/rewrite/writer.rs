@@ -1,0 +1,109 @@
+//! A short way to write naga IR.
+
+use naga::{
+    BinaryOperator, Block, Expression, Function, GlobalVariable, Handle, Literal, LocalVariable, Range, Scalar, Span,
+    Statement, SwizzleComponent, Type, TypeInner, UniqueArena, VectorSize,
+};
+
+pub(super) type Value = Handle<Expression>;
+
+pub(super) const WORD: TypeInner = TypeInner::Scalar(Scalar::U32);
+pub(super) const VEC3U: TypeInner = TypeInner::Vector { size: VectorSize::Tri, scalar: Scalar::U32 };
+pub(super) const VEC4U: TypeInner = TypeInner::Vector { size: VectorSize::Quad, scalar: Scalar::U32 };
+
+pub(super) fn add_type(types: &mut UniqueArena<Type>, inner: TypeInner) -> Handle<Type> {
+    types.insert(Type { name: None, inner }, Span::UNDEFINED)
+}
+
+/// Appends expressions to a function and statements to its current block.
+pub(super) struct Writer<'a> {
+    pub types: &'a mut UniqueArena<Type>,
+    pub function: &'a mut Function,
+    pub block: Block,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(types: &'a mut UniqueArena<Type>, function: &'a mut Function) -> Self {
+        Self { types, function, block: Block::new() }
+    }
+
+    pub fn finish(self) {
+        self.function.body = self.block;
+    }
+
+    pub fn push(&mut self, statement: Statement) {
+        self.block.push(statement, Span::UNDEFINED);
+    }
+
+    pub fn emit(&mut self, value: Value) {
+        self.push(Statement::Emit(Range::new_from_bounds(value, value)));
+    }
+
+    pub fn add(&mut self, expression: Expression) -> Value {
+        let needs_emit = !expression.needs_pre_emit();
+        let value = self.function.expressions.append(expression, Span::UNDEFINED);
+        if needs_emit {
+            self.emit(value);
+        }
+        value
+    }
+
+    /// The statements that `write` adds, as a block of their own.
+    pub fn nested(&mut self, write: impl FnOnce(&mut Self)) -> Block {
+        let outer = std::mem::take(&mut self.block);
+        write(self);
+        std::mem::replace(&mut self.block, outer)
+    }
+
+    pub fn when(&mut self, condition: Value, write: impl FnOnce(&mut Self)) {
+        let accept = self.nested(write);
+        self.push(Statement::If { condition, accept, reject: Block::new() });
+    }
+
+    pub fn word(&mut self, value: u32) -> Value {
+        self.add(Expression::Literal(Literal::U32(value)))
+    }
+
+    pub fn vec3u(&mut self, words: [u32; 3]) -> Value {
+        let components = words.map(|word| self.word(word)).into();
+        let ty = add_type(self.types, VEC3U);
+        self.add(Expression::Compose { ty, components })
+    }
+
+    pub fn binary(&mut self, left: Value, op: BinaryOperator, right: Value) -> Value {
+        self.add(Expression::Binary { op, left, right })
+    }
+
+    pub fn member(&mut self, base: Value, index: u32) -> Value {
+        self.add(Expression::AccessIndex { base, index })
+    }
+
+    pub fn xyz(&mut self, vector: Value) -> Value {
+        self.add(Expression::Swizzle { size: VectorSize::Tri, vector, pattern: SwizzleComponent::XYZW })
+    }
+
+    pub fn load(&mut self, pointer: Value) -> Value {
+        self.add(Expression::Load { pointer })
+    }
+
+    pub fn store(&mut self, pointer: Value, value: Value) {
+        self.push(Statement::Store { pointer, value });
+    }
+
+    /// A pointer to a new local variable.
+    pub fn local(&mut self, ty: Handle<Type>) -> Value {
+        let local = self.function.local_variables.append(LocalVariable { name: None, ty, init: None }, Span::UNDEFINED);
+        self.add(Expression::LocalVariable(local))
+    }
+
+    /// A pointer to an element of a global array.
+    pub fn element(&mut self, array: Handle<GlobalVariable>, index: u32) -> Value {
+        let base = self.add(Expression::GlobalVariable(array));
+        self.member(base, index)
+    }
+
+    pub fn load_element(&mut self, array: Handle<GlobalVariable>, index: u32) -> Value {
+        let pointer = self.element(array, index);
+        self.load(pointer)
+    }
+}

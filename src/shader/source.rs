@@ -1,0 +1,101 @@
+//! Limits on WGSL text, checked in one pass before anything recurses over it.
+
+use crate::error::{Result, ensure};
+
+/// The longest source, in bytes.
+pub(crate) const MAX_LENGTH: usize = 1 << 20;
+/// How deeply `()`, `[]` and `{}` may nest.
+const MAX_BRACKETS: usize = 64;
+/// How many operators and `else` branches may depend on each other in one statement.
+const MAX_CHAIN: usize = 4096;
+
+/// A stack that is enough to compile `length` bytes. Only the part that is used takes memory.
+pub(crate) fn stack_size(length: usize) -> usize {
+    (16 << 20) + 256 * length.min(MAX_LENGTH) + (16 << 10) * length.min(MAX_CHAIN)
+}
+
+pub(crate) fn check_length(length: usize) -> Result<()> {
+    ensure!(length <= MAX_LENGTH, Unsupported, "the WGSL source is {length} bytes long; the limit is {MAX_LENGTH}");
+    Ok(())
+}
+
+/// An upper bound on the height of the syntax tree inside one pair of brackets.
+#[derive(Default)]
+struct Height {
+    open_item: usize,
+    finished_items: usize,
+}
+
+impl Height {
+    fn finish_item(&mut self) -> usize {
+        self.finished_items = self.finished_items.max(std::mem::take(&mut self.open_item));
+        self.finished_items
+    }
+}
+
+/// The text without its byte order mark, if it is within the limits.
+pub(crate) fn checked(text: &str) -> Result<&str> {
+    check_length(text.len())?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let line = |at: usize| super::diagnostic::position(text, at).0;
+    let mut enclosing: Vec<Height> = Vec::new();
+    let mut height = Height::default();
+    let mut after_block = false;
+    for (at, symbol) in symbols(text) {
+        if std::mem::take(&mut after_block) && !text[at..].starts_with("else") {
+            height.finish_item();
+        }
+        match symbol {
+            '(' | '[' | '{' => enclosing.push(std::mem::take(&mut height)),
+            ')' | ']' | '}' => {
+                let inner = height.finish_item();
+                height = enclosing.pop().unwrap_or_default();
+                height.open_item = height.open_item.max(inner) + usize::from(symbol != ')');
+                after_block = symbol == '}';
+            }
+            ',' | ';' => drop(height.finish_item()),
+            '.' if text[at + 1..].starts_with(|next: char| next.is_ascii_digit()) => {}
+            '+' | '-' | '*' | '/' | '%' | '&' | '|' | '^' | '<' | '>' | '!' | '~' | '.' => height.open_item += 1,
+            _ => {}
+        }
+        ensure!(
+            enclosing.len() <= MAX_BRACKETS,
+            Unsupported,
+            "wgsl:{}: brackets nest deeper than the limit of {MAX_BRACKETS}",
+            line(at)
+        );
+        ensure!(
+            height.open_item <= MAX_CHAIN,
+            Unsupported,
+            "wgsl:{}: one statement nests more than the limit of {MAX_CHAIN} operators and `else` branches; split it",
+            line(at)
+        );
+    }
+    Ok(text)
+}
+
+/// The characters outside comments and blank space, with their byte offsets.
+pub(crate) fn symbols(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let is_line_break = |symbol: char| matches!(symbol, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let mut rest = text.char_indices();
+    std::iter::from_fn(move || {
+        let mut open_comments = 0_usize;
+        loop {
+            let (at, symbol) = rest.next()?;
+            let ahead = &text[at..];
+            if ahead.starts_with("/*") {
+                open_comments += 1;
+                rest.next();
+            } else if open_comments > 0 {
+                if ahead.starts_with("*/") {
+                    open_comments -= 1;
+                    rest.next();
+                }
+            } else if ahead.starts_with("//") {
+                rest.find(|&(_, symbol)| is_line_break(symbol));
+            } else if !symbol.is_whitespace() {
+                return Some((at, symbol));
+            }
+        }
+    })
+}
