@@ -1,0 +1,88 @@
+/* Runs a job through emcompute's C ABI. */
+#include <emcompute.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "job.h"
+
+#define TRY(call) \
+    if (call) return emc_last_error()
+
+static const emc_device default_device = {0};
+
+const char *device_name(void) {
+    static char name[600];
+    emc_device_info info = {.struct_size = sizeof info};
+    TRY(emc_device_get_info(default_device, &info));
+    snprintf(name, sizeof name, "%s, %s", info.name, info.driver);
+    return name;
+}
+
+static const char *run_on_host(const job *work, run_mode mode, int repeats, double *times) {
+    DataBinder binders[MAX_ARRAYS];
+    for (int i = 0; i < work->count; i++) {
+        void *data = work->data[i];
+        if (mode == PINNED) {
+            TRY(emc_host_alloc(work->size[i], &data));
+            memcpy(data, work->data[i], work->size[i]);
+        } else if (mode == REGISTERED) {
+            TRY(emc_host_register(data, work->size[i]));
+        }
+        binders[i] = (DataBinder){(uint32_t)i, work->size[i], data};
+    }
+    GroupOfBinders group = {0, binders, (size_t)work->count};
+    CKernel kernel = {.x = work->groups[0], .y = work->groups[1], .z = 1, .code = work->wgsl};
+    set_kernel_default_config(&kernel);
+    for (int repeat = 0; repeat < repeats; repeat++) {
+        double start = now_us();
+        TRY(compute(kernel, &group, 1));
+        times[repeat] = now_us() - start;
+    }
+    for (int i = 0; i < work->count; i++) {
+        if (mode == PINNED) {
+            memcpy(work->data[i], binders[i].data, work->size[i]);
+            TRY(emc_host_free(binders[i].data));
+        } else if (mode == REGISTERED) {
+            TRY(emc_host_unregister(work->data[i]));
+        }
+    }
+    return NULL;
+}
+
+static const char *run_resident(const job *work, run_mode mode, int launches, int repeats, double *times) {
+    emc_arg args[MAX_ARRAYS];
+    for (int i = 0; i < work->count; i++) {
+        args[i] = (emc_arg){.binding = (uint32_t)i};
+        TRY(emc_buffer_create(default_device, work->data[i], work->size[i], &args[i].buffer));
+    }
+    emc_kernel kernel;
+    emc_kernel_desc source = {.struct_size = sizeof source, .source = work->wgsl};
+    TRY(emc_kernel_create(default_device, &source, &kernel));
+    emc_launch_desc launch = {.struct_size = sizeof launch, .grid = EMC_GRID_GROUPS, .x = work->groups[0],
+                              .y = work->groups[1], .args = args, .arg_count = (size_t)work->count};
+    emc_sequence sequence;
+    TRY(emc_sequence_create(default_device, &sequence));
+    TRY(emc_sequence_add_launch(sequence, kernel, &launch));
+    for (int repeat = 0; repeat < repeats; repeat++) {
+        double start = now_us();
+        if (mode == REPLAYED) {
+            TRY(emc_sequence_run(sequence, (uint64_t)launches));
+        } else {
+            for (int i = 0; i < launches; i++) TRY(emc_kernel_launch(kernel, &launch));
+        }
+        TRY(emc_device_wait(default_device));
+        times[repeat] = now_us() - start;
+    }
+    for (int i = 0; i < work->count; i++) {
+        TRY(emc_buffer_read(args[i].buffer, 0, work->data[i], work->size[i]));
+        TRY(emc_buffer_destroy(args[i].buffer));
+    }
+    TRY(emc_sequence_destroy(sequence));
+    TRY(emc_kernel_destroy(kernel));
+    return NULL;
+}
+
+const char *run_job(const job *work, run_mode mode, int launches, int repeats, double *times) {
+    return mode < RESIDENT ? run_on_host(work, mode, repeats, times)
+                           : run_resident(work, mode, launches, repeats, times);
+}
