@@ -1,0 +1,13 @@
+// Devices, kernels, buffers, pinned memory, events and sequences.
+#pragma once
+
+#include "argument.hpp"
+#include "buffer.hpp"
+#include "device.hpp"
+#include "error.hpp"
+#include "event.hpp"
+#include "grid.hpp"
+#include "host.hpp"
+#include "kernel.hpp"
+#include "pinned.hpp"
+#include "sequence.hpp"

@@ -1,0 +1,27 @@
+// The one exception type.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "../emcompute.h"
+
+namespace emc {
+
+/// Any failure of the library. `what()` names the cause.
+class error : public std::runtime_error {
+public:
+    error(emc_status status, const std::string &message) : std::runtime_error(message), status_(status) {}
+
+    emc_status status() const noexcept { return status_; }
+
+private:
+    emc_status status_;
+};
+
+/// Throws if a call of the C API has failed.
+inline void check(emc_status status) {
+    if (status != EMC_STATUS_OK) throw error(status, emc_last_error());
+}
+
+}  // namespace emc
