@@ -1,0 +1,92 @@
+# The examples and tests: each source file is one program and one CTest test.
+#
+#   c_examples/NAME.c, .cpp   examples/NAME    test example_NAME
+#   tests/c/NAME.c            tests/c_NAME     test c_NAME
+#   tests/cpp/NAME.cpp        tests/cpp_NAME   test cpp_NAME
+
+find_package(Threads REQUIRED)
+
+# The examples check themselves on the CPU, which is slow without optimisation. Unlike a release build
+# type, this leaves assert() on.
+if(MSVC)
+  set(program_flags /W4 /D_CRT_SECURE_NO_WARNINGS)
+else()
+  set(program_flags -Wall -Wextra -Werror "$<$<CONFIG:>:-O2>")
+endif()
+
+function(emcompute_add_program target source output_dir)
+  add_executable(${target} "${source}")
+  set_target_properties(${target} PROPERTIES C_STANDARD 11 CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON
+                        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${output_dir}")
+  target_compile_options(${target} PRIVATE ${program_flags})
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<$<BOOL:${UNIX}>:m>)
+  add_test(NAME ${target} COMMAND ${target})
+  set_tests_properties(${target} PROPERTIES TIMEOUT 600 LABELS ${output_dir})
+  if(EMCOMPUTE_ASAN)
+    target_compile_options(${target} PRIVATE -fsanitize=address -fno-omit-frame-pointer -g1)
+    target_link_options(${target} PRIVATE -fsanitize=address)
+    # GPU drivers map memory in the range that the sanitizer would otherwise reserve.
+    set_tests_properties(${target} PROPERTIES ENVIRONMENT ASAN_OPTIONS=protect_shadow_gap=0)
+  endif()
+  if(WIN32)
+    add_custom_command(TARGET ${target} POST_BUILD VERBATIM
+      COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${library_dir}/${shared_file}" "$<TARGET_FILE_DIR:${target}>")
+  endif()
+endfunction()
+
+function(emcompute_add_example source)
+  get_filename_component(name "${source}" NAME_WE)
+  emcompute_add_program(example_${name} "${source}" examples)
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(example_${name} PRIVATE emcompute::emcompute)
+endfunction()
+
+function(emcompute_add_test language source)
+  get_filename_component(name "${source}" NAME_WE)
+  set(target ${language}_${name})
+  emcompute_add_program(${target} "${source}" tests)
+  set_tests_properties(${target} PROPERTIES WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  target_compile_definitions(${target} PRIVATE "EMCOMPUTE_LIBRARY_PATH=\"${library_dir}/${shared_file}\"")
+  if(name MATCHES "^dlopen_")
+    target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/include")
+    add_dependencies(${target} emcompute_library)
+  else()
+    target_link_libraries(${target} PRIVATE emcompute::emcompute)
+  endif()
+endfunction()
+
+# Compiles a file that holds nothing but one #include, in the strict form of a language standard.
+function(emcompute_check_header header extension)
+  get_filename_component(name "${header}" NAME)
+  string(MAKE_C_IDENTIFIER "alone_${name}_as_${extension}" target)
+  file(GENERATE OUTPUT "${target}.${extension}" CONTENT "#include <${name}>\n")
+  add_library(${target} OBJECT "${PROJECT_BINARY_DIR}/${target}.${extension}")
+  set_target_properties(${target} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF CXX_STANDARD 17 CXX_EXTENSIONS OFF)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/include")
+  target_compile_options(${target} PRIVATE ${program_flags} $<$<NOT:$<BOOL:${MSVC}>>:-pedantic>)
+endfunction()
+
+# Warnings in our own headers must show.
+set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
+
+if(EMCOMPUTE_BUILD_EXAMPLES)
+  file(GLOB sources CONFIGURE_DEPENDS c_examples/*.c c_examples/*.cpp)
+  foreach(source IN LISTS sources)
+    emcompute_add_example("${source}")
+  endforeach()
+endif()
+
+if(EMCOMPUTE_BUILD_TESTS)
+  foreach(language c cpp)
+    file(GLOB sources CONFIGURE_DEPENDS tests/${language}/*.${language})
+    foreach(source IN LISTS sources)
+      emcompute_add_test(${language} "${source}")
+    endforeach()
+  endforeach()
+
+  emcompute_check_header(emcompute.h c)
+  file(GLOB headers CONFIGURE_DEPENDS include/*.h include/*.hpp)
+  foreach(header IN LISTS headers)
+    emcompute_check_header("${header}" cpp)
+  endforeach()
+endif()
