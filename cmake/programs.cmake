@@ -74,6 +74,13 @@ if(EMCOMPUTE_BUILD_EXAMPLES)
   foreach(source IN LISTS sources)
     emcompute_add_example("${source}")
   endforeach()
+
+  find_program(EMCOMPUTE_PYTHON NAMES python3 python)
+  if(EMCOMPUTE_PYTHON)
+    add_test(NAME example_plain_ctypes
+      COMMAND "${EMCOMPUTE_PYTHON}" "${PROJECT_SOURCE_DIR}/c_examples/plain_ctypes.py" "${library_dir}/${shared_file}")
+    set_tests_properties(example_plain_ctypes PROPERTIES LABELS examples)
+  endif()
 endif()
 
 if(EMCOMPUTE_BUILD_TESTS)
