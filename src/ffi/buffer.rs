@@ -21,7 +21,7 @@ impl Object for Buffer {
 }
 
 impl emc_buffer {
-    fn new(buffer: Buffer) -> Self {
+    pub(super) fn new(buffer: Buffer) -> Self {
         Self { id: handles::insert(buffer) }
     }
 

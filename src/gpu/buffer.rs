@@ -122,6 +122,12 @@ impl Buffer {
         Ok(Self { storage: Arc::clone(&self.storage), offset: self.offset + start as u64, len: (end - start) as u64 })
     }
 
+    /// The range grown to `len` bytes, if its allocation has them, for a kernel that reads whole
+    /// vectors and ignores the surplus.
+    pub(crate) fn extended(&self, len: u64) -> Option<Self> {
+        (self.offset + len <= self.region().memory.size).then(|| Self { len, ..self.clone() })
+    }
+
     /// Replaces its contents with `data`, which has the same size.
     pub fn write<T: NoUninit>(&self, data: &[T]) -> Result<()> {
         // SAFETY: `data` is borrowed for longer than the call.

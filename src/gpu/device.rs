@@ -101,6 +101,11 @@ impl Device {
         &self.shared.engine.context.info
     }
 
+    /// How much device memory one operation should take for copies, where it has the choice.
+    pub(crate) fn working_bytes(&self) -> u64 {
+        self.shared.working_bytes
+    }
+
     /// The memory that it holds now.
     pub fn memory_use(&self) -> Result<MemoryUse> {
         let engine = &self.shared.engine;

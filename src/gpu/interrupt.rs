@@ -35,7 +35,7 @@ pub(super) fn forbid_reentry() -> Result<()> {
 
 /// When a call gives up.
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
+pub(crate) struct Patience {
     deadline: Option<Instant>,
     /// `None` for a call that must not be interrupted.
     next_check: Option<Instant>,
