@@ -54,6 +54,24 @@ impl emc_kernel {
     }
 }
 
+/// # Safety
+/// The descriptor, its list and its strings last for the call.
+pub(super) unsafe fn with_source<T>(
+    desc: *const emc_kernel_desc,
+    body: impl FnOnce(Source<'_>) -> Result<T>,
+) -> Result<T> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let desc = descriptor(desc, "desc")?;
+        let (source, entry_point) = (text(desc.source, "source")?, optional_text(desc.entry_point));
+        let constants = items(desc.constants, desc.constant_count, "constants")?;
+        let names =
+            constants.iter().map(|constant| text(constant.name, "constant.name")).collect::<Result<Vec<_>>>()?;
+        let constants: Vec<_> = names.iter().zip(constants).map(|(name, constant)| (&**name, constant.value)).collect();
+        body(Source { text: &source, entry_point: entry_point.as_deref(), constants: &constants })
+    }
+}
+
 /// Compiles a kernel. An error in the WGSL is reported with its line and column.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_kernel_create(
@@ -63,17 +81,8 @@ pub unsafe extern "C" fn emc_kernel_create(
 ) -> Status {
     // SAFETY: the caller's descriptor, list and strings last for the call, and the handle is writable.
     export(|| unsafe {
-        let desc = descriptor(desc, "desc")?;
-        let (source, entry_point) = (text(desc.source, "source")?, optional_text(desc.entry_point));
-        let constants = items(desc.constants, desc.constant_count, "constants")?;
-        let names =
-            constants.iter().map(|constant| text(constant.name, "constant.name")).collect::<Result<Vec<_>>>()?;
-        let constants: Vec<_> = names.iter().zip(constants).map(|(name, constant)| (&**name, constant.value)).collect();
         store(kernel, "kernel", || {
-            let kernel = Kernel::new(
-                &device.get()?,
-                Source { text: &source, entry_point: entry_point.as_deref(), constants: &constants },
-            )?;
+            let kernel = with_source(desc, |source| Kernel::new(&device.get()?, source))?;
             Ok(emc_kernel {
                 id: handles::insert(Arc::new(NamedKernel { names: Names::of(kernel.reflection()), kernel })),
             })

@@ -77,6 +77,16 @@ impl emc_arg {
         name.to_str().map(Key::Name).map_err(|_| error!(InvalidArgument, "the argument name {name:?} is not UTF-8"))
     }
 
+    pub(super) fn role(&self, key: Key<'_>) -> Result<Role> {
+        match raw_enum(&self.role) {
+            0 => Ok(Role::Auto),
+            1 => Ok(Role::Input),
+            2 => Ok(Role::Output),
+            3 => Ok(Role::Scratch),
+            other => Err(error!(InvalidArgument, "the role of {key} is {other}, which is no emc_role")),
+        }
+    }
+
     pub(super) fn host(&self, key: Key<'_>) -> Result<*mut [u8]> {
         ensure!(
             self.offset == 0,
@@ -92,13 +102,7 @@ impl emc_arg {
     unsafe fn read<'a>(&self) -> Result<Arg<'a>> {
         // SAFETY: passed on from the caller.
         let key = unsafe { self.key() }?;
-        let role = match raw_enum(&self.role) {
-            0 => Role::Auto,
-            1 => Role::Input,
-            2 => Role::Output,
-            3 => Role::Scratch,
-            other => return Err(error!(InvalidArgument, "the role of {key} is {other}, which is no emc_role")),
-        };
+        let role = self.role(key)?;
         let arg = match (!self.data.is_null(), !self.const_data.is_null(), self.buffer.id != 0) {
             (false, false, true) if self.size == 0 => Arg::buffer(key, &self.buffer.get()?.slice(self.offset..)?),
             (false, false, true) => Arg::buffer(key, &self.buffer.range(self.offset, self.size)?),

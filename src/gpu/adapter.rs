@@ -48,6 +48,19 @@ pub(super) fn choose(config: Config) -> Result<&'static Adapter> {
     chosen.map_or_else(|| Err(explain_absence(config.backend)?), Ok)
 }
 
+/// The other GPUs of the same kind on the same backend, unless a device was picked by hand. Another
+/// backend would reach the same GPUs again, and a lesser kind would hold the others back.
+pub(super) fn peers(chosen: &'static Adapter) -> Result<Vec<&'static Adapter>> {
+    if chosen.info.software || !picked_by_hand()?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let is_peer = |adapter: &&Adapter| {
+        (adapter.backend, adapter.kind, &adapter.defect) == (chosen.backend, chosen.kind, &None)
+            && !std::ptr::eq(*adapter, chosen)
+    };
+    Ok(modern()?.iter().filter(is_peer).collect())
+}
+
 impl Backend {
     fn includes(self, actual: Self) -> bool {
         self == actual || self == Self::Any || (self == Self::Modern && actual != Self::OpenGl)

@@ -74,6 +74,12 @@ pub(super) unsafe fn run(transfers: &[Transfer]) {
     }
 }
 
+pub(crate) fn copy(from: &[u8], to: &mut [u8]) {
+    assert_eq!(from.len(), to.len());
+    // SAFETY: both slices are borrowed for the call, and a mutable one overlaps nothing.
+    unsafe { run(&[Transfer { from: from.as_ptr(), to: to.as_mut_ptr(), len: to.len() }]) }
+}
+
 /// Spins at first, then lets a thread that shares the core run.
 fn pause(since: Instant) {
     if since.elapsed() < Duration::from_micros(tune("SPIN", 20)) { std::hint::spin_loop() } else { thread::yield_now() }

@@ -117,6 +117,15 @@ impl Device {
         })
     }
 
+    pub(crate) fn check_not_lost(&self) -> Result<()> {
+        self.shared.engine.context.check_not_lost()
+    }
+
+    /// Frees the device memory that is kept for reuse.
+    pub(crate) fn trim_pool(&self) {
+        self.shared.engine.pool.trim();
+    }
+
     /// Waits for all work so far.
     pub fn wait(&self) -> Result<()> {
         process::guard(|| {

@@ -28,7 +28,7 @@ pub fn set_interrupt_check(check: Option<Box<dyn FnMut() -> bool>>) {
 }
 
 /// The call that is asking may hold a device's locks.
-pub(super) fn forbid_reentry() -> Result<()> {
+pub(crate) fn forbid_reentry() -> Result<()> {
     ensure!(!IS_ASKING.get(), InvalidArgument, "an interrupt callback cannot give work to a device or wait for one");
     Ok(())
 }

@@ -9,6 +9,7 @@ use super::device::Device;
 use super::event::Event;
 use super::launch::Launch;
 use super::operation::Operation;
+pub(crate) use super::program::OwnedSource;
 use super::program::Program;
 pub use super::program::Source;
 use super::{process, registry};
@@ -63,6 +64,14 @@ impl Kernel {
     /// Leaves the driver's part of the compilation to the launch, which knows the variant it needs.
     pub(crate) fn cached(device: &Device, source: Source<'_>) -> Result<Self> {
         Ok(Self { program: device.shared.programs.get(&device.shared, source)?, device: device.clone() })
+    }
+
+    /// The same kernel, compiled for another device.
+    pub(crate) fn on(&self, device: &Device) -> Result<Self> {
+        if self.device == *device {
+            return Ok(self.clone());
+        }
+        self.program.source.lend(|source| Self::cached(device, source))
     }
 
     /// The device that it runs on.

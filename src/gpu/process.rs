@@ -75,6 +75,22 @@ pub(crate) fn on_behalf_of_caller<T>(body: impl FnOnce() -> Result<T>) -> Result
     result
 }
 
+/// Runs the user's own code from within a call: exit does not wait for it, and its panics print.
+pub(crate) fn outside<T>(body: impl FnOnce() -> T) -> T {
+    struct Reenter;
+    impl Drop for Reenter {
+        fn drop(&mut self) {
+            THREADS_INSIDE.fetch_add(1, SeqCst);
+            IS_INSIDE.set(true);
+        }
+    }
+    let _reenter = IS_INSIDE.replace(false).then(|| {
+        THREADS_INSIDE.fetch_sub(1, SeqCst);
+        Reenter
+    });
+    body()
+}
+
 fn catch<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());

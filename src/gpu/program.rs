@@ -50,7 +50,38 @@ impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for Source<'a> {
     }
 }
 
+/// A copy of a [`Source`].
+#[derive(Clone, Debug)]
+pub(crate) struct OwnedSource {
+    text: String,
+    entry_point: Option<String>,
+    constants: Vec<(String, f64)>,
+}
+
+impl OwnedSource {
+    pub fn new(source: Source<'_>) -> Self {
+        Self {
+            text: source.text.to_owned(),
+            entry_point: source.entry_point.map(str::to_owned),
+            constants: source.constants.iter().map(|&(name, value)| (name.to_owned(), value)).collect(),
+        }
+    }
+
+    pub fn lend<T>(&self, body: impl FnOnce(Source<'_>) -> T) -> T {
+        let constants: Vec<_> = self.constants.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        body(Source { text: &self.text, entry_point: self.entry_point.as_deref(), constants: &constants })
+    }
+
+    pub fn is(&self, source: Source<'_>) -> bool {
+        let constants = self.constants.iter().map(|(name, value)| (name.as_str(), value.to_bits()));
+        self.text == source.text
+            && self.entry_point.as_deref() == source.entry_point
+            && constants.eq(source.constants.iter().map(|&(name, value)| (name, value.to_bits())))
+    }
+}
+
 pub(super) struct Program {
+    pub source: OwnedSource,
     pub shader: Shader,
     pub target: Target,
     guards: Guards,
@@ -99,6 +130,7 @@ impl Program {
         };
         let is_gl = context.adapter.backend == wgpu::Backend::Gl;
         Ok(Self {
+            source: OwnedSource::new(source),
             shader,
             target,
             guards: Guards { storage: !context.drops_stray_accesses, indices_and_division: is_gl, loops: false },
@@ -138,24 +170,8 @@ impl Program {
     }
 }
 
-struct Cached {
-    text: String,
-    entry_point: Option<String>,
-    constants: Vec<(String, f64)>,
-    program: Arc<Program>,
-}
-
-impl Cached {
-    fn is_of(&self, source: Source<'_>) -> bool {
-        let constants = self.constants.iter().map(|(name, value)| (name.as_str(), value.to_bits()));
-        self.text == source.text
-            && self.entry_point.as_deref() == source.entry_point
-            && constants.eq(source.constants.iter().map(|&(name, value)| (name, value.to_bits())))
-    }
-}
-
 /// Programs by the hash of their source. The least recently used are dropped.
-pub(super) struct Cache(Mutex<LruCache<u64, Cached>>);
+pub(super) struct Cache(Mutex<LruCache<u64, Arc<Program>>>);
 
 impl Default for Cache {
     fn default() -> Self {
@@ -170,20 +186,14 @@ impl Cache {
         (source.text, source.entry_point).hash(&mut hasher);
         source.constants.iter().for_each(|(name, value)| (name, value.to_bits()).hash(&mut hasher));
         let key = hasher.finish();
-        if let Some(cached) = self.0.lock().get(&key).filter(|cached| cached.is_of(source)) {
-            return Ok(Arc::clone(&cached.program));
+        if let Some(cached) = self.0.lock().get(&key).filter(|cached| cached.source.is(source)) {
+            return Ok(Arc::clone(cached));
         }
         // Compiling and dropping are slow, so neither holds the lock.
         let program = Arc::new(Program::new(device, source)?);
-        let cached = Cached {
-            text: source.text.to_owned(),
-            entry_point: source.entry_point.map(str::to_owned),
-            constants: source.constants.iter().map(|&(name, value)| (name.to_owned(), value)).collect(),
-            program: Arc::clone(&program),
-        };
         let mut programs = self.0.lock();
-        let mut evicted = Vec::from_iter(programs.push(key, cached));
-        while programs.iter().map(|(_, cached)| cached.text.len()).sum::<usize>() > CACHED_SOURCE_BYTES {
+        let mut evicted = Vec::from_iter(programs.push(key, Arc::clone(&program)));
+        while programs.iter().map(|(_, cached)| cached.source.text.len()).sum::<usize>() > CACHED_SOURCE_BYTES {
             evicted.extend(programs.pop_lru());
         }
         drop(programs);

@@ -43,6 +43,24 @@ pub(super) fn shared_device(config: Config) -> Result<Device> {
     Ok(device)
 }
 
+/// The default device and its peers, each opened once and again after a loss. A peer that cannot
+/// be opened is left out.
+pub(crate) fn shared_team() -> Result<Vec<Device>> {
+    static PEERS: Mutex<Vec<Device>> = Mutex::new(Vec::new());
+    let adapter_of = |device: &Device| device.shared.engine.context.adapter;
+    let mut team = vec![shared_device(Config::default())?];
+    let mut peers = PEERS.lock();
+    peers.retain(|device| device.check_not_lost().is_ok());
+    for adapter in adapter::peers(adapter_of(&team[0]))? {
+        if !peers.iter().any(|device| std::ptr::eq(adapter_of(device), adapter)) {
+            let opened = Device::open_on(adapter, &DeviceOptions::default());
+            peers.extend(opened.inspect_err(|cause| log::warn!("{cause}")));
+        }
+    }
+    team.extend_from_slice(&peers);
+    Ok(team)
+}
+
 pub(super) fn add(device: &Device) {
     let mut open = OPEN.lock();
     open.retain(|device| device.strong_count() > 0);
@@ -60,6 +78,7 @@ pub fn trim() -> Result<()> {
             // A lost device has nothing more to give, and that is no failure of this call.
             device.trim().or_else(|error| device.engine.context.check_not_lost().map_or(Ok(()), |()| Err(error)))?;
         }
+        super::pinned_pool::trim();
         // SAFETY: this only asks glibc to return free pages to the system.
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         unsafe {

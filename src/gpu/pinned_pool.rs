@@ -1,0 +1,40 @@
+//! Keeps pinned memory for reuse, as pinning costs more than copying it several times over.
+
+use std::ops::RangeInclusive;
+
+use parking_lot::Mutex;
+
+use super::pinned::Pinned;
+use super::process;
+use crate::error::Result;
+
+const KEEP_BYTES: usize = 256 << 20;
+
+/// The most recently returned is last.
+static SPARES: Mutex<Vec<Pinned<u8>>> = Mutex::new(Vec::new());
+
+/// Memory with one of the given lengths, which may hold what its last user left there.
+pub(crate) fn take(lengths: RangeInclusive<usize>) -> Result<Pinned<u8>> {
+    let spare = {
+        let mut spares = SPARES.lock();
+        spares.iter().rposition(|spare| lengths.contains(&spare.len())).map(|position| spares.remove(position))
+    };
+    spare.map_or_else(|| Pinned::zeroed(*lengths.start()), Ok)
+}
+
+pub(crate) fn give_back(memory: Pinned<u8>) {
+    process::release(memory, |memory| {
+        // Freeing waits for devices, so it happens after the lock is released.
+        let mut evicted = Vec::new();
+        let mut spares = SPARES.lock();
+        spares.push(memory);
+        while spares.iter().map(|spare| spare.len()).sum::<usize>() > KEEP_BYTES {
+            evicted.push(spares.remove(0));
+        }
+    });
+}
+
+pub(super) fn trim() {
+    let spares = std::mem::take(&mut *SPARES.lock());
+    drop(spares);
+}
