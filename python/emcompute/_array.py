@@ -1,0 +1,3 @@
+"""Arrays: textures and samplers."""
+
+__all__: list[str] = []

@@ -1,0 +1,108 @@
+"""The library's two ways back into Python: the log, and the question whether to stop.
+
+Both run while the library holds locks, and cffi would print an exception that left them. So they only take notes,
+which `_status.check` acts on once the call has returned.
+"""
+
+import atexit
+import ctypes
+import logging
+import os
+import threading
+from collections import deque
+from contextlib import suppress
+
+from ._ffi import CData, ffi, from_c_string, keep_past_exit, lib
+
+_logger = logging.getLogger("emcompute")
+_logger.addHandler(logging.NullHandler())
+
+_LEVELS = {
+    lib.EMC_LOG_LEVEL_ERROR: logging.ERROR,
+    lib.EMC_LOG_LEVEL_WARN: logging.WARNING,
+    lib.EMC_LOG_LEVEL_INFO: logging.INFO,
+    lib.EMC_LOG_LEVEL_DEBUG: logging.DEBUG,
+}
+
+messages: deque[tuple[int, str]] = deque()
+# What signal handlers raised inside a callback. They run on the main thread alone.
+caught: deque[BaseException] = deque()
+
+_log_level = None
+_may_log = not os.environ.get("EMCOMPUTE_LOG")
+
+
+def _on_main_thread() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
+
+
+def _catch(_kind: object, error: BaseException, _traceback: object) -> None:
+    caught.append(error)
+
+
+def _note_message(level: int, message: CData, _user: CData) -> None:
+    messages.append((_LEVELS[level], from_c_string(message)))
+
+
+def _should_stop(_user: CData) -> bool:
+    # Entering any Python function runs the pending signal handlers, before a `try` could begin.
+    return bool(caught)
+
+
+def _watch_signals(_user: CData = None) -> int:
+    lib.emc_set_interrupt_callback(_interrupt_callback, ffi.NULL)
+    return 0
+
+
+_log_callback = ffi.callback("emc_log_callback", _note_message, onerror=_catch)
+_interrupt_callback = ffi.callback("emc_interrupt_callback", _should_stop, error=True, onerror=_catch)
+_pending_call = ffi.callback("int(void *)", _watch_signals, onerror=_catch)
+
+
+def follow_log_level() -> None:
+    """Asks for debug messages only while they are wanted, since the compiler makes thousands."""
+    global _log_level
+    level = lib.EMC_LOG_LEVEL_DEBUG if _logger.isEnabledFor(logging.DEBUG) else lib.EMC_LOG_LEVEL_INFO
+    if _may_log and level != _log_level:
+        _log_level = level
+        lib.emc_set_log_callback(_log_callback, level, ffi.NULL)
+
+
+def deliver_messages() -> None:
+    while messages:
+        # Another thread may take the last one first.
+        with suppress(IndexError):
+            _logger.log(*messages.popleft())
+
+
+def take_caught() -> BaseException | None:
+    """The exception, such as KeyboardInterrupt, that a signal handler raised during this thread's call."""
+    return caught.popleft() if caught and _on_main_thread() else None
+
+
+def _start_child() -> None:
+    messages.clear()
+    caught.clear()
+    # The thread that forked is now the main one.
+    _watch_signals()
+
+
+def _stop() -> None:
+    """A thread that enters an interpreter which is shutting down is ended, with the locks that it holds."""
+    global _may_log
+    _may_log = False
+    lib.emc_set_log_callback(ffi.NULL, 0, ffi.NULL)
+    lib.emc_set_interrupt_callback(ffi.NULL, ffi.NULL)
+    deliver_messages()
+
+
+keep_past_exit((_log_callback, _interrupt_callback, _pending_call))
+atexit.register(_stop)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_child)
+follow_log_level()
+if _on_main_thread():
+    _watch_signals()
+else:
+    # The callback is per thread, and this has the main thread set its own.
+    ctypes.pythonapi.Py_AddPendingCall(ctypes.c_void_p(int(ffi.cast("uintptr_t", _pending_call))), None)

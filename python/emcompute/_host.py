@@ -1,0 +1,117 @@
+"""Views the caller's objects as NumPy arrays, and gives C their memory."""
+
+import mmap
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._dtypes import DType, Shape
+from ._errors import ArgumentError, Error, LayoutError, OutOfRangeError
+from ._ffi import CData, ffi, unsigned
+
+HostArray: TypeAlias = NDArray[Any]
+ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+
+# DLPack's device types for ordinary and for page-locked host memory.
+_DLPACK_HOST = (1, 3, 11)
+_BYTES = ffi.typeof("char[]")
+
+
+def is_untyped(value: object) -> bool:
+    """Whether `value` is bytes that claim no type, unlike an array of 8-bit numbers."""
+    return isinstance(value, (bytes, bytearray, mmap.mmap)) or (isinstance(value, memoryview) and value.format == "B")
+
+
+def _convert(value: Any) -> HostArray:
+    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in _DLPACK_HOST:
+        raise TypeError("it is in a device's memory; move it to the CPU first")
+    # These come before DLPack, whose older versions cannot say that memory is writable.
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
+        return np.asarray(value)
+    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(memoryview(value))
+
+
+def as_array(value: Any, what: str, *, writable: bool = False) -> HostArray:
+    """A view of an array, a buffer or a CPU tensor. If `writable`, writing to the view is sure to change `value`."""
+    if type(value) is np.ndarray:
+        array = value
+    else:
+        if isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray):
+            raise ArgumentError(f"{what} is a masked array, and a device would ignore the mask; pass its .filled()")
+        try:
+            array = _convert(value)
+        except (TypeError, ValueError, RuntimeError, BufferError) as error:
+            raise ArgumentError(f"{what} ({type(value).__name__}) cannot be used as an array: {error}") from error
+        if writable and array.size and not np.may_share_memory(array, _convert(value)):
+            raise ArgumentError(f"results go to {what}, but a {type(value).__name__} gives only copies of its data")
+    if array.dtype.hasobject:
+        raise LayoutError(f"{what} holds Python objects, not numbers")
+    if writable and not array.flags.writeable:
+        raise ArgumentError(f"results go to {what}, but it is read-only; pass a writable array")
+    if (
+        writable
+        and array.size
+        and any(size > 1 and not step for size, step in zip(array.shape, array.strides, strict=True))
+    ):
+        raise ArgumentError(f"results go to {what}, but its elements share memory; pass a copy")
+    return array
+
+
+@contextmanager
+def numpy_errors() -> Iterator[None]:
+    """Raises NumPy's complaints about an index, a shape or a value as the library's own exceptions."""
+    try:
+        yield
+    except Error:
+        raise
+    except IndexError as error:
+        raise OutOfRangeError(str(error)) from None
+    except (TypeError, ValueError, OverflowError, FloatingPointError) as error:
+        raise LayoutError(str(error)) from None
+
+
+def converted(value: object, dtype: DTypeLike | None, what: str) -> HostArray:
+    """An array or Python numbers as `dtype`, if one is given. Floats may be rounded; any other change raises."""
+    is_python = isinstance(value, (int, float, complex, list, tuple, range))
+    array = None if is_python else as_array(value, what)
+    if array is not None and (dtype is None or array.dtype is dtype):
+        return array
+    with numpy_errors(), np.errstate(over="raise", invalid="ignore"):
+        wanted = None if dtype is None else np.dtype(dtype).base
+        if array is None:
+            is_records = wanted is not None and wanted.names is not None
+            array = as_array(np.array(value, wanted if is_records else None), what)
+        if wanted is None or array.dtype == wanted:
+            return array
+        # NumPy would match fields by position, and drop imaginary parts.
+        if array.dtype.names not in (None, wanted.names) or (array.dtype.kind == "c" and wanted.kind != "c"):
+            raise LayoutError(f"{what} is {array.dtype}, which does not convert to {wanted}")
+        result = array.astype(wanted, order="C")
+        if wanted.kind in "iub" and not np.array_equal(result, array):
+            raise LayoutError(f"{what} holds {array[result != array][0]}, which {wanted} cannot")
+        return result
+
+
+def contiguous(array: HostArray) -> HostArray:
+    """The array itself if it is in C order, or else a copy that is."""
+    return array if array.flags.c_contiguous else array.copy(order="C")
+
+
+def pointer(array: HostArray | bytes) -> CData:
+    """The bytes of a C-ordered array. They stay alive, and in place, as long as the result does."""
+    return ffi.from_buffer(_BYTES, array)
+
+
+def as_layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[Shape, DType]:
+    """The shape and dtype that `np.empty(shape, dtype)` would have."""
+    try:
+        element = np.dtype(dtype)
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(str(error)) from None
+    if element.hasobject or not element.itemsize:
+        raise LayoutError(f"a device cannot hold {element} data")
+    sizes: Any = shape if np.iterable(shape) else (shape,)
+    return (*(unsigned(size, "a dimension", 63) for size in sizes), *element.shape), element.base

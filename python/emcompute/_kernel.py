@@ -1,0 +1,127 @@
+"""Compiled kernels."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from ._device import DeviceLike, get_device
+from ._dtypes import DType
+from ._errors import ArgumentError, ShaderError
+from ._event import Event
+from ._ffi import c_string, descriptor, ffi, from_c_string, lib, unsigned
+from ._handle import Resource
+from ._launch import Grid, Launch, Parameters
+from ._reflection import Binding, Parameter, read_bindings
+from ._status import check, describe
+
+_launch = lib.emc_kernel_launch
+
+
+def _constant(name: object, value: Any) -> float:
+    if not isinstance(value, (Real, np.bool_)):
+        raise ArgumentError(f"the constant `{name}` must be a number, not {type(value).__name__}")
+    if isinstance(value, (int, np.integer)) and abs(int(value)) > 2**53:
+        raise ArgumentError(f"the constant `{name}` is {value}; integers past 2**53 need a uniform")
+    return float(value)
+
+
+class Kernel(Resource):
+    """One entry point of a WGSL module, compiled for a device.
+
+    `source` is the WGSL, or the `Path` of a file that holds it. `entry` may be left out if there is only one.
+    `constants` sets `override` declarations, by name or `@id`. A kernel pickles by its source.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        entry: str | None = None,
+        constants: Mapping[str, float] | Mapping[str | int, float] | None = None,
+        device: DeviceLike = None,
+    ) -> None:
+        path = Path(source) if isinstance(source, os.PathLike) else None
+        # Bytes that are not UTF-8 do no harm in a comment, and the compiler points at them anywhere else.
+        text = path.read_text(encoding="utf-8-sig", errors="replace") if path else source
+        c_source = c_string(text, str(path or "the source"))
+        c_entry = ffi.NULL if entry is None else c_string(entry, "`entry`")
+        self.source = str(text)
+        self.constants = MappingProxyType({str(key): _constant(key, value) for key, value in (constants or {}).items()})
+        self.device = get_device(device)
+
+        pairs = [(c_string(name, "a constant's name"), value) for name, value in self.constants.items()]
+        c_constants = ffi.new("emc_constant[]", pairs)
+        desc = descriptor(
+            "emc_kernel_desc", source=c_source, entry_point=c_entry, constants=c_constants, constant_count=len(pairs)
+        )
+        try:
+            check(lib.emc_kernel_create(self.device._handle, desc, self._own("kernel")))
+        except ShaderError as error:
+            raise ShaderError(f"{path}: {error}" if path else str(error)) from None
+
+        info = describe("emc_kernel_info", lib.emc_kernel_get_info, self._handle)
+        self.entry = from_c_string(info.entry_point)
+        self.workgroup_size: tuple[int, int, int] = tuple(info.workgroup_size)
+        self.bindings: Mapping[str, Binding] = MappingProxyType(read_bindings(self._handle, info.binding_count))
+        self._parameters = Parameters({name: Parameter(binding) for name, binding in self.bindings.items()})
+
+    def __call__(self, grid: Grid, /, **arguments: object) -> None:
+        """Runs the kernel over `grid`, with an argument for each binding, and leaves the results in them.
+
+        With buffers and small read-only values alone, it returns before the work is done.
+        """
+        launch = Launch(self._parameters, grid, arguments)
+        check(_launch(self._handle, launch.desc))
+        if launch.stand_ins:
+            launch.finish()
+
+    def launch_async(self, grid: Grid, /, **arguments: object) -> Event:
+        """Like a call, but returns at once. Until the event finishes, change no argument and read no result."""
+        launch = Launch(self._parameters, grid, arguments)
+        for name, target, given in launch.outputs:
+            if target is not given:
+                raise ArgumentError(f"launch_async writes `{name}` in place, so it must be contiguous and in C order")
+        return Event(self.device, launch, lib.emc_kernel_launch_async, self._handle, launch.desc)
+
+    def bind(self, grid: Grid, /, **arguments: object) -> "BoundKernel":
+        """Describes a launch without running it, as a job's `encode` must."""
+        return BoundKernel(self, grid, arguments)
+
+    def dtype(self, name: str, length: int | None = None) -> DType:
+        """The dtype of a binding's elements if it is an array, and otherwise of the binding itself.
+
+        For a struct that ends in a runtime-sized array, `length` gives the whole struct with that many elements.
+        """
+        type = self._parameters[name].type
+        has_header = bool(type.members) and type.is_runtime_sized
+        if length is not None:
+            if not has_header:
+                raise ArgumentError(f"`{name}` is {type.name}, whose dtype takes no length")
+            return type.dtype(unsigned(length, "`length`", 31))
+        if has_header:
+            type = type.members[-1].type
+        return type.element_dtype if type.kind == "array" else type.dtype()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernel, (self.source, self.entry, dict(self.constants), self.device)
+
+    def __deepcopy__(self, memo: object) -> "Kernel":
+        return Kernel(self.source, self.entry, self.constants, self.device)
+
+    def __repr__(self) -> str:
+        used = (f"{binding.name}: {binding.type.name}" for binding in self.bindings.values() if binding.used)
+        return self._repr(f"{self.entry}({', '.join(used)})")
+
+
+@dataclass(frozen=True, eq=False)
+class BoundKernel:
+    """A kernel with its grid and arguments, from `Kernel.bind`."""
+
+    kernel: Kernel
+    grid: Grid
+    arguments: Mapping[str, object]

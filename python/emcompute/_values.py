@@ -1,0 +1,122 @@
+"""Packs Python numbers, tuples and dicts with WGSL's padding."""
+
+import dataclasses
+import reprlib
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._dtypes import Type, fits
+from ._errors import LayoutError
+
+Packer: TypeAlias = Callable[[Any], bytes]
+
+_CODES = {"f2": "e", "f4": "f", "f8": "d", "i2": "h", "i4": "i", "i8": "q", "u2": "H", "u4": "I", "u8": "Q"}
+
+
+class _Misfit(Exception):
+    """A reason, and the path to the part of the value that it is about."""
+
+    def __init__(self, reason: str, path: str = "") -> None:
+        self.reason, self.path = reason, path
+
+
+# What a packer may raise. Those of numbers are `struct`'s own functions, for speed.
+MISFITS = (_Misfit, struct.error, OverflowError, TypeError)
+
+
+def _within(path: str, type: Type, value: object, error: Exception) -> _Misfit:
+    if isinstance(error, _Misfit):
+        return _Misfit(error.reason, path + error.path)
+    return _Misfit(f"is {type.name}, which cannot hold {reprlib.repr(value)}", path)
+
+
+def explain(name: str, type: Type, value: object, error: Exception) -> LayoutError:
+    """The exception for one of `MISFITS` that packing `value` raised."""
+    misfit = _within(name, type, value, error)
+    return LayoutError(f"`{misfit.path}` {misfit.reason}")
+
+
+def packer(type: Type, padding: int = 0) -> Packer:
+    """A function from a Python value to the bytes of a `type`, followed by `padding` zeros."""
+    if type.scalar is not None:
+        return struct.Struct(f"={_CODES[type.scalar.str[1:]]}{padding}x").pack
+    if type.element:
+        return _list_packer(type, type.element, padding)
+    if type.members:
+        return _struct_packer(type, padding)
+    raise LayoutError(f"{type.name} cannot be made from a Python value")
+
+
+def _is_list(value: Any) -> bool:
+    if isinstance(value, (tuple, list)):
+        return True
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, (str, bytes, bytearray))
+
+
+def _list_packer(type: Type, element: Type, padding: int) -> Packer:
+    pack_element = packer(element, type.stride - element.size)
+    zeros = bytes(padding)
+
+    def pack(value: Any) -> bytes:
+        if not _is_list(value) or (type.count and len(value) != type.count):
+            parts = f"{type.count or 'any number of'} {'columns' if type.kind == 'matrix' else 'values'}"
+            raise _Misfit(f"is {type.name}, which takes a sequence of {parts}, not {reprlib.repr(value)}")
+        if isinstance(value, np.ndarray) and fits(type, value.dtype, value.shape):
+            return value.tobytes() + zeros
+        packed: list[bytes] = []
+        try:
+            for item in value:
+                packed.append(pack_element(item))
+        except MISFITS as error:
+            raise _within(f"[{len(packed)}]", element, item, error) from None
+        return b"".join(packed) + zeros
+
+    return pack
+
+
+def _as_mapping(type: Type, value: Any) -> Mapping[str, object]:
+    """Whatever has names goes by them, so that fields in another order are not mixed up."""
+    if isinstance(value, Mapping):
+        return value
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    names = value.dtype.names if isinstance(value, np.void) else getattr(value, "_fields", None)
+    if names:
+        return dict(zip(names, value, strict=True))
+    names = [member.name for member in type.members]
+    if _is_list(value) and len(value) == len(names):
+        return dict(zip(names, value, strict=True))
+    raise _Misfit(f"is {type.name}, which takes a dict or a tuple of {', '.join(names)}, not {reprlib.repr(value)}")
+
+
+def _struct_packer(type: Type, padding: int) -> Packer:
+    last = type.members[-1]
+    end = last.offset + last.type.size if type.is_runtime_sized else type.size + padding
+    ends = [*(member.offset for member in type.members[1:]), end]
+    parts = [
+        (member.name, member.type, packer(member.type, end - member.offset - member.type.size))
+        for member, end in zip(type.members, ends, strict=True)
+    ]
+    names = {member.name for member in type.members}
+
+    def pack(value: Any) -> bytes:
+        if value.__class__ is not dict:
+            value = _as_mapping(type, value)
+        if value.keys() != names:
+            problems = [f"`{name}` is missing" for name, _, _ in parts if name not in value]
+            problems += [f"it has no member `{name}`" for name in value if name not in names]
+            raise _Misfit(f"is {type.name}: {', '.join(problems)}")
+        packed = b""
+        for name, member, pack_member in parts:
+            try:
+                packed += pack_member(value[name])
+            except MISFITS as error:
+                raise _within(f".{name}", member, value[name], error) from None
+        return packed
+
+    return pack
