@@ -19,8 +19,9 @@ public:
     explicit owner(Handle handle) noexcept : handle_(handle) {}
     owner(owner &&other) noexcept : handle_(std::exchange(other.handle_, Handle{no_id})) {}
 
-    owner &operator=(owner other) noexcept {
-        std::swap(handle_, other.handle_);
+    owner &operator=(owner &&other) noexcept {
+        owner taken(std::move(other));
+        std::swap(handle_, taken.handle_);
         return *this;
     }
 
