@@ -1,0 +1,123 @@
+/* NULL pointers, enums out of range and wrong struct sizes in the handle API. */
+#include "support.h"
+
+#define NO(call, name) REFUSED(call, INVALID_ARGUMENT, name)
+
+static void on_message(emc_log_level level, const char *message, void *user) {
+    FAIL("a refused callback was called with %d, %s and %p", level, message, user);
+}
+
+static void null_pointers_are_named(void) {
+    emc_kernel kernel = new_kernel(DEFAULT_DEVICE, SHIFT);
+    const emc_buffer buffer = new_buffer(DEFAULT_DEVICE, 4);
+    const emc_kernel_desc source = {.struct_size = sizeof source, .source = TRIPLE};
+    emc_event event;
+    emc_sequence sequence;
+    uint32_t word = 9;
+    emc_launch_desc *launch =
+        THREADS(4, {.name = "data", .buffer = buffer}, {.name = "amount", .data = &word, .size = 4});
+    OK(emc_event_create(DEFAULT_DEVICE, &event));
+    OK(emc_sequence_create(DEFAULT_DEVICE, &sequence));
+
+    NO(emc_device_count(NULL), "`count` is NULL");
+    NO(emc_device_describe(0, NULL), "`info` is NULL");
+    NO(emc_device_create(NULL, NULL), "`device` is NULL");
+    NO(emc_device_get_info(DEFAULT_DEVICE, NULL), "`info` is NULL");
+    NO(emc_device_get_memory_use(DEFAULT_DEVICE, NULL), "`memory` is NULL");
+    NO(emc_buffer_create(DEFAULT_DEVICE, NULL, 4, NULL), "`buffer` is NULL");
+    NO(emc_buffer_clone(buffer, NULL), "`clone` is NULL");
+    NO(emc_buffer_get_size(buffer, NULL), "`size` is NULL");
+    NO(emc_buffer_read(buffer, 0, NULL, 4), "`data` is NULL");
+    NO(emc_buffer_write(buffer, 0, NULL, 4), "`data` is NULL");
+    NO(emc_buffer_read_async(buffer, 0, NULL, 4, &event), "`data` is NULL");
+    NO(emc_buffer_write_async(buffer, 0, NULL, 4, &event), "`data` is NULL");
+    NO(emc_buffer_read_async(buffer, 0, &word, 4, NULL), "`event` is NULL");
+    NO(emc_buffer_write_async(buffer, 0, &word, 4, NULL), "`event` is NULL");
+    NO(emc_buffer_fill(buffer, 0, 4, NULL, 4), "`value` is NULL");
+    NO(emc_event_create(DEFAULT_DEVICE, NULL), "`event` is NULL");
+    NO(emc_event_poll(event, NULL), "`done` is NULL");
+    NO(emc_host_alloc(4, NULL), "`memory` is NULL");
+    NO(emc_host_register(NULL, 4), "`memory` is NULL");
+    NO(emc_kernel_create(DEFAULT_DEVICE, NULL, &kernel), "`desc` is NULL");
+    NO(emc_kernel_create(DEFAULT_DEVICE, &(emc_kernel_desc){.struct_size = sizeof source}, &kernel), "source` is NULL");
+    NO(emc_kernel_create(DEFAULT_DEVICE, &source, NULL), "`kernel` is NULL");
+    NO(emc_kernel_get_info(kernel, NULL), "`info` is NULL");
+    NO(emc_kernel_get_binding(kernel, 0, NULL), "`info` is NULL");
+    NO(emc_kernel_get_type(kernel, 0, NULL), "`info` is NULL");
+    NO(emc_kernel_get_member(kernel, 0, 0, NULL), "`info` is NULL");
+    NO(emc_kernel_launch(kernel, NULL), "`desc` is NULL");
+    NO(emc_kernel_launch_async(kernel, NULL, &event), "`desc` is NULL");
+    NO(emc_kernel_launch_async(kernel, launch, NULL), "`event` is NULL");
+    NO(emc_sequence_create(DEFAULT_DEVICE, NULL), "`sequence` is NULL");
+    NO(emc_sequence_add_launch(sequence, kernel, NULL), "`desc` is NULL");
+    NO(emc_sequence_set_parameter(sequence, 0, NULL), "`parameter` is NULL");
+    launch->args = NULL;
+    NO(emc_kernel_launch(kernel, launch), "`args` is NULL");
+
+    /* No refused call has started its work. */
+    BUFFER_HOLDS(buffer, 4, i);
+    EQUAL(word, 9);
+}
+
+static void enums_out_of_range_are_named(void) {
+    const emc_kernel kernel = new_kernel(DEFAULT_DEVICE, TRIPLE);
+    const int values[] = {-1, 77, INT32_MAX};
+    for (size_t i = 0; i < COUNT(values); i++) {
+        uint32_t word = 9;
+        emc_device device;
+        const emc_device_desc desc = {.struct_size = sizeof desc, .config = &(GPUComputingConfig){.power = values[i]}};
+        NO(emc_device_create(&desc, &device), "power");
+        NO(emc_kernel_launch(kernel, THREADS(1, {.name = "data", .data = &word, .size = 4, .role = values[i]})),
+           "role");
+        emc_launch_desc *launch = THREADS(1, {.name = "data", .data = &word, .size = 4});
+        launch->grid = values[i];
+        NO(emc_kernel_launch(kernel, launch), "grid");
+        NO(emc_set_log_callback(on_message, values[i], NULL), "emc_log_level");
+        EQUAL(word, 9);
+    }
+}
+
+static void a_struct_size_that_was_never_set_is_refused(void) {
+    emc_kernel kernel = new_kernel(DEFAULT_DEVICE, TRIPLE);
+    const size_t sizes[] = {0, sizeof(size_t), SIZE_MAX};
+    emc_device device;
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+#define SIZED(type) (&(type){.struct_size = sizes[i]})
+        NO(emc_device_create(SIZED(emc_device_desc), &device), "struct_size");
+        NO(emc_device_describe(0, SIZED(emc_device_info)), "struct_size");
+        NO(emc_device_get_info(DEFAULT_DEVICE, SIZED(emc_device_info)), "struct_size");
+        NO(emc_kernel_create(DEFAULT_DEVICE, SIZED(emc_kernel_desc), &kernel), "struct_size");
+        NO(emc_kernel_launch(kernel, SIZED(emc_launch_desc)), "struct_size");
+        NO(emc_kernel_get_info(kernel, SIZED(emc_kernel_info)), "struct_size");
+        NO(emc_kernel_get_binding(kernel, 0, SIZED(emc_binding_info)), "struct_size");
+        NO(emc_kernel_get_type(kernel, 0, SIZED(emc_type_info)), "struct_size");
+        NO(emc_kernel_get_member(kernel, 0, 0, SIZED(emc_member_info)), "struct_size");
+    }
+}
+
+static void a_struct_from_a_newer_header_works_unless_it_uses_new_fields(void) {
+    struct {
+        emc_kernel_desc known;
+        uint64_t newer;
+    } desc = {{.struct_size = sizeof desc, .source = TRIPLE}, 0};
+    struct {
+        emc_kernel_info known;
+        uint64_t newer;
+    } info = {{.struct_size = sizeof info}, 5};
+    emc_kernel kernel;
+    OK(emc_kernel_create(DEFAULT_DEVICE, &desc.known, &kernel));
+    OK(emc_kernel_get_info(kernel, &info.known));
+    CHECK(info.known.struct_size == sizeof info && info.known.binding_count == 1 && info.newer == 0);
+    desc.newer = 1;
+    REFUSED(emc_kernel_create(DEFAULT_DEVICE, &desc.known, &kernel), UNSUPPORTED, "version");
+}
+
+int main(int argc, char **argv) {
+    const struct test tests[] = {
+        TEST(null_pointers_are_named),
+        TEST(enums_out_of_range_are_named),
+        TEST(a_struct_size_that_was_never_set_is_refused),
+        TEST(a_struct_from_a_newer_header_works_unless_it_uses_new_fields),
+    };
+    return RUN_TOGETHER(tests);
+}
