@@ -6,7 +6,7 @@ use once_cell::sync::OnceCell;
 use smallvec::smallvec;
 
 use super::command::{Command, Groups, Pipeline};
-use super::conveyor::{ALIGNMENT, Conveyor, Room, Step};
+use super::conveyor::{Conveyor, Room, Step};
 use super::device::Shared;
 use super::interrupt::Patience;
 use super::memory::Region;
@@ -14,6 +14,7 @@ use super::program::{Program, Source};
 use super::recorder::Recorder;
 use crate::error::Result;
 use crate::plan::grid::MAX_GROUPS_PER_DISPATCH;
+use crate::plan::limits::ALIGNMENT;
 use crate::shader::report;
 use crate::shader::rewrite::Variant;
 

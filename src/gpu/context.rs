@@ -21,12 +21,13 @@ pub(super) struct Context {
     /// The driver's own limits, which those in `info` never pass.
     pub driver_limits: wgpu::Limits,
     /// Set where the Vulkan executor runs the commands.
-    pub vulkan: Option<vulkan::Device>,
+    pub vulkan: Option<Confined<vulkan::Device>>,
     pub drops_stray_accesses: bool,
     pub budget: Option<u64>,
     /// Bytes of device memory in buffers, in use or pooled.
     pub allocated: AtomicU64,
     loss: Arc<OnceLock<String>>,
+    /// Last, as it closes the device.
     wgpu: Confined<(wgpu::Device, wgpu::Queue)>,
 }
 
@@ -48,15 +49,16 @@ impl Context {
         let portable = options.portable || std::env::var_os("EMCOMPUTE_PORTABLE").is_some_and(|value| value == "1");
         let loss = Arc::new(OnceLock::new());
         let open = || {
-            let (device, queue, vulkan) =
-                if let Some(opened) = (!portable).then(|| vulkan::open(&adapter.wgpu, &descriptor)).flatten() {
-                    opened.map(|(device, queue, vulkan)| (device, queue, Some(vulkan)))?
-                } else {
-                    let opened = pollster::block_on(adapter.wgpu.request_device(&descriptor));
-                    opened
-                        .map(|(device, queue)| (device, queue, None))
-                        .map_err(|cause| Error::from_causes(Status::NoDevice, &cause))?
-                };
+            let (device, queue, vulkan) = if let Some(opened) =
+                (!portable).then(|| vulkan::open(&adapter.wgpu, &descriptor)).flatten()
+            {
+                opened.map(|(device, queue, vulkan)| (device, queue, Some(Confined::new(adapter.backend, vulkan))))?
+            } else {
+                let opened = pollster::block_on(adapter.wgpu.request_device(&descriptor));
+                opened
+                    .map(|(device, queue)| (device, queue, None))
+                    .map_err(|cause| Error::from_causes(Status::NoDevice, &cause))?
+            };
             let loss = Arc::clone(&loss);
             device.set_device_lost_callback(move |_, reason| drop(loss.set(reason)));
             device.on_uncaptured_error(Arc::new(|problem| log::error!("{problem}")));

@@ -18,11 +18,9 @@ use super::pool::Pool;
 use super::queue::{Queue, Ticket};
 use super::staging::{Slot, Staging};
 use crate::error::{Error, Result, Status};
+use crate::plan::limits::ALIGNMENT;
 use crate::plan::pacing::PARAMETER_ROOM;
 use crate::shader::report;
-
-/// Every device accepts a binding at a multiple of this offset.
-pub(super) const ALIGNMENT: u64 = 256;
 
 /// The parts of a device that moving data needs.
 pub(super) struct Engine {

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, RwLock};
 
-use crate::plan::pacing::tune;
-
 /// Memory bandwidth runs out at about this many threads.
 const DEFAULT_MAX_THREADS: usize = 16;
+/// One thread copies less than this before another could join in.
+const SHARED_BYTES: usize = 128 << 10;
 /// Helpers stay awake this long after a job, which bridges the gap to a transfer's next step.
 const LINGER: Duration = Duration::from_micros(300);
 
@@ -54,14 +54,12 @@ impl Transfer {
 /// Every range is valid until then, and no target overlaps another range.
 pub(super) unsafe fn run(transfers: &[Transfer]) {
     let total: usize = transfers.iter().map(|transfer| transfer.len).sum();
-    if total < (tune("PAR", 128) << 10) as usize || *HELPERS == 0 {
+    if total < SHARED_BYTES || *HELPERS == 0 {
         // SAFETY: passed on from the caller.
         return transfers.iter().for_each(|transfer| unsafe { transfer.perform() });
     }
     // A few pieces each let quick threads make up for slow ones.
-    let piece = (total / (tune("SPLIT", 2) as usize * (*HELPERS + 1)))
-        .next_power_of_two()
-        .clamp((tune("MINP", 32) << 10) as usize, 256 << 10);
+    let piece = (total / (2 * (*HELPERS + 1))).next_power_of_two().clamp(32 << 10, 256 << 10);
     let pieces = transfers
         .iter()
         .flat_map(|whole| (0..whole.len).step_by(piece).map(move |at| whole.part(at, piece.min(whole.len - at))));
@@ -82,7 +80,7 @@ pub(crate) fn copy(from: &[u8], to: &mut [u8]) {
 
 /// Spins at first, then lets a thread that shares the core run.
 fn pause(since: Instant) {
-    if since.elapsed() < Duration::from_micros(tune("SPIN", 20)) { std::hint::spin_loop() } else { thread::yield_now() }
+    if since.elapsed() < Duration::from_micros(20) { std::hint::spin_loop() } else { thread::yield_now() }
 }
 
 struct Job {

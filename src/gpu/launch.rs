@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::arg::{Arg, Data, Grid};
 use super::buffer::Buffer;
 use super::command::{Command, Groups, Pipeline};
-use super::conveyor::{ALIGNMENT, Room, Step};
+use super::conveyor::{Room, Step};
 use super::copier::{self, Transfer};
 use super::kernel::Kernel;
 use super::memory::Region;
@@ -15,10 +15,11 @@ use super::pinned;
 use super::program::Program;
 use super::recorder::Recorder;
 use crate::error::{Result, ensure};
-use crate::plan::grid::{Extent, Tile};
+use crate::plan::grid::Extent;
+use crate::plan::limits::ALIGNMENT;
 use crate::plan::request::{Argument, GridRequest, Origin, Role};
 use crate::plan::{PerBinding, Placement, Plan, Route};
-use crate::shader::control::{self, Window};
+use crate::shader::control::{self, Position, Window};
 
 const INDIRECT_GRID_BYTES: u64 = 12;
 
@@ -324,24 +325,25 @@ impl Run<'_, '_> {
         }
         let extent = plan.extent.expect("a grid is direct or indirect");
         for tile in extent.tiles(groups.clone(), program.target.max_groups) {
-            let control = plan.variant.needs_control().then_some((extent, tile));
+            let (width, [x, y, z]) = (program.shader.reflection.workgroup_size[0], tile.groups);
+            let control = plan.variant.needs_control().then_some(Position {
+                first_group: tile.first,
+                groups: extent.groups,
+                last_lanes: extent.last_lanes,
+                skipped_lanes: plan.skew,
+                running_lanes: x.wrapping_mul(width),
+            });
             // SAFETY: passed on from the caller.
-            unsafe { self.dispatch_one(&groups, control, Groups::Direct(tile.groups)) }?;
+            unsafe { self.dispatch_one(&groups, control, Groups::Direct([x + plan.skew.div_ceil(width), y, z])) }?;
         }
         Ok(())
     }
 
     /// # Safety
     /// As for [`Launch::record`].
-    unsafe fn dispatch_one(
-        &mut self,
-        chunk: &Range<u32>,
-        control: Option<(Extent, Tile)>,
-        groups: Groups,
-    ) -> Result<()> {
+    unsafe fn dispatch_one(&mut self, chunk: &Range<u32>, control: Option<Position>, groups: Groups) -> Result<()> {
         let launch = self.launch;
-        let rows = control
-            .map(|(extent, tile)| control::encode(tile.first, extent.groups, extent.last_lanes, &self.windows(chunk)));
+        let rows = control.map(|position| control::encode(position, &self.windows(chunk)));
         let rows: &[u8] = bytemuck::cast_slice(rows.as_deref().unwrap_or_default());
         let room_for = |route: Route| -> u64 {
             let placements = launch.plan.placements.iter().filter(|placement| placement.route == route);

@@ -133,7 +133,12 @@ impl Program {
             source: OwnedSource::new(source),
             shader,
             target,
-            guards: Guards { storage: !context.drops_stray_accesses, indices_and_division: is_gl, loops: false },
+            guards: Guards {
+                storage: !context.drops_stray_accesses,
+                indices: is_gl || native.is_some(),
+                division: is_gl,
+                loops: false,
+            },
             runs_natively: native.is_some(),
             stack_bytes,
             pipelines: LruCache::new(CACHED_VARIANTS).into(),

@@ -86,8 +86,8 @@ impl Queue {
         self.context.note(outcome).map(|()| ticket)
     }
 
-    /// Hands to wgpu just the commands that need it. The last part is always ours, so that the
-    /// timeline covers it all.
+    /// Hands to wgpu just the commands that need it. The last part is always ours, as wgpu
+    /// does not know that the host reads the memory.
     fn submit_natively(
         &self,
         portable: &portable::Executor,
@@ -100,7 +100,11 @@ impl Queue {
             let (foreign, rest) = commands.split_at(commands.iter().take_while(|command| command.needs_wgpu()).count());
             let (own, rest) = rest.split_at(rest.iter().take_while(|command| !command.needs_wgpu()).count());
             if !foreign.is_empty() {
-                submission.index = Some(portable.submit(&self.context, foreign)?);
+                let ticket = submission.ticket + 1;
+                let submit = || portable.submit(&self.context, foreign);
+                submission.index =
+                    Some(self.context.with_wgpu(|_, queue| timeline.around_wgpu(queue, ticket, submit))?);
+                submission.ticket = ticket;
             }
             let finished = self.finished.load(Ordering::Acquire);
             // SAFETY: tickets only grow, under the executors' lock, and `submit` keeps the

@@ -1,12 +1,13 @@
 //! Lowers transfers of any size and alignment to commands on a conveyor.
 
 use super::command::Command;
-use super::conveyor::{ALIGNMENT, Conveyor, Room};
+use super::conveyor::{Conveyor, Room};
 use super::device::Shared;
 use super::interrupt::Patience;
 use super::memory::Region;
 use super::pool::Lease;
 use crate::error::{Result, Status, error};
+use crate::plan::limits::ALIGNMENT;
 
 /// The most temporary memory that a copy within one buffer takes.
 const BOUNCE_BYTES: u64 = 16 << 20;

@@ -13,8 +13,9 @@ use super::operation::Operation;
 use super::queue::Ticket;
 use super::recorder::Recorder;
 use crate::error::{Result, Status};
-use crate::plan::pacing::tune;
 
+/// Steps in flight for a transfer: one being filled, one on the device and one being drained.
+const TRANSFER_DEPTH: usize = 3;
 /// Steps in flight for batched work. Past this a launch waits, which bounds what is queued.
 const BATCH_DEPTH: usize = 8;
 /// A busy device is sent a batch once it has this many commands.
@@ -86,7 +87,7 @@ impl Shared {
         if operation.reads_buffers() {
             self.check_earlier_work()?;
         }
-        let mut conveyor = Conveyor::new(&self.engine, operation.step_bytes(), tune("DEPTH", 3) as usize);
+        let mut conveyor = Conveyor::new(&self.engine, operation.step_bytes(), TRANSFER_DEPTH);
         let mut recorder = Recorder::new(self, &mut conveyor, false);
         // SAFETY: the conveyor is dropped before this returns.
         let outcome = unsafe { operation.record(&mut recorder) }.and_then(|()| recorder.conveyor.finish());

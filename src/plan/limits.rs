@@ -3,6 +3,9 @@
 use crate::error::{Result, ensure};
 use crate::shader::reflect::{BindingKind, Reflection};
 
+/// Every device accepts a binding at a multiple of this offset.
+pub(crate) const ALIGNMENT: u64 = 256;
+
 /// The limits of a device. There is none on the size of a grid.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

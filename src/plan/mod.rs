@@ -30,6 +30,8 @@ pub(crate) struct Plan {
     pub placements: PerBinding<Placement>,
     /// How many workgroups along x run before the windows move on.
     pub chunk_groups: u32,
+    /// How many invocations each dispatch adds at its start, and skips.
+    pub skew: u32,
     /// How much staging memory each step needs.
     pub step_bytes: u64,
 }

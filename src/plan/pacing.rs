@@ -9,19 +9,18 @@ pub(crate) const MAX_STEP_BYTES: u64 = 16 << 20;
 /// Barriers separate the chunks, so each chunk of a long-running kernel must fill the GPU often.
 pub(super) const LOOPING_CHUNK_INVOCATIONS: u64 = 1 << 21;
 
-pub(crate) fn tune(name: &'static str, default: u64) -> u64 {
-    static ALL: std::sync::LazyLock<Vec<(String, u64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("TUNE_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}
+/// Below this size, a variant that suits the alignment of pinned memory gains nothing.
+pub(super) const SKEWED_BYTES: u64 = 256 << 10;
+/// The bus moves about this much in the time that one more step costs.
+const STEP_COST_BYTES: u64 = 1 << 20;
+/// Larger steps gain little, and take more staging memory.
+const USUAL_MAX_STEP_BYTES: u64 = 8 << 20;
 
 /// How much of a transfer to move per step, so that copying and the device's work overlap.
 ///
 /// A step costs some microseconds, and the first and last overlap with nothing. The sum of the
 /// two losses is least when the step grows with the square root of the whole.
 pub(crate) fn step_bytes(total: u64) -> u64 {
-    let step = (total.saturating_mul(tune("STEP", 256) << 10)).isqrt().min(tune("MAXSTEP", 4096) << 10);
-    let steps = (total / step.max(1)).max(1);
-    total.div_ceil(steps).min(tune("MAXSTEP", 4096) << 10)
+    let ideal = total.saturating_mul(STEP_COST_BYTES).isqrt().max(1);
+    total.div_ceil((total / ideal).max(1)).min(USUAL_MAX_STEP_BYTES)
 }

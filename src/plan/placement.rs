@@ -2,16 +2,18 @@
 
 use super::arguments::Matched;
 use super::grid::Extent;
-use super::limits::Target;
-use super::pacing::{LOOPING_CHUNK_INVOCATIONS, MAX_STEP_BYTES, PARAMETER_BYTES, PARAMETER_ROOM, step_bytes};
+use super::limits::{ALIGNMENT, Target};
+use super::pacing::{
+    LOOPING_CHUNK_INVOCATIONS, MAX_STEP_BYTES, PARAMETER_BYTES, PARAMETER_ROOM, SKEWED_BYTES, step_bytes,
+};
 use super::request::{Origin, Role};
 use super::{PerBinding, Placement, Plan, Route};
 use crate::error::{Result, error};
 use crate::shader::reflect::{BindingKind, Reflection, Shape};
 use crate::shader::rewrite::Variant;
 
-/// Every device accepts a binding at a multiple of this offset.
-const WINDOW_ALIGNMENT: u64 = 256;
+/// A GPU's, in bytes.
+const CACHE_LINE: u64 = 128;
 
 struct Placer<'a> {
     kernel: &'a Reflection,
@@ -38,6 +40,7 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
         extent,
         placements: placements.collect(),
         chunk_groups: u32::MAX,
+        skew: 0,
         step_bytes: 0,
     };
     if extent.is_some_and(Extent::is_empty) {
@@ -50,6 +53,8 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
         plan.chunk_groups = placer.chunk_groups(&plan.placements);
     }
     placer.size_steps(&mut plan, is_streamed || fits_one_dispatch);
+    plan.skew = placer.skew(&plan.placements).unwrap_or(0);
+    plan.variant.skewed = plan.skew > 0;
     plan.variant.split = is_streamed || !fits_one_dispatch;
     plan.variant.trimmed = extent.is_some_and(|extent| extent.last_lanes != kernel.workgroup_size);
     plan.variant.promoted = mask(all.iter().zip(&plan.placements).map(|(this, placement)| {
@@ -84,7 +89,7 @@ impl Placer<'_> {
     fn route(&self, this: &Matched<'_>, parameter_room: &mut u64) -> Route {
         let Matched { binding, argument, len, .. } = *this;
         let maps = self.target.binds_host_memory && self.is_touched_once(this);
-        let room = len.next_multiple_of(WINDOW_ALIGNMENT);
+        let room = len.next_multiple_of(ALIGNMENT);
         match argument.origin {
             Origin::Scratch => Route::Copied,
             Origin::Buffer { .. } if self.can_stay(this) => Route::InPlace,
@@ -152,7 +157,7 @@ impl Placer<'_> {
     /// The bytes per workgroup, or why the binding cannot be bound a chunk at a time.
     fn window_bytes(&self, this: &Matched<'_>) -> Result<u64, &'static str> {
         let bytes = self.tile_bytes(this)?;
-        if bytes > self.target.limits.storage_binding_bytes.min(MAX_STEP_BYTES * 8) / WINDOW_ALIGNMENT {
+        if bytes > self.target.limits.storage_binding_bytes.min(MAX_STEP_BYTES * 8) / ALIGNMENT {
             return Err("each workgroup's share of it is too large");
         }
         if !self.overwriters(this).all(|output| self.moves_with(this, output)) {
@@ -214,8 +219,23 @@ impl Placer<'_> {
         let most =
             (self.target.limits.storage_binding_bytes / widest).min(self.target.max_groups[0].into()).min(1 << 30);
         let misalignment = windows.iter().map(|(_, bytes)| bytes.trailing_zeros()).min().unwrap_or(0);
-        let granule = (WINDOW_ALIGNMENT >> misalignment.min(8)).max(1);
+        let granule = (ALIGNMENT >> misalignment.min(8)).max(1);
         chunk.next_multiple_of(granule).min(most / granule * granule).max(granule) as u32
+    }
+
+    /// Memory from `malloc` starts part-way into a cache line. Unless the invocations are shifted
+    /// to match, every write crosses the bus in two pieces, at half the speed.
+    fn skew(&self, placements: &[Placement]) -> Option<u32> {
+        let in_place = self.all.iter().zip(placements).filter(|(this, placement)| {
+            this.argument.origin == Origin::Pinned && placement.route == Route::InPlace && this.len >= SKEWED_BYTES
+        });
+        let (this, _) = in_place.max_by_key(|(this, _)| (this.stores, this.len))?;
+        let groups = u64::from(self.flat_groups?) + CACHE_LINE;
+        let has_room =
+            groups <= self.target.max_groups[0].into() && groups * u64::from(self.kernel.workgroup_size[0]) < 1 << 32;
+        let lanes_are_independent = !self.kernel.traits.cooperates && self.kernel.demands.workgroup_bytes == 0;
+        (has_room && lanes_are_independent)
+            .then_some((this.argument.start % CACHE_LINE) as u32 / this.binding.tail?.stride)
     }
 
     /// Mapped memory lives for one step, which must hold it all and the one dispatch that uses it.

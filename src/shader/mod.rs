@@ -1,6 +1,7 @@
 //! WGSL to a naga module: limits, reflection, access analysis and rewrites. Needs no device.
 
 mod access;
+mod bounds;
 mod complexity;
 pub(crate) mod control;
 pub(crate) mod diagnostic;

@@ -1,10 +1,13 @@
 //! Allocates memory that both executors can use: raw for ours, wrapped for wgpu's.
 
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
+use gpu_allocator::MemoryLocation;
+use gpu_allocator::vulkan::{AllocationCreateDesc, AllocationScheme};
+use wgpu::hal;
 use wgpu::hal::api::Vulkan;
-use wgpu::hal::{self, Device as _};
 
 use super::Device;
 use crate::error::{Result, ensure, error};
@@ -51,8 +54,8 @@ impl Device {
             preferred.or_else(|_| unsafe { self.create(device, size, Flags::empty(), None) })
         };
         match purpose {
-            Purpose::Data | Purpose::Internal => allocate_local(device, size),
-            Purpose::Parameters if crate::plan::pacing::tune("BAR", 1) == 1 => mapped(Flags::DEVICE_LOCAL),
+            Purpose::Data | Purpose::Internal => self.allocate_local(device, size),
+            Purpose::Parameters => mapped(Flags::DEVICE_LOCAL),
             _ => mapped(Flags::HOST_CACHED),
         }
     }
@@ -75,6 +78,46 @@ impl Device {
         unsafe { self.create(device, size, Flags::empty(), Some(address)) }
     }
 
+    fn buffer_info(&self, size: u64) -> vk::BufferCreateInfo<'_> {
+        use vk::BufferUsageFlags as Usage;
+        let usage = Usage::STORAGE_BUFFER
+            | Usage::UNIFORM_BUFFER
+            | Usage::INDIRECT_BUFFER
+            | Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST;
+        let sharing = if self.families.len() > 1 { vk::SharingMode::CONCURRENT } else { vk::SharingMode::EXCLUSIVE };
+        vk::BufferCreateInfo::default()
+            .size(size)
+            .usage(usage)
+            .sharing_mode(sharing)
+            .queue_family_indices(&self.families)
+    }
+
+    fn allocate_local(&self, device: &wgpu::Device, size: u64) -> Result<(wgpu::Buffer, Memory)> {
+        let (raw, allocator) = (self.raw.clone(), Arc::clone(&self.allocator));
+        // SAFETY: the size is within the device's limit. The buffer is destroyed once: here on
+        // failure, or else by wgpu's callback, when no work uses it.
+        unsafe {
+            let buffer = raw.create_buffer(&self.buffer_info(size), None)?;
+            let request = AllocationCreateDesc {
+                name: "",
+                requirements: raw.get_buffer_memory_requirements(buffer),
+                location: MemoryLocation::GpuOnly,
+                linear: true,
+                allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+            };
+            let memory = allocator.lock().allocate(&request).inspect_err(|_| raw.destroy_buffer(buffer, None))?;
+            let bound = raw.bind_buffer_memory(buffer, memory.memory(), memory.offset());
+            let free = move || {
+                raw.destroy_buffer(buffer, None);
+                allocator.lock().free(memory).unwrap_or_else(|cause| log::error!("{cause}"));
+            };
+            let owner = hal::vulkan::Buffer::from_raw_externally_owned(buffer, Box::new(free));
+            bound?;
+            Ok((wrap(device, owner, size), Memory { buffer, address: 0 }))
+        }
+    }
+
     /// A buffer in coherent host-visible memory of its own.
     ///
     /// # Safety
@@ -86,14 +129,8 @@ impl Device {
         wanted: Flags,
         imported: Option<usize>,
     ) -> Result<(wgpu::Buffer, Memory)> {
-        use vk::BufferUsageFlags as Usage;
-        let usage = Usage::STORAGE_BUFFER
-            | Usage::UNIFORM_BUFFER
-            | Usage::INDIRECT_BUFFER
-            | Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST;
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_POINTER);
-        let mut info = vk::BufferCreateInfo::default().size(size).usage(usage);
+        let mut info = self.buffer_info(size);
         if imported.is_some() {
             info = info.push_next(&mut external);
         }
@@ -153,24 +190,6 @@ impl Device {
         let (index, _) = found.ok_or_else(|| error!(Unsupported, "the device has no suitable type of memory"))?;
         // SAFETY: the type suits the buffer, and the imported pages if there are any.
         Ok(unsafe { self.raw.allocate_memory(&info.memory_type_index(index), None) }?)
-    }
-}
-
-/// Goes round wgpu's own creation, which would zero the buffer on the first use that it sees.
-fn allocate_local(device: &wgpu::Device, size: u64) -> Result<(wgpu::Buffer, Memory)> {
-    use wgpu::BufferUses as Uses;
-    let usage = Uses::STORAGE_READ_ONLY
-        | Uses::STORAGE_READ_WRITE
-        | Uses::UNIFORM
-        | Uses::INDIRECT
-        | Uses::COPY_SRC
-        | Uses::COPY_DST;
-    let descriptor = hal::BufferDescriptor { label: None, size, usage, memory_flags: hal::MemoryFlags::empty() };
-    // SAFETY: the size is within the device's limit, and the new buffer goes straight to wgpu.
-    unsafe {
-        let (created, _) = device.as_hal::<Vulkan>().expect("this is a Vulkan device").create_buffer(&descriptor)?;
-        let memory = Memory { buffer: created.raw_handle(), address: 0 };
-        Ok((wrap(device, created, size), memory))
     }
 }
 

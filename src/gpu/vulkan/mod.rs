@@ -2,11 +2,17 @@
 //!
 //! wgpu still opens the device and owns it. This module decides nothing about a launch.
 
+mod encoder;
 mod executor;
 mod memory;
 mod pipeline;
 
+use std::sync::Arc;
+
 use ash::{ext, khr, vk};
+use gpu_allocator::AllocationSizes;
+use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use parking_lot::Mutex;
 use wgpu::hal::api::Vulkan;
 use wgpu::hal::{self, vulkan as raw};
 
@@ -23,7 +29,9 @@ const TRUSTED_VENDORS: [u32; 4] =
 pub(super) struct Device {
     raw: ash::Device,
     queue: vk::Queue,
-    queue_family: u32,
+    /// The family of `queue`, then wgpu's if that differs.
+    families: Vec<u32>,
+    allocator: Arc<Mutex<Allocator>>,
     push_descriptor: khr::push_descriptor::Device,
     host_memory: Option<ext::external_memory_host::Device>,
     memory: vk::PhysicalDeviceMemoryProperties,
@@ -57,6 +65,15 @@ impl From<hal::DeviceError> for Error {
             hal::DeviceError::Lost => vk::Result::ERROR_DEVICE_LOST,
             hal::DeviceError::Unexpected => vk::Result::ERROR_UNKNOWN,
         })
+    }
+}
+
+impl From<gpu_allocator::AllocationError> for Error {
+    fn from(failure: gpu_allocator::AllocationError) -> Self {
+        match failure {
+            gpu_allocator::AllocationError::OutOfMemory => vk::Result::ERROR_OUT_OF_DEVICE_MEMORY.into(),
+            other => Self::from_causes(Status::Internal, &other),
+        }
     }
 }
 
@@ -123,26 +140,58 @@ pub(super) fn open(
         && capabilities.supports_extension(khr::push_descriptor::NAME);
     is_fit.then(|| {
         let imports = capabilities.supports_extension(ext::external_memory_host::NAME);
+        let family = compute_family(&native);
         let adjust = move |arguments: raw::CreateDeviceCallbackArgs<'_, '_, '_>| {
+            let queue =
+                |family| vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0]);
+            arguments.queue_create_infos.extend(family.map(queue));
             arguments.extensions.push(khr::push_descriptor::NAME);
             arguments.extensions.extend(imports.then_some(ext::external_memory_host::NAME));
         };
         let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = descriptor;
-        // SAFETY: the features and limits are the adapter's own, and it has both extensions.
+        // SAFETY: the features, limits, extensions and queue family are all the adapter's own.
         let opened = unsafe {
             native.open_with_callback(*required_features, required_limits, memory_hints, Some(Box::new(adjust)))
         }?;
         let spirv = pipeline::spirv_options(version, *required_features, is_robust(&native));
-        let device = Device::new(&opened.device, imports, spirv);
+
         // SAFETY: the device was opened from this adapter with this descriptor.
         let wrapped = unsafe { adapter.create_device_from_hal(opened, descriptor) };
         let (wgpu_device, queue) = wrapped.map_err(|cause| Error::from_causes(Status::NoDevice, &cause))?;
+        // SAFETY: the context keeps the wgpu device open for longer than the handles taken here.
+        let device = Device::new(
+            &unsafe { wgpu_device.as_hal::<Vulkan>() }.expect("it was made from Vulkan"),
+            family,
+            imports,
+            memory_hints,
+            spirv,
+        )?;
         Ok((wgpu_device, queue, device))
     })
 }
 
+/// A queue family for compute alone. It starts work sooner, and does not hold up the display.
+fn compute_family(adapter: &raw::Adapter) -> Option<u32> {
+    let instance = adapter.shared_instance().raw_instance();
+    // SAFETY: the adapter is only queried.
+    let families = unsafe { instance.get_physical_device_queue_family_properties(adapter.raw_physical_device()) };
+    let kinds = vk::QueueFlags::COMPUTE | vk::QueueFlags::GRAPHICS;
+    // wgpu takes family 0.
+    (0..)
+        .zip(families)
+        .skip(1)
+        .find(|(_, family)| family.queue_flags & kinds == vk::QueueFlags::COMPUTE)
+        .map(|(index, _)| index)
+}
+
 impl Device {
-    fn new(opened: &raw::Device, imports: bool, spirv: naga::back::spv::Options<'static>) -> Self {
+    fn new(
+        opened: &raw::Device,
+        family: Option<u32>,
+        imports: bool,
+        hints: &wgpu::MemoryHints,
+        spirv: naga::back::spv::Options<'static>,
+    ) -> Result<Self> {
         let (instance, physical, raw) =
             (opened.shared_instance().raw_instance(), opened.raw_physical_device(), opened.raw_device());
         let mut push = vk::PhysicalDevicePushDescriptorPropertiesKHR::default();
@@ -156,22 +205,35 @@ impl Device {
             instance.get_physical_device_properties2(physical, &mut properties);
             instance.get_physical_device_memory_properties(physical)
         };
-        Self {
+        let largest_block = if matches!(hints, wgpu::MemoryHints::Performance) { 64 << 20 } else { 8 << 20 };
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: instance.clone(),
+            device: raw.clone(),
+            physical_device: physical,
+            debug_settings: gpu_allocator::AllocatorDebugSettings::default(),
+            buffer_device_address: false,
+            allocation_sizes: AllocationSizes::new(4 << 20, 4 << 20)
+                .with_max_device_memblock_size(largest_block)
+                .with_max_host_memblock_size(largest_block),
+        })?;
+        Ok(Self {
             max_groups: properties.properties.limits.max_compute_work_group_count,
             raw: raw.clone(),
-            queue: opened.raw_queue(),
-            queue_family: opened.queue_family_index(),
+            // SAFETY: the device was opened with one queue of that family.
+            queue: family.map_or(opened.raw_queue(), |family| unsafe { raw.get_device_queue(family, 0) }),
+            families: family.into_iter().chain([opened.queue_family_index()]).collect(),
+            allocator: Arc::new(allocator.into()),
             push_descriptor: khr::push_descriptor::Device::new(instance, raw),
             host_memory: imports.then(|| ext::external_memory_host::Device::new(instance, raw)),
             memory,
             import_alignment: host.min_imported_host_pointer_alignment as usize,
             spirv,
             max_descriptors: push.max_push_descriptors as usize,
-        }
+        })
     }
 }
 
 /// The fast path of a context that has one.
 fn device_of(context: &super::context::Context) -> &Device {
-    context.vulkan.as_ref().expect("Vulkan objects belong to a Vulkan context")
+    context.vulkan.as_deref().expect("Vulkan objects belong to a Vulkan context")
 }

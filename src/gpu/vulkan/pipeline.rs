@@ -62,7 +62,8 @@ pub(super) fn spirv_options(version: u32, features: Features, is_robust: bool) -
         flags: spv::WriterFlags::empty(),
         capabilities: Some(groups.into_iter().filter(|(has, _)| *has).flat_map(|(_, group)| group).copied().collect()),
         bounds_check_policies: BoundsCheckPolicies {
-            index: BoundsCheckPolicy::Restrict,
+            // The rewrite has clamped the indices that need it.
+            index: BoundsCheckPolicy::Unchecked,
             buffer: if is_robust { BoundsCheckPolicy::Unchecked } else { BoundsCheckPolicy::Restrict },
             ..BoundsCheckPolicies::default()
         },

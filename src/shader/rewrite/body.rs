@@ -13,6 +13,7 @@ use naga::{
 
 use super::writer::{Value, Writer, add_type};
 use super::{Guards, Hidden, operands};
+use crate::shader::bounds::{self, Interval};
 use crate::shader::{Shader, control};
 
 /// Bindings are smaller than this, and drivers compute offsets in 32 bits.
@@ -23,15 +24,16 @@ pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, 
     let entry = (&shader.module.entry_points[0].function, shader.info.get_entry_point(0));
     let originals = shader.module.functions.iter().map(|(handle, function)| (function, &shader.info[handle]));
     let targets = module.functions.iter_mut().map(|(_, function)| function);
-    for ((original, info), target) in
-        originals.chain([entry]).zip(targets.chain([&mut module.entry_points[0].function]))
-    {
+    let targets = targets.chain([&mut module.entry_points[0].function]);
+    let intervals = bounds::intervals(&shader.module, &shader.info);
+    for (((original, info), target), intervals) in originals.chain([entry]).zip(targets).zip(intervals) {
         let mut body = Body {
             module: &shader.module,
             original,
             info,
             guards,
             hidden,
+            intervals,
             current: original.expressions.iter().map(|(handle, _)| handle).collect(),
             in_bounds: vec![None; original.expressions.len()],
         };
@@ -49,6 +51,8 @@ struct Body<'a> {
     info: &'a FunctionInfo,
     guards: Guards,
     hidden: &'a Hidden,
+    /// The values that each original expression can have.
+    intervals: Vec<Interval>,
     /// What each original expression has become.
     current: Vec<Value>,
     /// For each original pointer that needs one, the condition under which it may be followed.
@@ -160,17 +164,17 @@ impl Body<'_> {
         let original = &self.original.expressions[value];
         let special = match *original {
             Expression::Access { base, index } => {
-                self.access(writer, value, base, |body, writer| body.unsigned(writer, index))
+                let Interval { low, high } = self.intervals[index.index()];
+                let reach = u32::try_from(high).ok().filter(|_| low >= 0).unwrap_or(u32::MAX);
+                self.access(writer, value, base, reach, |body, writer| body.unsigned(writer, index))
             }
             Expression::AccessIndex { base, index } => {
-                self.in_bounds[value.index()] = self.in_bounds[base.index()];
-                let is_unchecked = self.indexed(base).is_some_and(|indexed| indexed.length.is_none());
-                is_unchecked.then(|| self.access(writer, value, base, |_, writer| writer.word(index))).flatten()
+                self.access(writer, value, base, index, |_, writer| writer.word(index))
             }
             Expression::Load { pointer } => self.in_bounds[pointer.index()]
                 .map(|condition| self.or_zero(writer, condition, value, |writer| writer.load(self.now(pointer)))),
             Expression::ArrayLength(array) => self.window(writer, array).map(|window| writer.member(window, 1)),
-            Expression::Binary { op: op @ (Divide | Modulo), left, right } if self.guards.indices_and_division => {
+            Expression::Binary { op: op @ (Divide | Modulo), left, right } if self.guards.division => {
                 self.safe_divisor(writer, value, left, right).map(|divisor| writer.binary(self.now(left), op, divisor))
             }
             _ => None,
@@ -222,16 +226,18 @@ impl Body<'_> {
         }
     }
 
-    /// The access with its index rebased and made safe, if it needs either.
+    /// The access with its index rebased and made safe, if it needs either. The index is at most `reach`.
     fn access(
         &mut self,
         writer: &mut Writer<'_>,
         value: Value,
         base: Value,
+        reach: u32,
         index: impl FnOnce(&Self, &mut Writer<'_>) -> Value,
     ) -> Option<Value> {
         self.in_bounds[value.index()] = self.in_bounds[base.index()];
-        let Indexed { length, stride, space } = self.indexed(base)?;
+        let Indexed { length, stride, space } =
+            self.indexed(base).filter(|indexed| indexed.length.is_none_or(|length| reach >= length))?;
         let window = if length.is_none() { self.window(writer, base) } else { None };
         let storage = match space {
             Some(AddressSpace::Storage { access }) => Some(access),
@@ -244,9 +250,10 @@ impl Body<'_> {
             (Some(access), _, Some(stride)) if access.contains(naga::StorageAccess::STORE) => {
                 Some(PAST_ANY_BINDING.div_ceil(stride))
             }
-            (_, Some(length), _) if self.guards.indices_and_division => Some(length - 1),
+            (None, Some(length), _) if self.guards.indices => Some(length - 1),
             _ => None,
         };
+        let ceiling = ceiling.filter(|&ceiling| reach > ceiling);
         if window.is_none() && !is_guarded && ceiling.is_none() {
             return None;
         }

@@ -1,6 +1,6 @@
 //! A new entry point that shows the old one the whole grid and checks on it afterwards.
 
-use naga::BinaryOperator::{Add, And, Equal, GreaterEqual, Multiply, NotEqual};
+use naga::BinaryOperator::{Add, And, Divide, Equal, GreaterEqual, InclusiveOr, Modulo, Multiply, NotEqual, Subtract};
 use naga::{
     Binding, Block, BuiltIn, Expression, Function, FunctionArgument, GlobalVariable, Handle, Module,
     RelationalFunction, Span, Statement, Type, TypeInner,
@@ -18,8 +18,7 @@ pub(super) fn wrap(module: &mut Module, variant: Variant, hidden: &Hidden) {
     let body = module.functions.append(body, Span::UNDEFINED);
 
     let mut inputs = Inputs { writer: Writer::new(&mut module.types, &mut entry.function), replaced: Vec::new() };
-    let surplus =
-        hidden.control.and_then(|control| inputs.show_whole_grid(control, entry.workgroup_size, variant.trimmed));
+    let surplus = hidden.control.and_then(|control| inputs.show_whole_grid(control, entry.workgroup_size, variant));
     let arguments = parameters.into_iter().map(|(binding, ty)| inputs.parameter(binding, ty)).collect();
     let mut writer = inputs.writer;
     let call = writer.nested(|writer| writer.push(Statement::Call { function: body, arguments, result: None }));
@@ -60,12 +59,26 @@ impl Inputs<'_> {
         }
     }
 
-    /// Replaces the ids. If `trimmed`, returns whether this invocation is past the thread count.
-    fn show_whole_grid(&mut self, block: Handle<GlobalVariable>, size: [u32; 3], trimmed: bool) -> Option<Value> {
+    /// Replaces the ids. Returns whether this invocation is surplus, if any can be.
+    fn show_whole_grid(&mut self, block: Handle<GlobalVariable>, size: [u32; 3], variant: Variant) -> Option<Value> {
         let vec3u = add_type(self.writer.types, VEC3U);
-        let dispatched = self.built_in(BuiltIn::WorkGroupId, vec3u);
-        let lane = self.built_in(BuiltIn::LocalInvocationId, vec3u);
+        let mut dispatched = self.built_in(BuiltIn::WorkGroupId, vec3u);
+        let mut lane = self.built_in(BuiltIn::LocalInvocationId, vec3u);
         let writer = &mut self.writer;
+        let is_outside = variant.skewed.then(|| {
+            let row = writer.load_element(block, control::SKEW);
+            let [skipped, running, group_x, lane_x] =
+                [(row, 0), (row, 1), (dispatched, 0), (lane, 0)].map(|(vector, axis)| writer.member(vector, axis));
+            let (width, zero) = (writer.word(size[0]), writer.word(0));
+            let origin = writer.binary(group_x, Multiply, width);
+            let physical = writer.binary(origin, Add, lane_x);
+            let logical = writer.binary(physical, Subtract, skipped);
+            let [group_x, lane_x] = [Divide, Modulo].map(|operator| writer.binary(logical, operator, width));
+            [dispatched, lane] = [group_x, lane_x]
+                .map(|x| writer.add(Expression::Compose { ty: vec3u, components: vec![x, zero, zero] }));
+            self.replaced.push((BuiltIn::LocalInvocationIndex, lane_x));
+            writer.binary(logical, GreaterEqual, running)
+        });
         let [first, groups, last_lanes] = [control::FIRST_GROUP, control::GROUPS, control::LAST_LANES].map(|row| {
             let row = writer.load_element(block, row);
             writer.xyz(row)
@@ -73,21 +86,22 @@ impl Inputs<'_> {
         let group = writer.binary(first, Add, dispatched);
         let size = writer.vec3u(size);
         let origin = writer.binary(group, Multiply, size);
-        self.replaced = vec![
+        self.replaced.extend([
             (BuiltIn::GlobalInvocationId, writer.binary(origin, Add, lane)),
             (BuiltIn::LocalInvocationId, lane),
             (BuiltIn::WorkGroupId, group),
             (BuiltIn::NumWorkGroups, groups),
-        ];
+        ]);
         // Compares lanes, as a global id can wrap round at 2³².
-        trimmed.then(|| {
+        let is_trimmed = variant.trimmed.then(|| {
             let one = writer.vec3u([1; 3]);
             let next = writer.binary(group, Add, one);
             let is_last = writer.binary(next, Equal, groups);
             let is_past = writer.binary(lane, GreaterEqual, last_lanes);
             let argument = writer.binary(is_last, And, is_past);
             writer.add(Expression::Relational { fun: RelationalFunction::Any, argument })
-        })
+        });
+        is_outside.into_iter().chain(is_trimmed).reduce(|first, second| writer.binary(first, InclusiveOr, second))
     }
 }
 

@@ -22,8 +22,10 @@ use writer::{VEC4U, add_type};
 pub(crate) struct Guards {
     /// The driver does not drop stray accesses to storage.
     pub storage: bool,
-    /// Nothing else guards other indices or integer division.
-    pub indices_and_division: bool,
+    /// Nothing else clamps the indices of other arrays, vectors and matrices.
+    pub indices: bool,
+    /// Nothing else defines integer division by zero.
+    pub division: bool,
     /// The driver ends long loops silently.
     pub loops: bool,
 }
@@ -35,6 +37,8 @@ pub(crate) struct Variant {
     pub split: bool,
     /// Invocations past the thread count return at once.
     pub trimmed: bool,
+    /// Invocations are shifted along x, so that neighbours share a cache line of host memory.
+    pub skewed: bool,
     /// Arrays that are bound a part at a time.
     pub windowed: u64,
     /// Inputs that share a buffer with an output, and so must be bound writable.
@@ -43,7 +47,7 @@ pub(crate) struct Variant {
 
 impl Variant {
     pub fn needs_control(self) -> bool {
-        self.split || self.trimmed || self.windowed != 0
+        self.split || self.trimmed || self.skewed || self.windowed != 0
     }
 }
 
