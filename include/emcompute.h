@@ -226,6 +226,21 @@ typedef enum emc_grid {
 } emc_grid;
 
 /**
+ * A type of number.
+ */
+typedef enum emc_scalar {
+  EMC_SCALAR_F32 = 1,
+  EMC_SCALAR_I32 = 2,
+  EMC_SCALAR_U32 = 3,
+  EMC_SCALAR_F16 = 4,
+  EMC_SCALAR_F64 = 5,
+  EMC_SCALAR_I64 = 6,
+  EMC_SCALAR_U64 = 7,
+  EMC_SCALAR_I16 = 8,
+  EMC_SCALAR_U16 = 9,
+} emc_scalar;
+
+/**
  * What a launch does with an argument in host memory.
  */
 typedef enum emc_role {
@@ -316,21 +331,6 @@ typedef enum emc_type_kind {
    */
   EMC_TYPE_KIND_STRUCT = 5,
 } emc_type_kind;
-
-/**
- * A type of number.
- */
-typedef enum emc_scalar {
-  EMC_SCALAR_F32 = 1,
-  EMC_SCALAR_I32 = 2,
-  EMC_SCALAR_U32 = 3,
-  EMC_SCALAR_F16 = 4,
-  EMC_SCALAR_F64 = 5,
-  EMC_SCALAR_I64 = 6,
-  EMC_SCALAR_U64 = 7,
-  EMC_SCALAR_I16 = 8,
-  EMC_SCALAR_U16 = 9,
-} emc_scalar;
 
 /**
  * A device. Zero is the default device, which compute() uses under the default config.
@@ -575,6 +575,10 @@ typedef struct emc_arg {
    * If not zero, the size of the data's elements, which is checked against the WGSL.
    */
   uint32_t element_size;
+  /**
+   * If not zero, the type of number that the data is made of, which is checked against the WGSL.
+   */
+  enum emc_scalar scalar;
   /**
    * What the launch does with host memory.
    */
@@ -926,8 +930,8 @@ enum emc_status emc_set_interrupt_callback(emc_interrupt_callback callback, void
 enum emc_status emc_event_create(struct emc_device device, struct emc_event *event);
 
 /**
- * Gives up the handle. This neither cancels the work nor waits for it, so host memory that the
- * work uses must stay valid until a later wait for the device has returned.
+ * Gives up the handle. If the work uses host memory, this first waits until it is done with it. A
+ * failure that was not reported goes to the next call that waits for the device or reads.
  */
 enum emc_status emc_event_destroy(struct emc_event event);
 

@@ -44,6 +44,8 @@ pub enum Status {
 pub struct Error {
     status: Status,
     message: String,
+    /// Nothing of the call had run, so it may be tried again.
+    is_before_start: bool,
 }
 
 /// The result of every fallible call.
@@ -53,7 +55,7 @@ impl Error {
     /// Makes an error, for instance to return from a callback.
     #[cold]
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, message: message.into(), is_before_start: false }
     }
 
     /// Keeps the whole chain of causes, as the outermost one rarely says enough.
@@ -61,6 +63,14 @@ impl Error {
         let causes = std::iter::successors(Some(error), |error| error.source());
         let texts: Vec<String> = causes.map(ToString::to_string).collect();
         Self::new(status, texts.join(": "))
+    }
+
+    pub(crate) fn before_start(self) -> Self {
+        Self { is_before_start: true, ..self }
+    }
+
+    pub(crate) fn is_memory_before_start(&self) -> bool {
+        self.is_before_start && self.status == Status::OutOfMemory
     }
 
     /// The kind of failure.

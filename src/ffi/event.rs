@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::convert::store;
 use super::device::emc_device;
 use super::handles::{self, Object};
-use super::status::export;
+use super::status::{export, export_release};
 use crate::{Event, Result, Status};
 
 /// A timeout for emc_event_wait() that never passes.
@@ -39,11 +39,12 @@ pub unsafe extern "C" fn emc_event_create(device: emc_device, event: *mut emc_ev
     export(|| unsafe { store_event(event, || device.get()?.event()) })
 }
 
-/// Gives up the handle. This neither cancels the work nor waits for it, so host memory that the
-/// work uses must stay valid until a later wait for the device has returned.
+/// Gives up the handle. If the work uses host memory, this first waits until it is done with it. A
+/// failure that was not reported goes to the next call that waits for the device or reads.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_event_destroy(event: emc_event) -> Status {
-    handles::destroy::<Event>(event.id)
+    let waited = export_release(|| handles::get::<Event>(event.id).map_or(Ok(()), |event| event.release_host_memory()));
+    if waited == Status::Ok { handles::destroy::<Event>(event.id) } else { waited }
 }
 
 /// Sets `*done` without waiting, or returns the failure of work that is done.

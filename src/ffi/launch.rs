@@ -10,7 +10,7 @@ use super::kernel::emc_kernel;
 use super::status::export;
 use crate::error::{Result, ensure, error};
 use crate::plan::PerBinding;
-use crate::{Arg, Grid, Key, Role, Status};
+use crate::{Arg, Grid, Key, Role, Scalar, Status};
 
 /// The data for one binding. Set one of `data`, `const_data` and `buffer`, or none for scratch.
 #[repr(C)]
@@ -30,6 +30,8 @@ pub struct emc_arg {
     pub size: u64,
     /// If not zero, the size of the data's elements, which is checked against the WGSL.
     pub element_size: u32,
+    /// If not zero, the type of number that the data is made of, which is checked against the WGSL.
+    pub scalar: MaybeUninit<Scalar>,
     /// What the launch does with host memory.
     pub role: MaybeUninit<Role>,
 }
@@ -99,10 +101,17 @@ impl emc_arg {
 
     /// # Safety
     /// The name and the host memory are as [`Arg::from_raw`] asks, for `'a`.
-    unsafe fn read<'a>(&self) -> Result<Arg<'a>> {
+    pub(super) unsafe fn read<'a>(&self) -> Result<Arg<'a>> {
         // SAFETY: passed on from the caller.
         let key = unsafe { self.key() }?;
         let role = self.role(key)?;
+        let scalar =
+            match raw_enum(&self.scalar) {
+                0 => None,
+                known => Some(Scalar::ALL.into_iter().find(|&scalar| scalar as i32 == known).ok_or_else(|| {
+                    error!(InvalidArgument, "the scalar of {key} is {known}, which is no emc_scalar")
+                })?),
+            };
         let arg = match (!self.data.is_null(), !self.const_data.is_null(), self.buffer.id != 0) {
             (false, false, true) if self.size == 0 => Arg::buffer(key, &self.buffer.get()?.slice(self.offset..)?),
             (false, false, true) => Arg::buffer(key, &self.buffer.range(self.offset, self.size)?),
@@ -116,7 +125,7 @@ impl emc_arg {
                 unsafe { Arg::from_raw(key, data.cast(), data.len(), !is_const) }
             }
         };
-        Ok(arg.role(role).element_size(self.element_size))
+        Ok(arg.role(role).element_size(self.element_size).scalar(scalar))
     }
 }
 

@@ -94,9 +94,8 @@ pub unsafe extern "C" fn emc_sequence_set_parameter(
 ) -> Status {
     // SAFETY: the caller's argument, its name and its data last for the call.
     export(|| unsafe {
-        let parameter = &items(parameter, 1, "parameter")?[0];
-        let key = parameter.key()?;
-        sequence.get()?.lock().set_parameter(step.try_into().ok(), key, &*parameter.host(key)?)
+        let parameter = items(parameter, 1, "parameter")?[0].read()?;
+        sequence.get()?.lock().set_parameter(step.try_into().ok(), &parameter)
     })
 }
 

@@ -2,13 +2,26 @@
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
+use std::mem::ManuallyDrop;
 
 use super::convert::c_string;
 use super::logging;
 use crate::gpu::process;
 use crate::{Result, Status};
 
-thread_local!(static LAST_ERROR: RefCell<CString> = RefCell::default());
+thread_local! {
+    /// Has no destructor, so that calls from exit handlers and other destructors can still use it.
+    static LAST_ERROR: RefCell<ManuallyDrop<Option<CString>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    static CLEAN_UP: CleanUp = const { CleanUp };
+}
+
+struct CleanUp;
+
+impl Drop for CleanUp {
+    fn drop(&mut self) {
+        LAST_ERROR.with_borrow_mut(|last| **last = None);
+    }
+}
 
 pub(super) fn export(body: impl FnOnce() -> Result<()>) -> Status {
     let outcome = process::guard(|| {
@@ -16,8 +29,8 @@ pub(super) fn export(body: impl FnOnce() -> Result<()>) -> Status {
         body()
     });
     let Err(error) = outcome else { return Status::Ok };
-    // A thread that is shutting down has nowhere left to keep it.
-    let _ = LAST_ERROR.try_with(|last| last.replace(c_string(error.message())));
+    let _ = CLEAN_UP.try_with(|_| ());
+    LAST_ERROR.with_borrow_mut(|last| **last = Some(c_string(error.message())));
     error.status()
 }
 
@@ -33,7 +46,7 @@ pub(super) fn export_release(body: impl FnOnce() -> Result<()>) -> Status {
 /// successful call does not clear it.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_last_error() -> *const c_char {
-    LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+    LAST_ERROR.with_borrow(|last| last.as_deref().unwrap_or_default().as_ptr())
 }
 
 /// The library's version, such as "7.0.0". The text lasts for ever.

@@ -28,8 +28,17 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 }
 
 pub(super) fn by_index(index: usize) -> Result<&'static Adapter> {
+    if let Some(adapter) = modern()?.iter().filter(|adapter| adapter.defect.is_none()).nth(index) {
+        return Ok(adapter);
+    }
     let count = usable()?.count();
     usable()?.nth(index).ok_or_else(|| error!(OutOfRange, "there is no device {index}; there are {count}"))
+}
+
+/// Linux reaches a GPU through one of these.
+fn may_have_gpu() -> bool {
+    let nodes = ["/dev/dri", "/dev/nvidiactl", "/dev/dxg", "/dev/mali0", "/dev/galcore"];
+    !cfg!(target_os = "linux") || nodes.iter().any(|node| std::path::Path::new(node).exists())
 }
 
 pub(super) fn choose(config: Config) -> Result<&'static Adapter> {
@@ -42,7 +51,8 @@ pub(super) fn choose(config: Config) -> Result<&'static Adapter> {
     }
     let mut chosen = if config.backend == Backend::OpenGl { None } else { best(&mut modern()?.iter()) };
     // Loading OpenGL takes time, so it is left alone where it cannot win.
-    if config.backend.includes(Backend::OpenGl) && chosen.is_none_or(|adapter| adapter.info.software) {
+    if config.backend.includes(Backend::OpenGl) && chosen.is_none_or(|adapter| adapter.info.software && may_have_gpu())
+    {
         chosen = best(&mut chosen.into_iter().chain(open_gl()?));
     }
     chosen.map_or_else(|| Err(explain_absence(config.backend)?), Ok)
@@ -144,7 +154,13 @@ fn modern() -> Result<&'static [Adapter]> {
 
 fn open_gl() -> Result<&'static [Adapter]> {
     static FOUND: OnceCell<Vec<Adapter>> = OnceCell::new();
-    load(&FOUND, || confine(wgpu::Backend::Gl, || Ok(enumerate(&instance(Backends::GL)))))
+    load(&FOUND, || {
+        let found = confine(wgpu::Backend::Gl, || Ok(enumerate(&instance(Backends::GL))))?;
+        if found.iter().any(|adapter| adapter.info.driver.contains("Mesa")) {
+            process::skip_driver_in_forked_exit();
+        }
+        Ok(found)
+    })
 }
 
 fn load(

@@ -1,11 +1,13 @@
 //! The arguments and the grid of a launch.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
 
 use super::buffer::Buffer;
-use crate::plan::request::{Key, Role};
+use crate::plan::request::{Element, Key, Role};
+use crate::shader::reflect::Scalar;
 
 /// How many invocations a launch runs. There is no limit per axis below 2³².
 #[derive(Clone, Debug)]
@@ -32,7 +34,7 @@ pub struct Arg<'a> {
     pub(super) key: Key<'a>,
     pub(super) data: Data,
     pub(super) role: Role,
-    pub(super) element_size: u32,
+    pub(super) element: Element,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
@@ -45,24 +47,26 @@ pub(super) enum Data {
 
 impl<'a> Arg<'a> {
     fn new(key: impl Into<Key<'a>>, data: Data, role: Role) -> Self {
-        Self { key: key.into(), data, role, element_size: 0, borrow: PhantomData }
+        Self { key: key.into(), data, role, element: Element::default(), borrow: PhantomData }
     }
 
     /// Host memory that the kernel reads. If it writes too, it writes to a copy.
     pub fn input<T: NoUninit>(key: impl Into<Key<'a>>, data: &'a [T]) -> Self {
         let data = Data::Host { start: data.as_ptr().cast_mut().cast(), len: size_of_val(data), writable: false };
-        Self::new(key, data, Role::Input).element_size(size_of::<T>() as u32)
+        Self { element: element_of::<T>(), ..Self::new(key, data, Role::Input) }
     }
 
     /// One value that the kernel reads, such as a uniform struct.
     pub fn value<T: NoUninit>(key: impl Into<Key<'a>>, value: &'a T) -> Self {
-        Self::input(key, std::slice::from_ref(value)).element_size(0)
+        let arg = Self::input(key, std::slice::from_ref(value));
+        // A struct may be padded past the size of its binding.
+        if arg.element.scalar.is_some() { arg } else { arg.element_size(0) }
     }
 
     /// Host memory that the kernel updates in place.
     pub fn in_out<T: Pod>(key: impl Into<Key<'a>>, data: &'a mut [T]) -> Self {
         let data = Data::Host { start: data.as_mut_ptr().cast(), len: size_of_val(data), writable: true };
-        Self::new(key, data, Role::Auto).element_size(size_of::<T>() as u32)
+        Self { element: element_of::<T>(), ..Self::new(key, data, Role::Auto) }
     }
 
     /// Host memory that takes a result. The kernel sees zeros, and nothing is uploaded.
@@ -95,10 +99,29 @@ impl<'a> Arg<'a> {
         Self { role, ..self }
     }
 
-    /// Sets the size of the data's elements, which is checked against the WGSL. Zero means bytes
-    /// of any layout.
+    /// Sets the size of the data's elements, which is checked against the WGSL, and forgets their
+    /// type. Zero means bytes of any layout.
     #[must_use]
     pub fn element_size(self, bytes: u32) -> Self {
-        Self { element_size: bytes, ..self }
+        Self { element: Element { size: bytes, scalar: None }, ..self }
     }
+
+    /// Sets the type of number that the data is made of, which is checked against the WGSL.
+    #[must_use]
+    pub fn scalar(self, scalar: Option<Scalar>) -> Self {
+        Self { element: Element { scalar, ..self.element }, ..self }
+    }
+}
+
+fn element_of<T: 'static>() -> Element {
+    let known = [
+        (TypeId::of::<f32>(), Scalar::F32),
+        (TypeId::of::<f64>(), Scalar::F64),
+        (TypeId::of::<i32>(), Scalar::I32),
+        (TypeId::of::<u32>(), Scalar::U32),
+        (TypeId::of::<i64>(), Scalar::I64),
+        (TypeId::of::<u64>(), Scalar::U64),
+    ];
+    let scalar = known.into_iter().find(|(id, _)| *id == TypeId::of::<T>()).map(|(_, scalar)| scalar);
+    Element { size: size_of::<T>() as u32, scalar }
 }

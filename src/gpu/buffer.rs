@@ -13,7 +13,7 @@ use super::memory::Region;
 use super::operation::{HostBytes, Operation};
 use super::pool::Lease;
 use super::recorder::Recorder;
-use super::{interrupt, pinned, process};
+use super::{interrupt, process};
 use crate::error::{Result, ensure};
 use crate::plan::pacing::PARAMETER_BYTES;
 use crate::plan::request::Origin;
@@ -226,17 +226,20 @@ impl Buffer {
             let pattern = unsafe { std::slice::from_raw_parts(start, len) }.into();
             return Ok(Operation::Fill { pattern, to: self.clone() });
         }
-        let start = start.cast_mut();
-        Ok(Operation::Write { from: HostBytes::Borrowed(start), pinned: self.pinned(start, len), to: self.clone() })
+        let (from, pinned) = self.lend(start.cast_mut(), len);
+        Ok(Operation::Write { from, pinned, to: self.clone() })
     }
 
     fn reading(&self, start: *mut u8, len: usize) -> Result<Operation> {
         self.check_size(len as u64)?;
-        Ok(Operation::Read { from: self.clone(), to: HostBytes::Borrowed(start), pinned: self.pinned(start, len) })
+        let (to, pinned) = self.lend(start, len);
+        Ok(Operation::Read { from: self.clone(), to, pinned })
     }
 
-    fn pinned(&self, start: *mut u8, len: usize) -> Option<Region> {
-        pinned::find(&self.device().shared.engine.context, start, len).filter(|_| self.offset.is_multiple_of(4))
+    /// Only whole words are copied straight to or from pinned memory.
+    fn lend(&self, start: *mut u8, len: usize) -> (HostBytes, Option<Region>) {
+        let (bytes, pinned) = HostBytes::lent(self.device(), start, len);
+        (bytes, pinned.filter(|_| self.offset.is_multiple_of(4)))
     }
 
     fn check_size(&self, other: u64) -> Result<()> {

@@ -18,6 +18,7 @@ use crate::error::{Result, Status};
 pub struct Event(Arc<Inner>);
 
 struct Inner {
+    id: u64,
     device: Device,
     /// `None` if the device's background thread sets the outcome.
     ticket: Option<Ticket>,
@@ -27,7 +28,13 @@ struct Inner {
 
 impl Event {
     fn new(device: &Device, ticket: Option<Ticket>) -> Self {
-        Self(Arc::new(Inner { device: device.clone(), ticket, outcome: Mutex::new(None), finished: Condvar::new() }))
+        Self(Arc::new(Inner {
+            id: super::unique_id(),
+            device: device.clone(),
+            ticket,
+            outcome: Mutex::new(None),
+            finished: Condvar::new(),
+        }))
     }
 
     pub(super) fn at(device: &Device, ticket: Ticket) -> Self {
@@ -36,6 +43,20 @@ impl Event {
 
     pub(super) fn pending(device: &Device) -> Self {
         Self::new(device, None)
+    }
+
+    pub(super) fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    /// Waits until the work is done with its host memory, and leaves any failure for the next wait.
+    pub(crate) fn release_host_memory(&self) -> Result<()> {
+        let Inner { ticket, outcome, finished, .. } = &*self.0;
+        let mut patience = Patience::ENDLESS;
+        while ticket.is_none() && outcome.lock().is_none() {
+            finished.wait_while_for(&mut outcome.lock(), |outcome| outcome.is_none(), patience.next_slice()?);
+        }
+        Ok(())
     }
 
     pub(super) fn finish(&self, outcome: Result<()>) {
@@ -53,13 +74,13 @@ impl Event {
     pub fn wait(&self, timeout: Option<Duration>) -> Result<()> {
         process::guard(|| {
             interrupt::forbid_reentry()?;
-            let Inner { device, ticket, outcome, finished } = &*self.0;
+            let Inner { id, device, ticket, outcome, finished } = &*self.0;
             let mut patience = Patience::new(timeout);
             loop {
                 let known = outcome.lock().clone();
                 match (known, ticket) {
-                    (Some(outcome), _) => return outcome.inspect_err(|error| device.forget_fault(error)),
-                    (None, Some(ticket)) => match device.shared.settle(*ticket, &mut patience) {
+                    (Some(outcome), _) => return outcome.inspect_err(|_| device.forget_failure(*id)),
+                    (None, Some(ticket)) => match device.shared.settle(*ticket, *id, &mut patience) {
                         Err(error) if matches!(error.status(), Status::Timeout | Status::Interrupted) => {
                             return Err(error);
                         }

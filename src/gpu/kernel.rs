@@ -17,6 +17,9 @@ use crate::error::Result;
 use crate::shader::reflect::Reflection;
 use crate::shader::rewrite::Variant;
 
+/// A launch that cannot have even this much memory gives up.
+const MIN_WORKING_BYTES: u64 = 4 << 10;
+
 /// One entry point of a WGSL module, compiled for a device.
 ///
 /// ```
@@ -89,8 +92,20 @@ impl Kernel {
     /// If it has buffers, and its host arguments are all read-only and at most 4 KiB each, the
     /// call returns at once. Otherwise it returns when the results are in host memory.
     pub fn launch(&self, grid: impl Into<Grid>, args: &[Arg<'_>]) -> Result<()> {
-        // SAFETY: `args` borrows the host memory for longer than the call.
-        process::guard(|| unsafe { self.device.run(Operation::Launch(Launch::new(self, grid.into(), args)?)) })
+        let (grid, mut working_bytes) = (grid.into(), self.program.target.working_bytes);
+        process::guard(|| {
+            loop {
+                let launch = Launch::within(self, &grid, args, working_bytes)?;
+                // SAFETY: `args` borrows the host memory for longer than the call.
+                match unsafe { self.device.run(Operation::Launch(launch)) } {
+                    // Buffers may have left less room than the plan counted on.
+                    Err(error) if error.is_memory_before_start() && working_bytes > MIN_WORKING_BYTES => {
+                        working_bytes /= 4
+                    }
+                    outcome => return outcome,
+                }
+            }
+        })
     }
 
     /// Like [`launch`](Self::launch), but always returns at once.
@@ -100,7 +115,7 @@ impl Kernel {
     /// has finished.
     pub unsafe fn launch_async(&self, grid: impl Into<Grid>, args: &[Arg<'_>]) -> Result<Event> {
         // SAFETY: passed on from the caller.
-        process::guard(|| unsafe { self.device.start(Operation::Launch(Launch::new(self, grid.into(), args)?)) })
+        process::guard(|| unsafe { self.device.start(Operation::Launch(Launch::new(self, &grid.into(), args)?)) })
     }
 }
 

@@ -11,12 +11,12 @@ use super::copier::{self, Transfer};
 use super::kernel::Kernel;
 use super::memory::Region;
 use super::operation::HostBytes;
-use super::pinned;
+
 use super::program::Program;
 use super::recorder::Recorder;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::plan::grid::Extent;
-use crate::plan::limits::ALIGNMENT;
+use crate::plan::limits::{ALIGNMENT, Target};
 use crate::plan::request::{Argument, GridRequest, Origin, Role};
 use crate::plan::{PerBinding, Placement, Plan, Route};
 use crate::shader::control::{self, Position, Window};
@@ -64,12 +64,17 @@ pub(super) struct Launch {
 }
 
 impl Launch {
-    pub fn new(kernel: &Kernel, grid: Grid, args: &[Arg<'_>]) -> Result<Self> {
+    pub fn new(kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<Self> {
+        Self::within(kernel, grid, args, kernel.program.target.working_bytes)
+    }
+
+    /// Plans to take at most `working_bytes` of device memory, if the kernel can be streamed.
+    pub fn within(kernel: &Kernel, grid: &Grid, args: &[Arg<'_>], working_bytes: u64) -> Result<Self> {
         let (device, program) = (kernel.device(), &kernel.program);
-        let (request, indirect) = match grid {
+        let (request, indirect) = match *grid {
             Grid::Groups(groups) => (GridRequest::Groups(groups), None),
             Grid::Threads(threads) => (GridRequest::Threads(threads), None),
-            Grid::Indirect(buffer) => {
+            Grid::Indirect(ref buffer) => {
                 buffer.check_device(device)?;
                 (GridRequest::Indirect, Some(buffer.slice(..INDIRECT_GRID_BYTES)?))
             }
@@ -85,8 +90,8 @@ impl Launch {
                         "{} has the scratch role, which takes no host memory",
                         arg.key
                     );
-                    let bytes = HostBytes::Borrowed(start);
-                    let (place, origin) = match pinned::find(&device.shared.engine.context, start, len) {
+                    let (bytes, pinned) = HostBytes::lent(device, start, len);
+                    let (place, origin) = match pinned {
                         Some(region) => (Place::Pinned(bytes, region), Origin::Pinned),
                         None => (Place::Host(bytes), Origin::Host),
                     };
@@ -114,11 +119,12 @@ impl Launch {
                 len,
                 role: arg.role,
                 writable,
-                element_size: arg.element_size,
+                element: arg.element,
             });
             places.push(place);
         }
-        let plan = Plan::new(&program.shader.reflection, &program.target, request, &arguments)?;
+        let plan =
+            Plan::new(&program.shader.reflection, &Target { working_bytes, ..program.target }, request, &arguments)?;
         let runs = !plan.extent.is_some_and(Extent::is_empty);
         Ok(Self {
             places: plan
@@ -174,7 +180,7 @@ impl Launch {
     pub unsafe fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
         let Some(pipeline) = &self.pipeline else { return Ok(()) };
         let mut run = Run { launch: self, pipeline, recorder, copies: PerBinding::new() };
-        run.reserve_copies()?;
+        run.reserve_copies().map_err(Error::before_start)?;
         let groups = self.plan.extent.map_or(1, |extent| extent.groups[0]);
         let is_whole = |placement: &Placement| placement.window_bytes.is_none();
         let windows =
@@ -301,8 +307,9 @@ impl Run<'_, '_> {
             }
             let result = copy.part(0, bytes.end - bytes.start);
             let is_pinned = matches!(place, Place::Pinned(..));
+            let can_fail = self.launch.program.target.can_fail || self.launch.indirect.is_some();
             // Staging holds a result back from the caller's memory until the report is checked.
-            match place.region(&bytes).filter(|_| !(is_pinned && self.launch.program.target.can_fail)) {
+            match place.region(&bytes).filter(|_| !(is_pinned && can_fail)) {
                 Some(region) => {
                     self.recorder.copy(&result, &region)?;
                     self.recorder.conveyor.writes_pinned |= is_pinned;

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::buffer::Buffer;
+use super::device::Device;
 use super::launch::Launch;
 use super::memory::Region;
+use super::pinned;
 use super::recorder::Recorder;
 use crate::error::Result;
 use crate::plan::pacing::step_bytes;
@@ -12,7 +14,11 @@ use crate::plan::pacing::step_bytes;
 /// Host memory: the caller's, on the terms that the call states, or a small copy of our own.
 #[derive(Clone)]
 pub(super) enum HostBytes {
-    Borrowed(*mut u8),
+    /// With what keeps it from being freed, if it is pinned.
+    Borrowed {
+        start: *mut u8,
+        _hold: Option<pinned::Hold>,
+    },
     Owned(Arc<[u8]>),
 }
 
@@ -22,6 +28,12 @@ unsafe impl Send for HostBytes {}
 unsafe impl Sync for HostBytes {}
 
 impl HostBytes {
+    /// Also gives where the device reaches the bytes by itself, if it does.
+    pub fn lent(device: &Device, start: *mut u8, len: usize) -> (Self, Option<Region>) {
+        let (hold, region) = pinned::find(&device.shared.engine.context, start, len).unzip();
+        (Self::Borrowed { start, _hold: hold }, region.flatten())
+    }
+
     pub fn owned(bytes: &[u8]) -> Self {
         Self::Owned(bytes.into())
     }
@@ -29,7 +41,7 @@ impl HostBytes {
     /// Owned bytes are only ever read.
     pub fn start(&self) -> *mut u8 {
         match self {
-            Self::Borrowed(start) => *start,
+            Self::Borrowed { start, .. } => *start,
             Self::Owned(bytes) => bytes.as_ptr().cast_mut(),
         }
     }

@@ -31,7 +31,7 @@ struct Block {
     layout: Option<Layout>,
     imports: Mutex<Vec<Import>>,
     /// Held by everything that can make a device touch the memory.
-    users: Arc<()>,
+    users: Hold,
 }
 
 struct Import {
@@ -40,13 +40,13 @@ struct Import {
     memory: Option<(Arc<Allocation>, usize)>,
 }
 
-/// Where the device reaches some host bytes, which stay pinned while the region is alive.
-/// `None` unless they are whole words of pinned memory that the device can import.
-pub(super) fn find(context: &Arc<Context>, start: *mut u8, len: usize) -> Option<Region> {
+/// Keeps pinned memory from being freed or unregistered.
+pub(super) type Hold = Arc<()>;
+
+/// `None` unless the bytes are pinned. Also gives where the device reaches them, if they are whole
+/// words and it can import them.
+pub(super) fn find(context: &Arc<Context>, start: *mut u8, len: usize) -> Option<(Hold, Option<Region>)> {
     let address = start.addr();
-    if len == 0 || !(address | len).is_multiple_of(4) {
-        return None;
-    }
     let (first, block) = {
         let blocks = BLOCKS.read();
         let (&first, block) = blocks
@@ -55,14 +55,17 @@ pub(super) fn find(context: &Arc<Context>, start: *mut u8, len: usize) -> Option
             .filter(|(first, block)| address.saturating_add(len) <= *first + block.len)?;
         (first, Arc::clone(block))
     };
+    if len == 0 || !(address | len).is_multiple_of(4) {
+        return Some((Arc::clone(&block.users), None));
+    }
     let mut imports = block.imports.lock();
     if !imports.iter().any(|import| import.context == context.id) {
         // SAFETY: `remove` waits for `users` to be dropped before the memory may be freed.
         let memory = unsafe { Allocation::import(context, start.with_addr(first), block.len, block.users.clone()) };
         imports.push(Import { context: context.id, memory });
     }
-    let (memory, base) = imports.iter().find(|import| import.context == context.id)?.memory.as_ref()?;
-    Some(memory.region((address - base) as u64, len as u64))
+    let memory = imports.iter().find(|import| import.context == context.id).and_then(|import| import.memory.as_ref());
+    Some((Arc::clone(&block.users), memory.map(|(memory, base)| memory.region((address - base) as u64, len as u64))))
 }
 
 /// Lets a device that is closing go, though the memory that it imported stays pinned.

@@ -127,6 +127,29 @@ pub(crate) fn precede_driver_at_exit() {
     unsafe { libc::atexit(handler) };
 }
 
+/// Mesa's OpenGL joins its threads at exit, which crashes a forked child, where they are gone. Such
+/// a child ends just before that, with its output flushed and its own status.
+pub(crate) fn skip_driver_in_forked_exit() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use std::ffi::{c_int, c_void};
+        unsafe extern "C" {
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+        }
+        extern "C" fn handler(status: c_int, _: *mut c_void) {
+            if is_forked() {
+                // SAFETY: a null stream means all of them, and the process is already exiting.
+                unsafe {
+                    libc::fflush(std::ptr::null_mut());
+                    libc::_exit(status);
+                }
+            }
+        }
+        // SAFETY: `handler` does not unwind, and `stay_loaded` keeps its code mapped.
+        unsafe { on_exit(handler, std::ptr::null_mut()) };
+    }
+}
+
 fn stop_for_exit() {
     if is_forked() || EXITING.swap(true, SeqCst) {
         return;

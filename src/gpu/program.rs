@@ -100,8 +100,8 @@ impl Program {
         ensure!(
             !info.software || depth <= SOFTWARE_BRANCH_DEPTH,
             Unsupported,
-            "branches, loops and early returns nest {depth} deep, and a software driver gives wrong results past \
-             {SOFTWARE_BRANCH_DEPTH}; use a GPU, or a `switch` in place of a long `else if` chain"
+            "branches, cases, loops and early exits nest {depth} deep, and a software driver gives wrong results past \
+             {SOFTWARE_BRANCH_DEPTH}; use a GPU, or a table or a balanced tree of `if`s"
         );
         program.guards.loops = kernel.traits.loops && device.cuts_loops()?;
         program.target.can_fail = program.shader.reports(program.guards);

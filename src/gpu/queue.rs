@@ -144,7 +144,8 @@ impl Queue {
     /// Whether the ticket was reached within the time.
     pub fn wait_at_most(&self, ticket: Ticket, timeout: Duration) -> Result<bool> {
         if self.finished.load(Ordering::Acquire) < ticket {
-            let reached = self.context.note(self.ask_driver(ticket, timeout))?;
+            // The driver can be done with a submission before `submit` has listed it.
+            let reached = self.context.note(self.ask_driver(ticket, timeout))?.min(self.last_submitted());
             if self.finished.fetch_max(reached, Ordering::AcqRel) < reached {
                 self.release(reached)?;
             }

@@ -12,7 +12,7 @@ use super::interrupt::{self, Patience};
 use super::operation::Operation;
 use super::queue::Ticket;
 use super::recorder::Recorder;
-use crate::error::{Result, Status};
+use crate::error::{Error, Result, Status};
 
 /// Steps in flight for a transfer: one being filled, one on the device and one being drained.
 const TRANSFER_DEPTH: usize = 3;
@@ -23,16 +23,25 @@ const FULL_BATCH: usize = 256;
 /// A device that is about to run dry is sent a batch once it has this many.
 const SMALL_BATCH: usize = 16;
 
+/// Later failures still reach their own events.
+const MAX_UNTOLD: usize = 1024;
+
 /// Work on buffers that has been accepted, and whose failures wait to be reported.
 pub(super) struct Batch {
     conveyor: Mutex<Conveyor>,
     /// Set while it holds, or is being given, commands that are not submitted.
     is_open: AtomicBool,
+    /// Failures of background work that nobody has been told of, with their events' ids.
+    untold: Mutex<Vec<(u64, Error)>>,
 }
 
 impl Batch {
     pub fn new(engine: &std::sync::Arc<Engine>) -> Self {
-        Self { conveyor: Conveyor::new(engine, 0, BATCH_DEPTH).into(), is_open: AtomicBool::new(false) }
+        Self {
+            conveyor: Conveyor::new(engine, 0, BATCH_DEPTH).into(),
+            is_open: AtomicBool::new(false),
+            untold: Mutex::default(),
+        }
     }
 }
 
@@ -60,24 +69,26 @@ impl Shared {
         submitted
     }
 
-    /// Waits for the work up to `ticket`, and takes any failure of batched work among it.
-    pub fn settle(&self, ticket: Ticket, patience: &mut Patience) -> Result<()> {
+    /// Waits for the work up to `ticket`. Takes any failure of batched work among it, or of an event
+    /// with an id below `before`.
+    pub fn settle(&self, ticket: Ticket, before: u64, patience: &mut Patience) -> Result<()> {
         self.engine.queue.wait(ticket, patience)?;
         let mut conveyor = self.lock_batch(patience)?;
         conveyor.retire_through(ticket)?;
-        conveyor.fault.take().map_or(Ok(()), Err)
+        let earlier: Vec<_> = self.batch.untold.lock().extract_if(.., |(event, _)| *event < before).collect();
+        conveyor.fault.take().or(earlier.into_iter().next().map(|(_, error)| error)).map_or(Ok(()), Err)
     }
 
     pub fn settle_all(&self, patience: &mut Patience) -> Result<()> {
         self.submit_batch()?;
-        self.settle(self.engine.queue.last_submitted(), patience)
+        self.settle(self.engine.queue.last_submitted(), u64::MAX, patience)
     }
 
     /// Takes a failure of earlier batched work, waiting only if some of that work can fail.
     fn check_earlier_work(&self) -> Result<()> {
         let mut patience = Patience::new(None);
         let ticket = self.lock_batch(&mut patience)?.last_fallible();
-        self.settle(ticket, &mut patience)
+        self.settle(ticket, u64::MAX, &mut patience)
     }
 
     /// # Safety
@@ -203,18 +214,21 @@ impl Device {
         let (device, outcome) = (self.clone(), event.clone());
         self.shared.lane.push(self, move || {
             let result = super::process::guard(|| work(&device));
+            let mut untold = device.shared.batch.untold.lock();
             if let Err(error) = &result
                 && error.status() != Status::DeviceLost
+                && untold.len() < MAX_UNTOLD
             {
-                device.shared.batch.conveyor.lock().fault.get_or_insert(error.clone());
+                untold.push((outcome.id(), error.clone()));
             }
+            drop(untold);
             outcome.finish(result);
         })?;
         Ok(event)
     }
 
-    /// Withdraws a failure that an event has reported.
-    pub(super) fn forget_fault(&self, reported: &crate::Error) {
-        self.shared.batch.conveyor.lock().fault.take_if(|fault| fault == reported);
+    /// Withdraws the failure of an event that has reported it.
+    pub(super) fn forget_failure(&self, event: u64) {
+        self.shared.batch.untold.lock().retain(|(id, _)| *id != event);
     }
 }

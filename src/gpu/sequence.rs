@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::arg::{Arg, Grid};
+use super::arg::{Arg, Data, Grid};
 use super::buffer::Buffer;
 use super::device::Device;
 use super::kernel::Kernel;
@@ -13,7 +13,6 @@ use super::process;
 use crate::error::{Result, ensure, error};
 use crate::plan::Route;
 use crate::plan::pacing::PARAMETER_BYTES;
-use crate::plan::request::Key;
 
 /// A recording of launches and copies. It keeps its kernels and buffers alive.
 ///
@@ -30,7 +29,7 @@ use crate::plan::request::Key;
 /// let mut sequence = Sequence::new(&device);
 /// sequence.add_launch(&kernel, 1, &[Arg::buffer("total", &total), Arg::value("amount", &1_u32)])?;
 /// sequence.run(100)?;
-/// sequence.set_parameter(None, "amount", &1000_u32.to_ne_bytes())?;
+/// sequence.set_parameter(None, &Arg::value("amount", &1000_u32))?;
 /// sequence.run(2)?;
 /// assert_eq!(total.to_vec::<u32>()?, [2100]);
 /// # Ok::<(), emcompute::Error>(())
@@ -57,7 +56,7 @@ impl Sequence {
                 InvalidHandle,
                 "the kernel belongs to another device than the sequence"
             );
-            let mut launch = Launch::new(kernel, grid.into(), args)?;
+            let mut launch = Launch::new(kernel, &grid.into(), args)?;
             if let Some(position) = launch.first_host_transfer() {
                 let binding = &kernel.reflection().bindings[position];
                 return Err(error!(
@@ -84,8 +83,13 @@ impl Sequence {
 
     /// Gives a parameter a new value of the same size for later runs: in the launch at `step`, or
     /// in every launch that has it.
-    pub fn set_parameter<'a>(&mut self, step: Option<usize>, key: impl Into<Key<'a>>, value: &[u8]) -> Result<()> {
-        let (key, count) = (key.into(), self.steps.len());
+    pub fn set_parameter(&mut self, step: Option<usize>, parameter: &Arg<'_>) -> Result<()> {
+        let (key, count) = (parameter.key, self.steps.len());
+        let Data::Host { start, len, .. } = parameter.data else {
+            return Err(error!(InvalidArgument, "the new value of {key} must be in host memory"));
+        };
+        // SAFETY: `parameter` borrows these bytes.
+        let value = unsafe { std::slice::from_raw_parts(start, len) };
         if let Some(step) = step {
             ensure!(step < count, OutOfRange, "there is no step {step}; the sequence has {count}");
         }
@@ -103,6 +107,7 @@ impl Sequence {
             // A launch ignores what lies past a fixed-size binding, so this does too.
             let fits = given == len || (given > len && binding.tail.is_none());
             ensure!(fits, Layout, "{binding} was recorded with {len} bytes, and its new value has {given}");
+            kernel.check_element(binding, parameter.element)?;
             targets.push((position, index, len as usize));
         }
         ensure!(

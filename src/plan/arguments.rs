@@ -1,9 +1,9 @@
 //! Matches arguments to bindings, and refuses those that do not fit.
 
 use super::PerBinding;
-use super::request::{Argument, Key, Role};
+use super::request::{Argument, Element, Key, Role};
 use crate::error::{Result, ensure, error, list};
-use crate::shader::reflect::{Binding, Reflection, Shape, Tail};
+use crate::shader::reflect::{Binding, Reflection, Scalar, Shape, Tail};
 
 /// A binding that the kernel uses, with its argument.
 pub(super) struct Matched<'a> {
@@ -25,6 +25,24 @@ impl Matched<'_> {
 }
 
 impl Reflection {
+    pub(crate) fn check_element(&self, binding: &Binding, element: Element) -> Result<()> {
+        check_element_size(self, binding, element.size)?;
+        let (Some(given), Some(wanted)) = (element.scalar, self.only_scalar(binding.ty)) else { return Ok(()) };
+        // Signed and unsigned integers share their bits wherever both can hold the value.
+        let is_alike = given.size() == wanted.size() && given.is_float() == wanted.is_float();
+        ensure!(is_alike, Layout, "{binding} is given {given} data, but in the WGSL it is made of {wanted}");
+        Ok(())
+    }
+
+    fn only_scalar(&self, ty: usize) -> Option<Scalar> {
+        match &self.types[ty].shape {
+            Shape::Scalar(scalar) | Shape::Vector { scalar, .. } | Shape::Matrix { scalar, .. } => Some(*scalar),
+            Shape::Array { element, .. } => self.only_scalar(*element),
+            Shape::Struct(members) if members.len() == 1 => self.only_scalar(members[0].ty),
+            Shape::Struct(_) | Shape::Opaque => None,
+        }
+    }
+
     /// The position in `bindings` of the one that `key` names.
     pub(crate) fn find(&self, key: Key<'_>) -> Result<usize> {
         // Entry points may share a slot between different variables; the used ones come first.
@@ -66,7 +84,7 @@ pub(super) fn check<'a>(
         })?;
         let argument = &arguments[position];
         check_role(binding, argument)?;
-        check_element_size(kernel, binding, argument.element_size)?;
+        kernel.check_element(binding, argument.element)?;
         let len = if argument.len == 0 && !runs { 0 } else { visible_len(kernel, binding, argument.len)? };
         let stores = binding.written && matches!(argument.role, Role::Auto | Role::Output);
         let this = Matched { binding, argument, position, len, stores };

@@ -63,6 +63,11 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
     Ok(plan)
 }
 
+/// The fewest workgroups whose share of a binding is a multiple of [`ALIGNMENT`].
+fn granule(bytes_per_group: u64) -> u64 {
+    ALIGNMENT >> bytes_per_group.trailing_zeros().min(ALIGNMENT.ilog2())
+}
+
 fn mask(bits: impl Iterator<Item = bool>) -> u64 {
     bits.enumerate().map(|(position, bit)| u64::from(bit) << position).sum()
 }
@@ -123,9 +128,15 @@ impl Placer<'_> {
             self.is_touched_once(this)
                 && self.is_touched_once(output)
                 && !binding.access.read_late
+                // A compiler may move a read past a store to another variable, unless the store needs it.
+                && self.kernel.traits.stores == 1
                 && self.moves_with(this, output)
         });
+        // An output is zeroed where it is before anything has read it.
+        let zeroes_an_input = argument.role == Role::Output
+            && self.all.iter().any(|other| other.position != this.position && other.overlaps(this));
         is_aligned
+            && !zeroes_an_input
             && binding.written == stores
             && keeps_failure_out
             && reads_old_values
@@ -157,7 +168,8 @@ impl Placer<'_> {
     /// The bytes per workgroup, or why the binding cannot be bound a chunk at a time.
     fn window_bytes(&self, this: &Matched<'_>) -> Result<u64, &'static str> {
         let bytes = self.tile_bytes(this)?;
-        if bytes > self.target.limits.storage_binding_bytes.min(MAX_STEP_BYTES * 8) / ALIGNMENT {
+        let granule = self.all.iter().filter_map(|other| self.tile_bytes(other).ok()).map(granule).max().unwrap_or(1);
+        if bytes.saturating_mul(granule) > self.target.limits.storage_binding_bytes.min(MAX_STEP_BYTES * 8) {
             return Err("each workgroup's share of it is too large");
         }
         if !self.overwriters(this).all(|output| self.moves_with(this, output)) {
@@ -218,8 +230,7 @@ impl Placer<'_> {
         let widest = windows.iter().map(|&(_, bytes)| bytes).max().unwrap_or(1);
         let most =
             (self.target.limits.storage_binding_bytes / widest).min(self.target.max_groups[0].into()).min(1 << 30);
-        let misalignment = windows.iter().map(|(_, bytes)| bytes.trailing_zeros()).min().unwrap_or(0);
-        let granule = (ALIGNMENT >> misalignment.min(8)).max(1);
+        let granule = windows.iter().map(|&(_, bytes)| granule(bytes)).max().unwrap_or(1);
         chunk.next_multiple_of(granule).min(most / granule * granule).max(granule) as u32
     }
 

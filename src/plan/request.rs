@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::shader::reflect::Scalar;
+
 /// What a launch does with an argument in host memory.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,6 +68,14 @@ pub(crate) enum Origin {
     Scratch,
 }
 
+/// What the caller says that its data is made of.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Element {
+    /// Zero if it did not say.
+    pub size: u32,
+    pub scalar: Option<Scalar>,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Argument<'a> {
     pub key: Key<'a>,
@@ -75,8 +85,7 @@ pub(crate) struct Argument<'a> {
     pub len: u64,
     pub role: Role,
     pub writable: bool,
-    /// Zero if the caller did not say.
-    pub element_size: u32,
+    pub element: Element,
 }
 
 impl Argument<'_> {

@@ -34,6 +34,8 @@ pub(crate) struct Traits {
     /// Invocations meet at barriers or in subgroup operations, so none may leave early.
     pub cooperates: bool,
     pub reads_global_id: bool,
+    /// How many statements write to storage, with calls inlined.
+    pub stores: u32,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -105,7 +107,6 @@ pub(super) fn analyse(module: &Module) -> Analysis {
         accesses: vec![None; module.global_variables.len()],
         traits: Traits { reads_global_id: takes_global_id(module), ..Traits::default() },
         open_loops: 0,
-        has_written: false,
     };
     let inputs = entry.function.arguments.iter().map(|argument| walk.input(argument.binding.as_ref(), argument.ty));
     let inputs: Vec<Value> = inputs.collect();
@@ -128,7 +129,6 @@ struct Walk<'a> {
     accesses: Vec<Option<Access>>,
     traits: Traits,
     open_loops: u32,
-    has_written: bool,
 }
 
 /// One call of one function.
@@ -237,6 +237,7 @@ impl<'a> Walk<'a> {
                         frame.values[result.index()] = returned;
                     }
                 }
+                Statement::ImageStore { .. } | Statement::ImageAtomic { .. } => self.traits.stores += 1,
                 Statement::ControlBarrier(_)
                 | Statement::MemoryBarrier(_)
                 | Statement::WorkGroupUniformLoad { .. }
@@ -309,7 +310,7 @@ impl<'a> Walk<'a> {
         let Value::Pointer(variable, place) = pointer else { return };
         let mut this = Access {
             written: touch != Touch::Read,
-            read_late: touch != Touch::Write && (self.has_written || self.open_loops > 0),
+            read_late: touch != Touch::Write && (self.traits.stores > 0 || self.open_loops > 0),
             ..Access::default()
         };
         if let Place::Element { index, whole } = place {
@@ -320,7 +321,7 @@ impl<'a> Walk<'a> {
             this.once = is_own && whole && self.open_loops == 0 && touch != Touch::Atomic;
         }
         let is_storage = matches!(self.module.global_variables[variable].space, AddressSpace::Storage { .. });
-        self.has_written |= this.written && is_storage;
+        self.traits.stores += u32::from(this.written && is_storage);
         let all = self.accesses[variable.index()].get_or_insert(this);
         all.written |= this.written;
         all.read_late |= this.read_late;

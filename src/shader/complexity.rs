@@ -3,6 +3,7 @@
 //! Drivers inline every call and recurse over the result on stacks of their own, so a short
 //! source can still exhaust them.
 
+use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{AddressSpace, Block, Function, Module, Statement, TypeInner};
 
 use crate::error::{Result, ensure};
@@ -28,14 +29,14 @@ struct Inlined {
     local_bytes: u64,
 }
 
-pub(super) fn measure(module: &Module) -> Result<Demands> {
+pub(super) fn measure(module: &Module, info: &ModuleInfo) -> Result<Demands> {
     // naga orders callees before their callers.
     let mut callees = Vec::new();
-    for (_, function) in module.functions.iter() {
-        callees.push(inline(module, function, &callees));
+    for (handle, function) in module.functions.iter() {
+        callees.push(inline(module, function, &info[handle], &callees));
     }
     let Inlined { operations, call_depth, branch_depth, local_bytes } =
-        inline(module, &module.entry_points[0].function, &callees);
+        inline(module, &module.entry_points[0].function, info.get_entry_point(0), &callees);
     let bytes_in = |space: AddressSpace, alignment: u64| -> u64 {
         let variables = module.global_variables.iter().filter(|(_, variable)| variable.space == space);
         variables.map(|(_, variable)| size_of(module, variable.ty).next_multiple_of(alignment)).sum()
@@ -50,7 +51,7 @@ pub(super) fn measure(module: &Module) -> Result<Demands> {
     ensure!(
         private_bytes <= MAX_PRIVATE_BYTES,
         Unsupported,
-        "each invocation needs {private_bytes} bytes of local and private variables; the limit is \
+        "each invocation needs {private_bytes} bytes for its variables and values; the limit is \
          {MAX_PRIVATE_BYTES}, so move large arrays to a storage binding"
     );
     Ok(Demands { workgroup_bytes: bytes_in(AddressSpace::WorkGroup, 16), branch_depth })
@@ -76,48 +77,79 @@ fn size_of(module: &Module, ty: naga::Handle<naga::Type>) -> u64 {
     module.types[ty].inner.try_size(module.to_ctx()).unwrap_or(u32::MAX).into()
 }
 
-fn inline(module: &Module, function: &Function, callees: &[Inlined]) -> Inlined {
-    let mut total = Inlined { operations: function.expressions.len() as u64, ..Inlined::default() };
+fn inline(module: &Module, function: &Function, info: &FunctionInfo, callees: &[Inlined]) -> Inlined {
+    // A driver handles an array or a struct as a value one vector at a time.
+    let sizes = function.expressions.iter().filter_map(|(handle, _)| info[handle].ty.handle()).map(|ty| {
+        match module.types[ty].inner {
+            TypeInner::Array { .. } | TypeInner::Struct { .. } => size_of(module, ty),
+            _ => 0,
+        }
+    });
+    let (vectors, largest_value) =
+        sizes.fold((0, 0), |(vectors, largest), size| (vectors + size / 16, size.max(largest)));
+    let operations = (function.expressions.len() + function.local_variables.len()) as u64 + vectors;
+    let mut total = Inlined { operations, ..Inlined::default() };
     naga::proc::any_statement(&function.body, &mut |statement| {
+        total.operations = total.operations.saturating_add(1);
         if let Statement::Call { function, .. } = statement {
             let callee = callees[function.index()];
-            total.operations = total.operations.saturating_add(callee.operations).saturating_add(1);
+            total.operations = total.operations.saturating_add(callee.operations);
             total.call_depth = total.call_depth.max(callee.call_depth + 1);
             total.local_bytes = total.local_bytes.max(callee.local_bytes);
         }
         false
     });
     total.local_bytes += function.local_variables.iter().map(|(_, local)| size_of(module, local.ty)).sum::<u64>();
-    total.branch_depth = branching(&function.body, callees).depth;
+    total.local_bytes = total.local_bytes.max(largest_value);
+    total.branch_depth = branching(&function.body, callees, false).depth;
     total
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Branching {
     depth: u64,
     returns: bool,
+    continues: bool,
+    breaks_switch: bool,
 }
 
-fn branching(block: &Block, callees: &[Inlined]) -> Branching {
+/// Mesa turns each case of a switch, and all that follows an early exit, into a nested branch.
+fn branching(block: &Block, callees: &[Inlined], in_switch: bool) -> Branching {
+    let merge = |first: Branching, second: Branching| Branching {
+        depth: first.depth.max(second.depth),
+        returns: first.returns || second.returns,
+        continues: first.continues || second.continues,
+        breaks_switch: first.breaks_switch || second.breaks_switch,
+    };
+    let of = |block: &Block, in_switch: bool| branching(block, callees, in_switch);
     let mut total = Branching::default();
-    let mut early_returns = 0;
+    let mut early_exits = 0;
     for statement in block {
-        let (own_depth, children): (u64, Vec<&Block>) = match statement {
-            Statement::Block(body) => (0, vec![body]),
-            Statement::If { accept, reject, .. } => (1, vec![accept, reject]),
-            Statement::Loop { body, continuing, .. } => (1, vec![body, continuing]),
-            Statement::Switch { cases, .. } => (2, cases.iter().map(|case| &case.body).collect()),
-            Statement::Call { function, .. } => (callees[function.index()].branch_depth, Vec::new()),
-            _ => (0, Vec::new()),
+        let plain = Branching::default();
+        let (own_depth, inner) = match statement {
+            Statement::Block(body) => (0, of(body, in_switch)),
+            Statement::If { accept, reject, .. } => (1, merge(of(accept, in_switch), of(reject, in_switch))),
+            Statement::Loop { body, continuing, .. } => {
+                (1, Branching { continues: false, ..merge(of(body, false), of(continuing, false)) })
+            }
+            Statement::Switch { cases, .. } => {
+                let bodies = cases.iter().filter(|case| !case.fall_through).count() as u64;
+                (
+                    1 + bodies,
+                    Branching {
+                        breaks_switch: false,
+                        ..cases.iter().map(|case| of(&case.body, true)).fold(plain, merge)
+                    },
+                )
+            }
+            Statement::Call { function, .. } => (callees[function.index()].branch_depth, plain),
+            Statement::Return { .. } => (0, Branching { returns: true, ..plain }),
+            Statement::Continue => (0, Branching { continues: true, ..plain }),
+            Statement::Break => (0, Branching { breaks_switch: in_switch, ..plain }),
+            _ => (0, plain),
         };
-        let mut inner = Branching { depth: 0, returns: matches!(statement, Statement::Return { .. }) };
-        for child in children {
-            let child = branching(child, callees);
-            inner = Branching { depth: inner.depth.max(child.depth), returns: inner.returns || child.returns };
-        }
-        total.depth = total.depth.max(early_returns + own_depth + inner.depth);
-        total.returns |= inner.returns;
-        early_returns += u64::from(inner.returns);
+        total = merge(total, Branching { depth: early_exits + own_depth + inner.depth, ..inner });
+        early_exits += u64::from(inner.returns || inner.continues || inner.breaks_switch);
     }
     total
 }

@@ -22,7 +22,6 @@ use reflect::Reflection;
 
 /// Goes before the user's text, so that kernels need none of naga's own directives.
 const PRELUDE: &str = "enable wgpu_f64, wgpu_int16;\n";
-const SUBGROUPS_DIRECTIVE: &str = "enable subgroups;";
 
 /// One entry point of a WGSL module, with its constants fixed and all else removed.
 pub(crate) struct Shader {
@@ -56,7 +55,7 @@ impl Shader {
                 "the kernel needs a feature that this device lacks, or that its speed setting leaves out: {detail}"
             )
         })?;
-        let demands = complexity::measure(&module)?;
+        let demands = complexity::measure(&module, &info)?;
         let reflection = reflect::reflect(&declared, &module, demands, &access::analyse(&module))?;
         Ok(Self { module, info, capabilities, reflection })
     }
@@ -64,9 +63,26 @@ impl Shader {
 
 /// Parses text that [`source::checked`] has passed.
 pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
-    // naga has subgroup operations, but refuses the directive that standard WGSL asks for them.
-    let text = text.replacen(SUBGROUPS_DIRECTIVE, &" ".repeat(SUBGROUPS_DIRECTIVE.len()), 1);
+    let text = without_subgroups_directive(text);
     naga::front::wgsl::parse_str(&format!("{PRELUDE}{text}")).map_err(|problem| Diagnostic::of_parsing(&problem))
+}
+
+/// naga has subgroup operations, but refuses the directive that standard WGSL asks for them.
+fn without_subgroups_directive(text: &str) -> String {
+    let mut edited = text.to_owned();
+    let mut starts_statement = true;
+    for (at, symbol) in source::symbols(text) {
+        let ahead = &text[at..];
+        if starts_statement && !["enable", "requires", "diagnostic"].iter().any(|word| ahead.starts_with(word)) {
+            break;
+        }
+        starts_statement = symbol == ';';
+        if ahead.starts_with("subgroups") {
+            // A harmless name of the same length keeps every position as it was.
+            edited.replace_range(at..at + "subgroups".len(), "wgpu_f64 ");
+        }
+    }
+    edited
 }
 
 pub(crate) fn validate(module: &Module, capabilities: Capabilities) -> Result<ModuleInfo, Diagnostic> {

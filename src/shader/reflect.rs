@@ -144,6 +144,9 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    pub(crate) const ALL: [Self; 9] =
+        [Self::F32, Self::I32, Self::U32, Self::F16, Self::F64, Self::I64, Self::U64, Self::I16, Self::U16];
+
     pub(crate) fn from_naga(scalar: naga::Scalar) -> Option<Self> {
         Some(match (scalar.kind, scalar.width) {
             (ScalarKind::Float, 2) => Self::F16,
@@ -159,6 +162,10 @@ impl Scalar {
         })
     }
 
+    pub(crate) fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
     /// Its size in bytes.
     pub fn size(self) -> u32 {
         match self {
@@ -166,6 +173,12 @@ impl Scalar {
             Self::F32 | Self::I32 | Self::U32 => 4,
             Self::F64 | Self::I64 | Self::U64 => 8,
         }
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 

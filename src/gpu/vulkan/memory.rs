@@ -13,6 +13,7 @@ use super::Device;
 use crate::error::{Result, ensure, error};
 use crate::gpu::memory::{DEVICE_USAGE, Purpose};
 
+pub(super) const OWN_BLOCK_BYTES: u64 = 4 << 20;
 const MAPPABLE: Flags = Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
 const HOST_POINTER: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 
@@ -104,7 +105,12 @@ impl Device {
                 requirements: raw.get_buffer_memory_requirements(buffer),
                 location: MemoryLocation::GpuOnly,
                 linear: true,
-                allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+                // A small neighbour would keep a large buffer's block from being freed.
+                allocation_scheme: if size >= OWN_BLOCK_BYTES {
+                    AllocationScheme::DedicatedBuffer(buffer)
+                } else {
+                    AllocationScheme::GpuAllocatorManaged
+                },
             };
             let memory = allocator.lock().allocate(&request).inspect_err(|_| raw.destroy_buffer(buffer, None))?;
             let bound = raw.bind_buffer_memory(buffer, memory.memory(), memory.offset());

@@ -19,6 +19,7 @@ use wgpu::hal::{self, vulkan as raw};
 use crate::error::{Error, Result, Status, error};
 pub(super) use executor::{Executor, Timeline};
 pub(super) use memory::Memory;
+use memory::OWN_BLOCK_BYTES;
 pub(super) use pipeline::Pipeline;
 
 /// wgpu turns timeline semaphores off for some mobile drivers, and does not say when.
@@ -205,14 +206,15 @@ impl Device {
             instance.get_physical_device_properties2(physical, &mut properties);
             instance.get_physical_device_memory_properties(physical)
         };
-        let largest_block = if matches!(hints, wgpu::MemoryHints::Performance) { 64 << 20 } else { 8 << 20 };
+        let largest_block =
+            if matches!(hints, wgpu::MemoryHints::Performance) { 4 * OWN_BLOCK_BYTES } else { OWN_BLOCK_BYTES };
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: instance.clone(),
             device: raw.clone(),
             physical_device: physical,
             debug_settings: gpu_allocator::AllocatorDebugSettings::default(),
             buffer_device_address: false,
-            allocation_sizes: AllocationSizes::new(4 << 20, 4 << 20)
+            allocation_sizes: AllocationSizes::new(OWN_BLOCK_BYTES, OWN_BLOCK_BYTES)
                 .with_max_device_memblock_size(largest_block)
                 .with_max_host_memblock_size(largest_block),
         })?;

@@ -169,7 +169,14 @@ impl Body<'_> {
                 self.access(writer, value, base, reach, |body, writer| body.unsigned(writer, index))
             }
             Expression::AccessIndex { base, index } => {
-                self.access(writer, value, base, index, |_, writer| writer.word(index))
+                self.access(
+                    writer,
+                    value,
+                    base,
+                    index,
+                    // GLSL refuses a constant index that is negative as an `int`.
+                    |_, writer| writer.word(index.min(PAST_ANY_BINDING - 1)),
+                )
             }
             Expression::Load { pointer } => self.in_bounds[pointer.index()]
                 .map(|condition| self.or_zero(writer, condition, value, |writer| writer.load(self.now(pointer)))),
@@ -243,17 +250,19 @@ impl Body<'_> {
             Some(AddressSpace::Storage { access }) => Some(access),
             _ => None,
         };
-        let is_guarded = storage.is_some() && self.guards.storage;
+        // The driver checks only the binding as a whole, not the arrays and vectors inside it.
+        let is_inner = length.is_some() && !matches!(self.original.expressions[base], Expression::GlobalVariable(_));
+        let is_guarded = storage.is_some() && (self.guards.storage || is_inner || stride.is_none());
         let ceiling = match (storage, length, stride) {
             _ if is_guarded => None,
             // The driver drops a stray write, unless its offset wraps round into the binding.
-            (Some(access), _, Some(stride)) if access.contains(naga::StorageAccess::STORE) => {
+            (Some(access), _, Some(stride)) if access.contains(naga::StorageAccess::STORE) || window.is_some() => {
                 Some(PAST_ANY_BINDING.div_ceil(stride))
             }
-            (None, Some(length), _) if self.guards.indices => Some(length - 1),
+            (None, Some(length), _) if self.guards.indices || space == Some(AddressSpace::Uniform) => Some(length - 1),
             _ => None,
         };
-        let ceiling = ceiling.filter(|&ceiling| reach > ceiling);
+        let ceiling = ceiling.filter(|&ceiling| reach > ceiling || window.is_some());
         if window.is_none() && !is_guarded && ceiling.is_none() {
             return None;
         }
