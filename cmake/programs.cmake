@@ -26,7 +26,9 @@ function(emcompute_add_program target source output_dir)
     target_compile_options(${target} PRIVATE -fsanitize=address -fno-omit-frame-pointer -g1)
     target_link_options(${target} PRIVATE -fsanitize=address)
     # GPU drivers map memory in the range that the sanitizer would otherwise reserve.
-    set_tests_properties(${target} PROPERTIES ENVIRONMENT ASAN_OPTIONS=protect_shadow_gap=0)
+    set(environment ASAN_OPTIONS=protect_shadow_gap=0
+        "LSAN_OPTIONS=print_suppressions=0:suppressions='${PROJECT_SOURCE_DIR}/tests/driver_leaks.txt'")
+    set_tests_properties(${target} PROPERTIES ENVIRONMENT "${environment}")
   endif()
   if(WIN32)
     add_custom_command(TARGET ${target} POST_BUILD VERBATIM
