@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from ._callbacks import follow_log_level
 from ._errors import ArgumentError
-from ._event import Event, releasing_memory
+from ._event import Event, wait_for_all
 from ._ffi import CData, descriptor, enum_name, ffi, from_c_string, lib, unsigned
 from ._handle import Resource
 from ._status import check, describe
@@ -90,7 +90,7 @@ def devices() -> list[DeviceInfo]:
 
 
 @dataclass(frozen=True)
-class _Options:
+class DeviceOptions:
     index: int | None = None
     backend: Backend | None = None
     low_power: bool = False
@@ -108,7 +108,7 @@ class Device(Resource):
     fields of `Limits`. `save_memory` keeps little for reuse, and `memory_budget` caps device memory, in bytes.
     """
 
-    _options: _Options | None
+    _options: DeviceOptions | None
     _is_shared = False
 
     def __init__(
@@ -123,9 +123,9 @@ class Device(Resource):
         limits: Mapping[str, int | tuple[int, int, int]] | None = None,
     ) -> None:
         chosen = tuple((limits or {}).items())
-        self._open(_Options(_index(which), backend, low_power, baseline, save_memory, memory_budget, chosen))
+        self._open(DeviceOptions(_index(which), backend, low_power, baseline, save_memory, memory_budget, chosen))
 
-    def _open(self, options: _Options) -> None:
+    def _open(self, options: DeviceOptions) -> None:
         if options.backend not in _BACKENDS:
             raise ArgumentError(f"there is no backend {options.backend!r}; there are {[*filter(None, _BACKENDS)]}")
         if options.index is not None and (options.backend or options.low_power):
@@ -164,8 +164,7 @@ class Device(Resource):
 
     def wait(self) -> None:
         """Waits for all work so far, and raises any failure of it that has not been raised yet."""
-        with releasing_memory(self):
-            check(lib.emc_device_wait(self._handle))
+        wait_for_all(self._handle)
 
     def event(self) -> Event:
         """An event that finishes when all work so far has."""
@@ -177,7 +176,7 @@ class Device(Resource):
             super().close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _shared_device, (self._options,)
+        return shared_device, (self._options,)
 
     def __repr__(self) -> str:
         return self._repr(f"#{self._handle.id}" if self.closed else str(self.info))
@@ -187,11 +186,11 @@ DeviceLike: TypeAlias = Device | DeviceInfo | int | None
 
 _default = Device.__new__(Device)
 _default._handle, _default._options, _default._is_shared = (ffi.new("emc_device *")[0], None, True)
-_shared: dict[_Options | None, Device] = {None: _default}
+_shared: dict[DeviceOptions | None, Device] = {None: _default}
 _opening = threading.RLock()
 
 
-def _shared_device(options: _Options | None) -> Device:
+def shared_device(options: DeviceOptions | None) -> Device:
     """The process's one device with these options, so that kernels that arrive pickled share its cache."""
     if options not in _shared:
         with _opening:
@@ -216,7 +215,7 @@ def get_device(which: DeviceLike = None) -> Device:
     follow_log_level()
     if which is None:
         return _default
-    return which if isinstance(which, Device) else _shared_device(_Options(_index(which)))
+    return which if isinstance(which, Device) else shared_device(DeviceOptions(_index(which)))
 
 
 def trim() -> None:

@@ -127,6 +127,8 @@ def _numbers_fit(type: Type, shape: Shape) -> bool:
     if not type.is_dense:
         rows = unit.shape if unit.base == scalar else (count,)
         return shape[-len(rows) :] == rows
+    if len(unit.shape) == 2 and shape[-2:] == unit.shape[::-1] != unit.shape:
+        return False
     if len(shape) < 2 or shape[-1] % count == 0:
         return True
     return any(math.prod(shape[axis:]) == count for axis in range(len(shape)))

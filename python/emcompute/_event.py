@@ -1,17 +1,18 @@
 """Events, and the host memory that unfinished work still needs."""
 
 import os
-import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from ._errors import ArgumentError, Error, WaitTimeoutError
 from ._ffi import CData, ffi, keep_past_exit, lib
 from ._handle import refuse_pickling
 from ._status import check
+
+if TYPE_CHECKING:
+    from ._device import Device
 
 _UNFINISHED = (lib.EMC_STATUS_TIMEOUT, lib.EMC_STATUS_INTERRUPTED, lib.EMC_STATUS_INVALID_ARGUMENT)
 
@@ -20,7 +21,7 @@ class _Work(weakref.ref["Event"]):
     """Outlives its event until the work is known to be over, since the library may write to `memory` until then."""
 
     __slots__ = ("device", "handle", "memory")
-    device: object
+    device: int
     handle: CData
     memory: object
 
@@ -28,11 +29,17 @@ class _Work(weakref.ref["Event"]):
         _in_flight.pop(id(self), None)
         self.memory = None
 
+    def wait(self, nanoseconds: int) -> int:
+        """The status of a wait. An interrupt can leave work that never started, and so has no handle."""
+        status: int = lib.emc_event_wait(self.handle, nanoseconds) if self.handle.id else lib.EMC_STATUS_OK
+        if status not in _UNFINISHED:
+            self.release()
+        return status
+
 
 _in_flight: dict[int, _Work] = {}
 # Work whose event has been collected.
 _abandoned: deque[_Work] = deque()
-_reaping = threading.Lock()
 
 keep_past_exit(_in_flight)
 if hasattr(os, "register_at_fork"):
@@ -41,30 +48,31 @@ if hasattr(os, "register_at_fork"):
 
 def _reap() -> None:
     """Releases abandoned work that has finished. The library tells a failure once, so it is raised from here."""
-    if not _reaping.acquire(blocking=False):
-        return
+    while True:
+        try:
+            work = _abandoned.popleft()
+        except IndexError:
+            return
+        status = work.wait(0) if id(work) in _in_flight else lib.EMC_STATUS_OK
+        if status in _UNFINISHED:
+            _abandoned.appendleft(work)
+            return
+        try:
+            check(status)
+        except Error as error:
+            raise type(error)(f"earlier work, whose event was dropped, failed: {error}") from None
+
+
+def wait_for_all(device: CData) -> None:
+    """Waits for an `emc_device`, and releases the memory of the work that this covers."""
+    earlier = [work for work in _in_flight.copy().values() if work.device == device.id and work.handle.id]
+    status = lib.emc_device_wait(device)
     try:
-        while _abandoned:
-            work = _abandoned[0]
-            status = lib.emc_event_wait(work.handle, 0) if id(work) in _in_flight and work.handle.id else 0
-            if status in _UNFINISHED:
-                return
-            _abandoned.popleft().release()
-            try:
-                check(status)
-            except Error as error:
-                raise type(error)(f"earlier work, whose event was dropped, failed: {error}") from None
+        check(status)
     finally:
-        _reaping.release()
-
-
-@contextmanager
-def releasing_memory(device: object) -> Iterator[None]:
-    """Goes round a wait for all of a device's work."""
-    earlier = [work for work in _in_flight.copy().values() if work.device is device and work.handle.id]
-    yield
-    for work in earlier:
-        work.release()
+        if status not in _UNFINISHED:
+            for work in earlier:
+                work.wait(0)
 
 
 class Event:
@@ -73,13 +81,14 @@ class Event:
     The arrays that the work uses are kept alive until then, even if the event is dropped.
     """
 
-    def __init__(self, device: object, memory: object, start: Callable[..., int], *arguments: object) -> None:
+    def __init__(self, device: "Device", memory: object, start: Callable[..., int], *arguments: object) -> None:
         """Not for users: events come from `Device.event()` and the methods whose names end in `_async`."""
         if _abandoned:
             _reap()
         pointer = ffi.new("emc_event *")
         self._work = work = _Work(self, _abandoned.append)
-        work.device, work.memory, work.handle = (device, memory, ffi.gc(pointer[0], lib.emc_event_destroy))
+        work.device, work.memory = device._handle.id, memory
+        work.handle = ffi.gc(pointer[0], lib.emc_event_destroy)
         # Listed first, so that no exception can free the memory under work that has started.
         _in_flight[id(work)] = work
         status = start(*arguments, pointer)
@@ -95,10 +104,7 @@ class Event:
         if timeout is not None and not timeout >= 0:
             raise ArgumentError(f"`timeout` must be None or at least 0 seconds, not {timeout}")
         nanoseconds = lib.EMC_FOREVER if timeout is None else int(min(timeout, 1e9) * 1e9)
-        status = lib.emc_event_wait(self._work.handle, nanoseconds)
-        if status not in _UNFINISHED:
-            self._work.release()
-        check(status)
+        check(self._work.wait(nanoseconds))
 
     def done(self) -> bool:
         """Whether the work has finished, without waiting. Raises its failure."""

@@ -73,26 +73,42 @@ def numpy_errors() -> Iterator[None]:
         raise LayoutError(str(error)) from None
 
 
+def _unconverted(dtype: DType) -> DType:
+    """A dtype with the same fields, which hold Python objects."""
+    fields = [(name, _unconverted(dtype[name].base), dtype[name].shape) for name in dtype.names or ()]
+    return np.dtype(fields) if fields else np.dtype(object)
+
+
+def _convert_elements(array: HostArray, wanted: DType, what: str) -> HostArray:
+    if array.dtype == wanted:
+        return array
+    # NumPy would match fields by position, and drop imaginary parts.
+    if array.dtype.names != wanted.names or (array.dtype.kind == "c" and wanted.kind != "c"):
+        raise LayoutError(f"{what} is {array.dtype}, which does not convert to {wanted}")
+    if wanted.names:
+        records = np.zeros(array.shape, wanted)
+        for name in wanted.names:
+            records[name] = _convert_elements(array[name], wanted[name].base, f"`{name}` of {what}")
+        return records
+    result = array.astype(wanted, order="C")
+    if wanted.kind in "iub" and not np.array_equal(result, array):
+        raise LayoutError(f"{what} holds {array[result != array][0]}, which {wanted} cannot")
+    return result
+
+
 def converted(value: object, dtype: DTypeLike | None, what: str) -> HostArray:
     """An array or Python numbers as `dtype`, if one is given. Floats may be rounded; any other change raises."""
-    is_python = isinstance(value, (int, float, complex, list, tuple, range))
-    array = None if is_python else as_array(value, what)
-    if array is not None and (dtype is None or array.dtype is dtype):
-        return array
+    if type(value) is np.ndarray and (dtype is None or value.dtype is dtype):
+        return as_array(value, what)
     with numpy_errors(), np.errstate(over="raise", invalid="ignore"):
         wanted = None if dtype is None else np.dtype(dtype).base
-        if array is None:
-            is_records = wanted is not None and wanted.names is not None
-            array = as_array(np.array(value, wanted if is_records else None), what)
-        if wanted is None or array.dtype == wanted:
-            return array
-        # NumPy would match fields by position, and drop imaginary parts.
-        if array.dtype.names not in (None, wanted.names) or (array.dtype.kind == "c" and wanted.kind != "c"):
-            raise LayoutError(f"{what} is {array.dtype}, which does not convert to {wanted}")
-        result = array.astype(wanted, order="C")
-        if wanted.kind in "iub" and not np.array_equal(result, array):
-            raise LayoutError(f"{what} holds {array[result != array][0]}, which {wanted} cannot")
-        return result
+        if not isinstance(value, (int, float, complex, list, tuple, range)):
+            array = as_array(value, what)
+        elif wanted is not None and wanted.names:
+            array = np.array(value, _unconverted(wanted))
+        else:
+            array = as_array(np.array(value), what)
+        return array if wanted is None else _convert_elements(array, wanted, what)
 
 
 def contiguous(array: HostArray) -> HostArray:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._device import DeviceLike, get_device
+from ._device import DeviceLike, DeviceOptions, get_device, shared_device
 from ._dtypes import DType
 from ._errors import ArgumentError, ShaderError
 from ._event import Event
@@ -21,6 +21,7 @@ from ._reflection import Binding, Parameter, read_bindings
 from ._status import check, describe
 
 _launch = lib.emc_kernel_launch
+_COMPILED_ATTRIBUTES = {"_handle", "_owner", "_parameters", "bindings", "device", "workgroup_size"}
 
 
 def _constant(name: object, value: Any) -> float:
@@ -53,6 +54,7 @@ class Kernel(Resource):
         self.source = str(text)
         self.constants = MappingProxyType({str(key): _constant(key, value) for key, value in (constants or {}).items()})
         self.device = get_device(device)
+        self._device_options = self.device._options
 
         pairs = [(c_string(name, "a constant's name"), value) for name, value in self.constants.items()]
         c_constants = ffi.new("emc_constant[]", pairs)
@@ -108,14 +110,34 @@ class Kernel(Resource):
         return type.element_dtype if type.kind == "array" else type.dtype()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernel, (self.source, self.entry, dict(self.constants), self.device)
+        return _unpickle, (self.source, self.entry, dict(self.constants), self._device_options)
 
     def __deepcopy__(self, memo: object) -> "Kernel":
         return Kernel(self.source, self.entry, self.constants, self.device)
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in _COMPILED_ATTRIBUTES:
+                raise AttributeError(f"'Kernel' object has no attribute {name!r}")
+            compiled = Kernel(self.source, self.entry, self.constants, shared_device(self._device_options))
+            # Of threads that get here together, all take the first one's.
+            vars(self).update(vars(vars(self).setdefault("_compiled", compiled)))
+            return vars(self)[name]
+
     def __repr__(self) -> str:
+        if "bindings" not in vars(self):
+            return self._repr(f"{self.entry}, not compiled here yet")
         used = (f"{binding.name}: {binding.type.name}" for binding in self.bindings.values() if binding.used)
         return self._repr(f"{self.entry}({', '.join(used)})")
+
+
+def _unpickle(source: str, entry: str, constants: dict[str, float], options: DeviceOptions | None) -> Kernel:
+    """Compiling waits for first use, since a process that only passes a kernel on, as a scheduler does, has no GPU."""
+    kernel = Kernel.__new__(Kernel)
+    kernel.source, kernel.entry, kernel.constants = source, entry, MappingProxyType(constants)
+    kernel._device_options = options
+    return kernel
 
 
 @dataclass(frozen=True, eq=False)

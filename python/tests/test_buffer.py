@@ -71,8 +71,11 @@ def test_records():
     b.fill(((1, 2), 3))
     b[1] = ((4, 5), 6)
     assert b["id"].tolist() == [3, 6, 3] and b[1]["at"].tolist() == [4, 5]
-    with pytest.raises(emc.LayoutError):
-        b[0] = np.zeros((), [("id", "u4"), ("at", "f4", 2)])
+    for value in (np.zeros((), [("id", "u4"), ("at", "f4", 2)]), ((1, 2), 0.5), ((1, 2), -1), np.zeros(3, "f4")):
+        with pytest.raises(emc.LayoutError):
+            b[:] = value
+    b.fill(0)
+    assert not b.view("u1").numpy().any()
 
 
 def test_reading_into_an_array():

@@ -136,6 +136,7 @@ PAIR = "struct Pair { a: f32, b: f32 } struct Body { at: vec3f, id: u32 } struct
         ("array<vec4f>", (4, 4, 3), "f4", r"shape \(n, 4\)"),
         ("array<mat3x3f>", (4, 3, 3), "f4", r"shape \(n, 3, 4\)"),
         ("array<mat3x3f>", (4, 4, 3), "f4", r"shape \(n, 3, 4\)"),
+        ("array<mat4x2f>", (4, 2, 4), "f4", r"shape \(n, 4, 2\)"),
         ("array<f32, 4>", 5, "f4", r"shape \(4,\)"),
         ("array<Body>", (4, 4), "f4", r"kernel.dtype\(.x.\)"),
         ("array<Pair>", 4, [("b", "f4"), ("a", "f4")], "kernel.dtype"),

@@ -1,0 +1,23 @@
+"""The examples check their own results, and the documents' code runs."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def python_blocks(document):
+    return re.findall(r"^```python\n(.*?)^```", (ROOT / document).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["particles.py", "dask_map.py"])
+def test_example(run_python, name):
+    done = run_python((ROOT / "python/examples" / name).read_text(encoding="utf-8"))
+    assert done.returncode == 0 and done.stdout, done.stderr
+
+
+def test_the_manual(run_python):
+    done = run_python("\n".join(python_blocks("docs/python.md")))
+    assert (done.returncode, done.stderr) == (0, "")
