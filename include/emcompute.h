@@ -101,6 +101,58 @@ typedef enum emc_status {
 } emc_status;
 
 /**
+ * How an array's elements are arranged.
+ */
+typedef enum emc_array_shape {
+  /**
+   * Width by height. Binds as `texture_2d`.
+   */
+  EMC_ARRAY_SHAPE_IMAGE = 0,
+  /**
+   * Width alone. Binds as `texture_1d`.
+   */
+  EMC_ARRAY_SHAPE_LINE = 1,
+  /**
+   * Width by height by depth. Binds as `texture_3d`.
+   */
+  EMC_ARRAY_SHAPE_VOLUME = 2,
+  /**
+   * `depth` layers of a width. Binds as a `texture_2d_array` of height 1.
+   */
+  EMC_ARRAY_SHAPE_LAYERED_LINE = 3,
+  /**
+   * `depth` layers of width by height. Binds as `texture_2d_array`.
+   */
+  EMC_ARRAY_SHAPE_LAYERED_IMAGE = 4,
+  /**
+   * Six square faces, in the order +x, -x, +y, -y, +z, -z. Binds as `texture_cube`.
+   */
+  EMC_ARRAY_SHAPE_CUBE = 5,
+  /**
+   * `depth / 6` cubes. Binds as `texture_cube_array`.
+   */
+  EMC_ARRAY_SHAPE_LAYERED_CUBE = 6,
+} emc_array_shape;
+
+/**
+ * The type of each channel of an array's elements.
+ */
+typedef enum emc_channel {
+  EMC_CHANNEL_F32 = 0,
+  EMC_CHANNEL_F16 = 1,
+  EMC_CHANNEL_U8 = 2,
+  EMC_CHANNEL_I8 = 3,
+  EMC_CHANNEL_U16 = 4,
+  EMC_CHANNEL_I16 = 5,
+  EMC_CHANNEL_U32 = 6,
+  EMC_CHANNEL_I32 = 7,
+  /**
+   * 16 bits that stand for 0 to 1, for `texture_depth_*` and comparison samplers.
+   */
+  EMC_CHANNEL_DEPTH16 = 8,
+} emc_channel;
+
+/**
  * Where to look for a device.
  *
  */
@@ -263,6 +315,40 @@ typedef enum emc_role {
 } emc_role;
 
 /**
+ * What a coordinate outside 0 to 1 gives.
+ */
+typedef enum emc_address {
+  /**
+   * The nearest edge.
+   */
+  EMC_ADDRESS_CLAMP = 0,
+  /**
+   * The array, repeated.
+   */
+  EMC_ADDRESS_REPEAT = 1,
+  /**
+   * The array, repeated with every other copy flipped.
+   */
+  EMC_ADDRESS_MIRROR = 2,
+} emc_address;
+
+/**
+ * How a comparison sampler tests the reference value against a depth. A pass gives 1.
+ */
+typedef enum emc_compare {
+  /**
+   * A plain sampler.
+   */
+  EMC_COMPARE_NONE = 0,
+  EMC_COMPARE_LESS = 1,
+  EMC_COMPARE_LESS_EQUAL = 2,
+  EMC_COMPARE_GREATER = 3,
+  EMC_COMPARE_GREATER_EQUAL = 4,
+  EMC_COMPARE_EQUAL = 5,
+  EMC_COMPARE_NOT_EQUAL = 6,
+} emc_compare;
+
+/**
  * How much a log message matters.
  */
 typedef enum emc_log_level {
@@ -285,7 +371,7 @@ typedef enum emc_log_level {
 } emc_log_level;
 
 /**
- * The address space of a binding.
+ * What kind of variable a binding is.
  */
 typedef enum emc_binding_kind {
   /**
@@ -300,7 +386,33 @@ typedef enum emc_binding_kind {
    * `var<immediate>`
    */
   EMC_BINDING_KIND_IMMEDIATE = 2,
+  /**
+   * A texture that is loaded or sampled.
+   */
+  EMC_BINDING_KIND_TEXTURE = 3,
+  /**
+   * `texture_storage_*`
+   */
+  EMC_BINDING_KIND_STORAGE_TEXTURE = 4,
+  /**
+   * `sampler`
+   */
+  EMC_BINDING_KIND_SAMPLER = 5,
+  /**
+   * `sampler_comparison`
+   */
+  EMC_BINDING_KIND_COMPARISON_SAMPLER = 6,
 } emc_binding_kind;
+
+/**
+ * What a kernel gets when it reads a texture.
+ */
+typedef enum emc_sample_type {
+  EMC_SAMPLE_TYPE_F32 = 0,
+  EMC_SAMPLE_TYPE_I32 = 1,
+  EMC_SAMPLE_TYPE_U32 = 2,
+  EMC_SAMPLE_TYPE_DEPTH = 3,
+} emc_sample_type;
 
 /**
  * The structure of a type.
@@ -344,11 +456,83 @@ typedef struct emc_device {
 } emc_device;
 
 /**
- * Bytes on a device. Offsets and sizes are in bytes, and need no alignment.
+ * What array to make.
  */
-typedef struct emc_buffer {
+typedef struct emc_array_desc {
+  uintptr_t struct_size;
+  enum emc_array_shape shape;
+  uint32_t width;
+  /**
+   * May be zero for the 1D shapes.
+   */
+  uint32_t height;
+  /**
+   * Slices, layers or faces. May be zero where the shape fixes it.
+   */
+  uint32_t depth;
+  enum emc_channel channel;
+  /**
+   * 1, 2 or 4. Zero means 1.
+   */
+  uint32_t channels;
+  /**
+   * Kernels see 8- or 16-bit integers as floats from 0 to 1, or -1 to 1 if they are signed.
+   */
+  bool normalized;
+} emc_array_desc;
+
+/**
+ * A texture: data that kernels load, sample, gather and store through the texture units.
+ *
+ * In host memory and buffers, elements run along x, rows along y, and layers, faces or slices
+ * along z. A `row_pitch` is the bytes from one row to the next, or zero if there are no gaps. A
+ * `size` is that of all the rows, with or without the gap after the last.
+ */
+typedef struct emc_array {
   uint64_t id;
-} emc_buffer;
+} emc_array;
+
+/**
+ * A description of an array.
+ */
+typedef struct emc_array_info {
+  uintptr_t struct_size;
+  enum emc_array_shape shape;
+  uint32_t width;
+  uint32_t height;
+  /**
+   * Slices, layers or faces.
+   */
+  uint32_t depth;
+  enum emc_channel channel;
+  uint32_t channels;
+  bool normalized;
+  /**
+   * Whether its device can sample it with a linear sampler.
+   */
+  bool can_filter;
+  /**
+   * Whether its device can write to it as a storage texture.
+   */
+  bool can_store;
+  /**
+   * The bytes in one element, with all its channels.
+   */
+  uint32_t element_size;
+  uint64_t element_count;
+} emc_array_info;
+
+/**
+ * A box of an array's elements. Where a function takes one, NULL means the whole array.
+ */
+typedef struct emc_region {
+  uint32_t x;
+  uint32_t y;
+  uint32_t z;
+  uint32_t width;
+  uint32_t height;
+  uint32_t depth;
+} emc_region;
 
 /**
  * Finishes when some work, and all work before it on the same device, is done.
@@ -356,6 +540,13 @@ typedef struct emc_buffer {
 typedef struct emc_event {
   uint64_t id;
 } emc_event;
+
+/**
+ * Bytes on a device. Offsets and sizes are in bytes, and need no alignment.
+ */
+typedef struct emc_buffer {
+  uint64_t id;
+} emc_buffer;
 
 /**
  * Optional WGSL features.
@@ -423,6 +614,34 @@ typedef struct emc_limits {
    * The largest workgroup along x, y and z.
    */
   uint32_t workgroup_size[3];
+  /**
+   * The most loaded or sampled textures that a kernel may use.
+   */
+  uint32_t texture_bindings;
+  /**
+   * The most storage textures that a kernel may use.
+   */
+  uint32_t storage_texture_bindings;
+  /**
+   * The most samplers that a kernel may use.
+   */
+  uint32_t sampler_bindings;
+  /**
+   * The longest 1D array.
+   */
+  uint32_t array_extent_1d;
+  /**
+   * The longest side of a 2D, layered or cube array.
+   */
+  uint32_t array_extent_2d;
+  /**
+   * The longest side of a 3D array.
+   */
+  uint32_t array_extent_3d;
+  /**
+   * The most layers or faces in an array.
+   */
+  uint32_t array_layers;
 } emc_limits;
 
 /**
@@ -492,7 +711,7 @@ typedef struct emc_device_desc {
  */
 typedef struct emc_memory_use {
   /**
-   * Device memory in buffers and kept for reuse. A memory budget bounds this.
+   * Device memory in buffers and arrays, and kept for reuse. A memory budget bounds this.
    */
   uint64_t device_bytes;
   /**
@@ -545,7 +764,25 @@ typedef struct emc_kernel {
 } emc_kernel;
 
 /**
- * The data for one binding. Set one of `data`, `const_data` and `buffer`, or none for scratch.
+ * The value for a `sampler` or `sampler_comparison` binding. All zeros is nearest and clamped.
+ */
+typedef struct emc_sampler {
+  /**
+   * Blend the neighbouring elements, instead of taking the nearest.
+   */
+  bool linear;
+  enum emc_address address_x;
+  enum emc_address address_y;
+  enum emc_address address_z;
+  /**
+   * Set for a `sampler_comparison`.
+   */
+  enum emc_compare compare;
+} emc_sampler;
+
+/**
+ * The data for one binding. Set one of `data`, `const_data`, `buffer`, `array` and `sampler`, or
+ * none for scratch.
  */
 typedef struct emc_arg {
   /**
@@ -583,6 +820,14 @@ typedef struct emc_arg {
    * What the launch does with host memory.
    */
   enum emc_role role;
+  /**
+   * For a texture.
+   */
+  struct emc_array array;
+  /**
+   * For a sampler. It is not kept.
+   */
+  const struct emc_sampler *sampler;
 } emc_arg;
 
 /**
@@ -742,6 +987,24 @@ typedef struct emc_binding_info {
    * The bytes before that array.
    */
   uint32_t array_offset;
+  /**
+   * For a texture, the shape of array that it takes.
+   */
+  enum emc_array_shape texture_shape;
+  /**
+   * For a texture, what reading it gives.
+   */
+  enum emc_sample_type sample_type;
+  /**
+   * For a storage texture, the format of array that it takes. Else `channels` is zero.
+   */
+  enum emc_channel channel;
+  uint32_t channels;
+  bool normalized;
+  /**
+   * False only for a `write` storage texture.
+   */
+  bool readable;
 } emc_binding_info;
 
 /**
@@ -796,6 +1059,100 @@ typedef struct emc_sequence {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Makes an array of zeros.
+ */
+enum emc_status emc_array_create(struct emc_device device,
+                                 const struct emc_array_desc *desc,
+                                 struct emc_array *array);
+
+/**
+ * Gives up the handle. Work that is under way still completes.
+ */
+enum emc_status emc_array_destroy(struct emc_array array);
+
+/**
+ * Describes an array. Set `info->struct_size` first.
+ */
+enum emc_status emc_array_get_info(struct emc_array array, struct emc_array_info *info);
+
+/**
+ * Copies `data` into a region.
+ */
+enum emc_status emc_array_write(struct emc_array array,
+                                const struct emc_region *region,
+                                const void *data,
+                                uintptr_t size,
+                                uint64_t row_pitch);
+
+/**
+ * Copies a region to `data`, once earlier work is done. The gaps between rows are left alone.
+ */
+enum emc_status emc_array_read(struct emc_array array,
+                               const struct emc_region *region,
+                               void *data,
+                               uintptr_t size,
+                               uint64_t row_pitch);
+
+/**
+ * Like emc_array_write(), but returns at once. `data` must stay valid and unchanged until the
+ * event has finished.
+ */
+enum emc_status emc_array_write_async(struct emc_array array,
+                                      const struct emc_region *region,
+                                      const void *data,
+                                      uintptr_t size,
+                                      uint64_t row_pitch,
+                                      struct emc_event *event);
+
+/**
+ * Like emc_array_read(), but returns at once. `data` must stay valid, and must not be used, until
+ * the event has finished.
+ */
+enum emc_status emc_array_read_async(struct emc_array array,
+                                     const struct emc_region *region,
+                                     void *data,
+                                     uintptr_t size,
+                                     uint64_t row_pitch,
+                                     struct emc_event *event);
+
+/**
+ * Copies `size` bytes at `offset` in a buffer into a region. Returns at once.
+ */
+enum emc_status emc_array_copy_from_buffer(struct emc_array array,
+                                           const struct emc_region *region,
+                                           struct emc_buffer buffer,
+                                           uint64_t offset,
+                                           uint64_t size,
+                                           uint64_t row_pitch);
+
+/**
+ * Copies a region to `size` bytes at `offset` in a buffer. Returns at once.
+ */
+enum emc_status emc_array_copy_to_buffer(struct emc_array array,
+                                         const struct emc_region *region,
+                                         struct emc_buffer buffer,
+                                         uint64_t offset,
+                                         uint64_t size,
+                                         uint64_t row_pitch);
+
+/**
+ * Copies the bytes of one region to another with the same extent and size of element. They may
+ * overlap. Returns at once.
+ */
+enum emc_status emc_array_copy(struct emc_array target,
+                               const struct emc_region *target_region,
+                               struct emc_array source,
+                               const struct emc_region *source_region);
+
+/**
+ * Sets every element of a region to `value`, which has the size of one. Returns at once.
+ */
+enum emc_status emc_array_fill(struct emc_array array,
+                               const struct emc_region *region,
+                               const void *value,
+                               uintptr_t value_size);
 
 /**
  * Makes a buffer that holds a copy of `size` bytes of `data`, or zeros if that is NULL.

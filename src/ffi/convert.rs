@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::shader::source;
 
 /// The longest list that a call takes. A longer one is a length that was never set.
@@ -62,6 +62,17 @@ pub(super) fn raw_enum<T>(value: &MaybeUninit<T>) -> i32 {
     const { assert!(size_of::<T>() == size_of::<i32>()) };
     // SAFETY: the sizes match, and C has stored an integer there.
     unsafe { value.as_ptr().cast::<i32>().read() }
+}
+
+/// The one of `values` that C stored in an enum.
+pub(super) fn read_enum<T: Copy, const N: usize>(
+    given: &MaybeUninit<T>,
+    values: [T; N],
+    name: impl std::fmt::Display,
+) -> Result<T> {
+    let given = raw_enum(given);
+    let found = values.into_iter().find(|&value| raw_enum(&MaybeUninit::new(value)) == given);
+    found.ok_or_else(|| error!(InvalidArgument, "{name} is {given}, which is no value of its enum"))
 }
 
 /// Stores what `make` returns. The pointer is checked first, so that nothing is made in vain.

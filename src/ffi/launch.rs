@@ -3,8 +3,9 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 
+use super::array::{emc_array, emc_sampler};
 use super::buffer::emc_buffer;
-use super::convert::{bytes, descriptor, items, raw_enum};
+use super::convert::{bytes, descriptor, items, raw_enum, read_enum};
 use super::event::{emc_event, store_event};
 use super::kernel::emc_kernel;
 use super::status::export;
@@ -12,7 +13,8 @@ use crate::error::{Result, ensure, error};
 use crate::plan::PerBinding;
 use crate::{Arg, Grid, Key, Role, Scalar, Status};
 
-/// The data for one binding. Set one of `data`, `const_data` and `buffer`, or none for scratch.
+/// The data for one binding. Set one of `data`, `const_data`, `buffer`, `array` and `sampler`, or
+/// none for scratch.
 #[repr(C)]
 pub struct emc_arg {
     /// The variable's name in the WGSL, or NULL to go by `group` and `binding`.
@@ -34,6 +36,10 @@ pub struct emc_arg {
     pub scalar: MaybeUninit<Scalar>,
     /// What the launch does with host memory.
     pub role: MaybeUninit<Role>,
+    /// For a texture.
+    pub array: emc_array,
+    /// For a sampler. It is not kept.
+    pub sampler: *const emc_sampler,
 }
 
 /// How a launch's grid is given.
@@ -105,21 +111,31 @@ impl emc_arg {
         // SAFETY: passed on from the caller.
         let key = unsafe { self.key() }?;
         let role = self.role(key)?;
-        let scalar =
-            match raw_enum(&self.scalar) {
-                0 => None,
-                known => Some(Scalar::ALL.into_iter().find(|&scalar| scalar as i32 == known).ok_or_else(|| {
-                    error!(InvalidArgument, "the scalar of {key} is {known}, which is no emc_scalar")
-                })?),
-            };
-        let arg = match (!self.data.is_null(), !self.const_data.is_null(), self.buffer.id != 0) {
-            (false, false, true) if self.size == 0 => Arg::buffer(key, &self.buffer.get()?.slice(self.offset..)?),
-            (false, false, true) => Arg::buffer(key, &self.buffer.range(self.offset, self.size)?),
-            (false, false, false) if role == Role::Scratch => Arg::scratch(key, self.size),
-            (true, true, _) | (true, _, true) | (_, true, true) => {
-                return Err(error!(InvalidArgument, "{key} sets more than one of `data`, `const_data` and `buffer`"));
-            }
-            (_, is_const, false) => {
+        let states_scalar = raw_enum(&self.scalar) != 0;
+        let scalar = states_scalar
+            .then(|| read_enum(&self.scalar, Scalar::ALL, format_args!("the scalar of {key}")))
+            .transpose()?;
+        let is_set = [
+            !self.data.is_null(),
+            !self.const_data.is_null(),
+            self.buffer.id != 0,
+            self.array.id != 0,
+            !self.sampler.is_null(),
+        ];
+        let is_one = is_set.into_iter().filter(|&is_set| is_set).count() <= 1;
+        ensure!(
+            is_one,
+            InvalidArgument,
+            "{key} sets more than one of `data`, `const_data`, `buffer`, `array` and `sampler`"
+        );
+        let arg = match is_set {
+            [_, _, true, ..] if self.size == 0 => Arg::buffer(key, &self.buffer.get()?.slice(self.offset..)?),
+            [_, _, true, ..] => Arg::buffer(key, &self.buffer.range(self.offset, self.size)?),
+            [.., true, _] => return Ok(Arg::array(key, &self.array.get()?).role(role)),
+            // SAFETY: the caller passes a readable sampler.
+            [.., true] => return Ok(Arg::sampler(key, unsafe { self.sampler.read_unaligned() }.read()?).role(role)),
+            [false, false, ..] if role == Role::Scratch => Arg::scratch(key, self.size),
+            [_, is_const, ..] => {
                 let data = self.host(key)?;
                 // SAFETY: passed on from the caller.
                 unsafe { Arg::from_raw(key, data.cast(), data.len(), !is_const) }

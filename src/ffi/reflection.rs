@@ -6,7 +6,7 @@ use super::convert::{c_string, describe};
 use super::kernel::emc_kernel;
 use super::status::export;
 use crate::error::{Result, error};
-use crate::{BindingKind, Member, Reflection, Scalar, Shape, Status, Type};
+use crate::{ArrayShape, BindingKind, Channel, Format, Member, Reflection, SampleType, Scalar, Shape, Status, Type};
 
 /// A kernel's interface. Its strings, like all in the reflection, last until the kernel's handle
 /// is destroyed.
@@ -42,6 +42,16 @@ pub struct emc_binding_info {
     pub array_stride: u32,
     /// The bytes before that array.
     pub array_offset: u32,
+    /// For a texture, the shape of array that it takes.
+    pub texture_shape: ArrayShape,
+    /// For a texture, what reading it gives.
+    pub sample_type: SampleType,
+    /// For a storage texture, the format of array that it takes. Else `channels` is zero.
+    pub channel: Channel,
+    pub channels: u32,
+    pub normalized: bool,
+    /// False only for a `write` storage texture.
+    pub readable: bool,
 }
 
 /// The structure of a type.
@@ -159,6 +169,8 @@ pub unsafe extern "C" fn emc_kernel_get_binding(
     let make = |struct_size, kernel: &Reflection, names: &Names| {
         let found = item(&kernel.bindings, index, "binding")?;
         let (group, binding) = found.slot.unwrap_or_default();
+        let Format { channel, channels, normalized } =
+            found.texture.and_then(|texture| texture.storage_format).unwrap_or(Format::new(Channel::F32, 0));
         Ok(emc_binding_info {
             struct_size,
             name: names.bindings[index].as_ptr(),
@@ -171,6 +183,12 @@ pub unsafe extern "C" fn emc_kernel_get_binding(
             min_size: found.min_size,
             array_stride: found.tail.map_or(0, |tail| tail.stride),
             array_offset: found.tail.map_or(0, |tail| tail.offset),
+            texture_shape: found.texture.map_or(ArrayShape::Image, |texture| texture.shape),
+            sample_type: found.texture.map_or(SampleType::F32, |texture| texture.sample_type),
+            channel,
+            channels,
+            normalized,
+            readable: found.texture.is_none_or(|texture| texture.readable),
         })
     };
     // SAFETY: the caller passes a writable struct.

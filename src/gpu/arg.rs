@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
 
+use super::array::Array;
 use super::buffer::Buffer;
+use super::sampler::Sampler;
 use crate::plan::request::{Element, Key, Role};
 use crate::shader::reflect::Scalar;
 
@@ -43,6 +45,8 @@ pub(super) enum Data {
     Host { start: *mut u8, len: usize, writable: bool },
     Buffer(Buffer),
     Scratch(u64),
+    Array(Array),
+    Sampler(Sampler),
 }
 
 impl<'a> Arg<'a> {
@@ -82,6 +86,16 @@ impl<'a> Arg<'a> {
     /// A buffer, or a [slice](Buffer::slice) of one.
     pub fn buffer(key: impl Into<Key<'a>>, buffer: &Buffer) -> Self {
         Self::new(key, Data::Buffer(buffer.clone()), Role::Auto)
+    }
+
+    /// A whole array, for a texture.
+    pub fn array(key: impl Into<Key<'a>>, array: &Array) -> Self {
+        Self::new(key, Data::Array(array.clone()), Role::Auto)
+    }
+
+    /// A sampler.
+    pub fn sampler(key: impl Into<Key<'a>>, sampler: Sampler) -> Self {
+        Self::new(key, Data::Sampler(sampler), Role::Auto)
     }
 
     /// Host memory by address. Arguments made this way may overlap.

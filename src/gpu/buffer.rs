@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod};
 
-use super::conveyor::Conveyor;
 use super::device::Device;
 use super::event::Event;
 use super::memory::Region;
 use super::operation::{HostBytes, Operation};
 use super::pool::Lease;
-use super::recorder::Recorder;
+
 use super::{interrupt, process};
 use crate::error::{Result, ensure};
 use crate::plan::pacing::PARAMETER_BYTES;
@@ -74,11 +73,7 @@ impl Buffer {
         ensure!(size <= limit, Unsupported, "a buffer of {size} bytes is past the device's limit of {limit}");
         interrupt::forbid_reentry()?;
         let shared = &device.shared;
-        let lease = shared
-            .engine
-            .pool
-            .take(size)
-            .or_else(|_| Recorder::new(shared, &mut Conveyor::new(&shared.engine, 0, 1), false).lease(size))?;
+        let lease = shared.engine.allocate(|| shared.engine.pool.take(size), || shared.submit_batch())?;
         let buffer = Self { storage: Arc::new(Storage { lease, size, device: device.clone() }), offset: 0, len: size };
         if from < size.next_multiple_of(4) {
             buffer.run(|| Ok(Operation::Initialise { buffer: buffer.clone(), from }))?;

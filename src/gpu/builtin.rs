@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
-use smallvec::smallvec;
 
-use super::command::{Command, Groups, Pipeline};
+use super::command::{Command, Groups, Pipeline, Resource};
 use super::conveyor::{Conveyor, Room, Step};
 use super::device::Shared;
 use super::interrupt::Patience;
-use super::memory::Region;
+use super::memory::{Pitched, Region};
 use super::program::{Program, Source};
 use super::recorder::Recorder;
 use crate::error::Result;
@@ -34,6 +33,11 @@ fn compile(device: &Shared, text: &str) -> Result<Arc<Pipeline>> {
     Program::unchecked(device, Source::new(text))?.pipeline(Variant::default())
 }
 
+fn dispatch<const N: usize>(pipeline: &Arc<Pipeline>, bindings: [Region; N], groups: u32) -> Command {
+    let bindings = bindings.into_iter().map(Resource::Memory).collect();
+    Command::Dispatch { pipeline: Arc::clone(pipeline), bindings, groups: Groups::Direct([groups, 1, 1]) }
+}
+
 impl Shared {
     /// Whether the driver ends long loops silently, as older Mesa software drivers do.
     pub fn cuts_loops(&self) -> Result<bool> {
@@ -45,11 +49,7 @@ impl Shared {
             let mut recorder = Recorder::new(self, &mut conveyor, false);
             let memory = recorder.temporary(size_of_val(&counts) as u64)?;
             recorder.fill(bytemuck::bytes_of(&counts), &memory)?;
-            recorder.push(Command::Dispatch {
-                pipeline,
-                bindings: smallvec![memory.clone()],
-                groups: Groups::Direct([1; 3]),
-            })?;
+            recorder.push(dispatch(&pipeline, [memory.clone()], 1))?;
             // SAFETY: `counts` outlives the conveyor, and is not used until that has finished.
             unsafe { recorder.download(&memory, counts.as_mut_ptr().cast()) }?;
             recorder.conveyor.finish().map(|()| counts[1] != counts[0])
@@ -62,7 +62,21 @@ impl Recorder<'_> {
     pub fn copy_bytes(&mut self, from: &Region, to: &Region) -> Result<()> {
         for offset in (0..to.len).step_by(MOVED_PER_DISPATCH as usize) {
             let len = MOVED_PER_DISPATCH.min(to.len - offset);
-            self.move_bytes(&to.part(offset, len), 0, |_| from.part(offset, len))?;
+            self.move_bytes(&to.part(offset, len), [0, len, len], 0, |_| from.part(offset, len))?;
+        }
+        Ok(())
+    }
+
+    /// Copies between different allocations, and leaves the gaps between the rows alone.
+    pub fn copy_rows(&mut self, from: &Pitched, to: &Pitched, row_bytes: u64, rows: u64) -> Result<()> {
+        if rows == 1 || (from.pitch, to.pitch) == (row_bytes, row_bytes) {
+            return self.copy(&from.span(row_bytes, rows), &to.span(row_bytes, rows));
+        }
+        let band = (MOVED_PER_DISPATCH / from.pitch.max(to.pitch)).max(1);
+        for first in (0..rows).step_by(band as usize) {
+            let [source, target] =
+                [from, to].map(|side| side.skipping(first, 0).span(row_bytes, band.min(rows - first)));
+            self.move_bytes(&target, [from.pitch.min(source.len), to.pitch.min(target.len), row_bytes], 0, |_| source)?;
         }
         Ok(())
     }
@@ -73,7 +87,9 @@ impl Recorder<'_> {
         let period = pattern.len() as u64;
         let piece = MOVED_PER_DISPATCH / period * period;
         for offset in (0..to.len).step_by(piece as usize) {
-            self.move_bytes(&to.part(offset, piece.min(to.len - offset)), period, |step| step.parameter(&pattern))?;
+            self.move_bytes(&to.part(offset, piece.min(to.len - offset)), [0, period, period], period, |step| {
+                step.parameter(&pattern)
+            })?;
         }
         Ok(())
     }
@@ -82,6 +98,7 @@ impl Recorder<'_> {
     fn move_bytes(
         &mut self,
         to: &Region,
+        [source_pitch, pitch, row_bytes]: [u64; 3],
         parameter_bytes: u64,
         source: impl FnOnce(&mut Step) -> Region,
     ) -> Result<()> {
@@ -96,10 +113,11 @@ impl Recorder<'_> {
         let from = source(step);
         let (source, words) = (from.widened(ALIGNMENT), to.widened(ALIGNMENT));
         let start = to.offset - words.offset;
-        let job = [from.offset - source.offset, from.len, start, start + to.len].map(|number| number as u32);
-        let groups = Groups::Direct([words.len.div_ceil(MOVED_PER_GROUP) as u32, 1, 1]);
-        let bindings = smallvec![step.parameter(bytemuck::bytes_of(&job)), source, words];
-        step.commands.push(Command::Dispatch { pipeline: Arc::clone(pipeline), bindings, groups });
+        let job = [from.offset - source.offset, source_pitch, start, start + to.len, pitch, row_bytes, 0, 0]
+            .map(|number| number as u32);
+        let groups = words.len.div_ceil(MOVED_PER_GROUP) as u32;
+        let bindings = [step.parameter(bytemuck::bytes_of(&job)), source, words];
+        step.commands.push(dispatch(pipeline, bindings, groups));
         Ok(())
     }
 
@@ -115,16 +133,9 @@ impl Recorder<'_> {
         let step = self.conveyor.step(Room { staging: 0, parameters: ALIGNMENT })?;
         let rules =
             [most[0], most[1], most[2], report::REFUSED_GRID, (MAX_GROUPS_PER_DISPATCH as f32).to_bits(), 0, 0, 0];
-        let bindings = smallvec![
-            step.parameter(bytemuck::bytes_of(&rules)),
-            checked.clone(),
-            step.report(&self.device.engine.context)?
-        ];
-        step.commands.push(Command::Dispatch {
-            pipeline: Arc::clone(pipeline),
-            bindings,
-            groups: Groups::Direct([1; 3]),
-        });
+        let bindings =
+            [step.parameter(bytemuck::bytes_of(&rules)), checked.clone(), step.report(&self.device.engine.context)?];
+        step.commands.push(dispatch(pipeline, bindings, 1));
         Ok(checked)
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::gl_thread::Confined;
-use super::memory::Region;
+use super::memory::{Pitched, Region};
+use super::sampler::DeviceSampler;
+use super::texture::{Block, Texture};
 use super::{portable, vulkan};
 use crate::plan::PerBinding;
 use crate::shader::rewrite::Descriptor;
@@ -21,6 +23,7 @@ pub(super) enum Compiled {
 }
 
 /// Every region is whole words, and none is empty.
+#[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
 pub(super) enum Command {
     /// Between two different allocations.
     Copy {
@@ -30,9 +33,30 @@ pub(super) enum Command {
     Zero(Region),
     Dispatch {
         pipeline: Arc<Pipeline>,
-        bindings: PerBinding<Region>,
+        bindings: PerBinding<Resource>,
         groups: Groups,
     },
+    /// The pitch is a multiple of 256, and the offset one of 4 and of the element size.
+    ArrayCopy {
+        texture: Arc<Texture>,
+        block: Block,
+        rows: Pitched,
+        direction: Direction,
+    },
+}
+
+/// Into or out of an array.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    In,
+    Out,
+}
+
+#[derive(Clone)]
+pub(super) enum Resource {
+    Memory(Region),
+    Texture(Arc<Texture>),
+    Sampler(Arc<DeviceSampler>),
 }
 
 pub(super) enum Groups {
@@ -43,7 +67,11 @@ pub(super) enum Groups {
 impl Command {
     /// Whether only wgpu can run it.
     pub fn needs_wgpu(&self) -> bool {
-        matches!(self, Self::Dispatch { pipeline, .. } if matches!(*pipeline.compiled, Compiled::Portable(_)))
+        match self {
+            Self::Copy { .. } | Self::Zero(_) => false,
+            Self::Dispatch { pipeline, .. } => matches!(*pipeline.compiled, Compiled::Portable(_)),
+            Self::ArrayCopy { .. } => true,
+        }
     }
 
     /// Visits each region with whether the command may write to it.
@@ -54,8 +82,10 @@ impl Command {
                 visit(to, true);
             }
             Self::Zero(region) => visit(region, true),
+            Self::ArrayCopy { rows, direction, .. } => visit(&rows.region, *direction == Direction::Out),
             Self::Dispatch { pipeline, bindings, groups } => {
-                for (region, descriptor) in bindings.iter().zip(&pipeline.descriptors) {
+                for (resource, descriptor) in bindings.iter().zip(&pipeline.descriptors) {
+                    let Resource::Memory(region) = resource else { continue };
                     visit(region, *descriptor == Descriptor::Storage { writable: true });
                 }
                 if let Groups::Indirect(counts) = groups {
@@ -70,10 +100,18 @@ impl Command {
         match self {
             Self::Copy { .. } => words.push(0),
             Self::Zero(_) => words.push(1),
+            Self::ArrayCopy { .. } => unreachable!("wgpu encodes these anew each time"),
             Self::Dispatch { pipeline, groups: Groups::Indirect(_), .. } => words.extend([2, pipeline.id]),
             Self::Dispatch { pipeline, groups: Groups::Direct([x, y, z]), .. } => {
                 words.extend([3, pipeline.id, (*x).into(), (*y).into(), (*z).into()]);
             }
+        }
+        if let Self::Dispatch { bindings, .. } = self {
+            words.extend(bindings.iter().filter_map(|resource| match resource {
+                Resource::Memory(_) => None,
+                Resource::Texture(texture) => Some(texture.facts.id),
+                Resource::Sampler(sampler) => Some(sampler.id),
+            }));
         }
         self.for_each_region(|region, _| words.extend([region.memory.id, region.offset, region.len]));
     }

@@ -24,8 +24,9 @@ pub(super) struct Context {
     pub vulkan: Option<Confined<vulkan::Device>>,
     pub drops_stray_accesses: bool,
     pub budget: Option<u64>,
-    /// Bytes of device memory in buffers, in use or pooled.
+    /// Bytes of device memory in buffers and arrays, in use or pooled.
     pub allocated: AtomicU64,
+    features: wgpu::Features,
     loss: Arc<OnceLock<String>>,
     /// Last, as it closes the device.
     wgpu: Confined<(wgpu::Device, wgpu::Queue)>,
@@ -81,6 +82,7 @@ impl Context {
             drops_stray_accesses: vulkan::drops_stray_accesses(&adapter.wgpu),
             budget: options.memory_budget,
             allocated: AtomicU64::new(0),
+            features,
             loss,
             wgpu,
         })
@@ -123,15 +125,44 @@ impl Context {
             .map_err(|error| if error.status() == Status::DeviceLost { self.mark_lost(error.message()) } else { error })
     }
 
+    /// `None` if the device lacks the format.
+    pub fn format_abilities(&self, format: wgpu::TextureFormat) -> Option<wgpu::TextureFormatFeatures> {
+        let (adapter, features) = (&self.adapter.wgpu, self.features);
+        let mut abilities = adapter.get_texture_format_features(format);
+        if !features.contains(wgpu::Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES) {
+            let guaranteed = format.guaranteed_format_features(features);
+            abilities.allowed_usages &= guaranteed.allowed_usages;
+            abilities.flags &= guaranteed.flags;
+        }
+        if format.sample_type(None, Some(features)) != Some(wgpu::TextureSampleType::Float { filterable: true }) {
+            abilities.flags -= wgpu::TextureFormatFeatureFlags::FILTERABLE;
+        }
+        (features.contains(format.required_features())
+            && abilities.allowed_usages.contains(wgpu::TextureUsages::TEXTURE_BINDING))
+        .then_some(abilities)
+    }
+
     /// Counts `bytes` more of device memory, if the budget has room for them.
-    pub fn charge(&self, bytes: u64) -> Result<()> {
+    pub fn charge(self: &Arc<Self>, bytes: u64) -> Result<Charge> {
         let budget = self.budget.unwrap_or(u64::MAX);
         let add = |held: u64| held.checked_add(bytes).filter(|&total| total <= budget);
-        self.allocated.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).map(drop).map_err(|held| {
+        self.allocated.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).map(|_| Charge { bytes, context: Arc::clone(self) }).map_err(|held| {
             error!(
                 OutOfMemory,
                 "{bytes} more bytes do not fit in the device's memory budget of {budget}, of which {held} are in use"
             )
         })
+    }
+}
+
+/// Device memory that counts towards the budget until this is dropped. It keeps the device open.
+pub(super) struct Charge {
+    bytes: u64,
+    pub context: Arc<Context>,
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.context.allocated.fetch_sub(self.bytes, Ordering::Relaxed);
     }
 }

@@ -30,6 +30,25 @@ pub(super) struct Engine {
     pub pool: Arc<Pool>,
 }
 
+impl Engine {
+    /// If memory has run out, takes back that of spares and queued work, and tries again.
+    pub fn allocate<T>(
+        &self,
+        allocate: impl Fn() -> Result<T>,
+        submit_batch: impl FnOnce() -> Result<()>,
+    ) -> Result<T> {
+        match allocate() {
+            Err(error) if error.status() == Status::OutOfMemory => {
+                submit_batch()?;
+                self.queue.wait(self.queue.last_submitted(), &mut Patience::new(None))?;
+                self.pool.trim();
+                allocate()
+            }
+            outcome => outcome,
+        }
+    }
+}
+
 /// A copy between the caller's memory and a slot.
 #[derive(Clone, Copy)]
 struct HostCopy {
@@ -86,8 +105,24 @@ impl Step {
     /// # Safety
     /// The bytes stay readable until the conveyor has finished or been dropped.
     pub unsafe fn fill(&mut self, host: *const u8, len: u64) -> Region {
+        // SAFETY: passed on from the caller.
+        unsafe { self.fill_rows(host, len, len, 1) }
+    }
+
+    /// Like [`Self::fill`], for rows that lie `pitch` bytes apart. They are staged with no gaps.
+    ///
+    /// # Safety
+    /// As for [`Self::fill`].
+    pub unsafe fn fill_rows(&mut self, host: *const u8, pitch: u64, row_bytes: u64, rows: u64) -> Region {
+        let len = row_bytes * rows;
         let (offset, padded) = (self.reserve(len), len.next_multiple_of(4));
-        self.fills.push(HostCopy { host: host.cast_mut(), offset, len });
+        let (run, runs) = if pitch == row_bytes { (len, 1) } else { (row_bytes, rows) };
+        let copy = |index: u64| HostCopy {
+            host: host.cast_mut().wrapping_add((index * pitch) as usize),
+            offset: offset + index * run,
+            len: run,
+        };
+        self.fills.extend((0..runs).map(copy));
         if padded > len {
             self.fills.push(HostCopy { host: std::ptr::null_mut(), offset: offset + len, len: padded - len });
         }

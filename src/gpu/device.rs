@@ -17,7 +17,7 @@ use super::pool::Pool;
 use super::queue::Queue;
 use super::schedule::Batch;
 use super::staging::Staging;
-use super::{pinned, process, program, registry};
+use super::{pinned, process, program, registry, sampler};
 use crate::error::Result;
 
 const MIB: u64 = 1 << 20;
@@ -37,6 +37,7 @@ pub(super) struct Shared {
     pub batch: Batch,
     pub programs: program::Cache,
     pub builtins: Builtins,
+    pub samplers: sampler::Cache,
     /// How much device memory one operation should take for copies, where it has the choice.
     pub working_bytes: u64,
     pub engine: Arc<Engine>,
@@ -46,7 +47,7 @@ pub(super) struct Shared {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MemoryUse {
-    /// Device memory in buffers and kept for reuse. A memory budget bounds this.
+    /// Device memory in buffers and arrays, and kept for reuse. A memory budget bounds this.
     pub device_bytes: u64,
     /// Host memory that transfers pass through, at most 256 MiB.
     pub staging_bytes: u64,
@@ -88,6 +89,7 @@ impl Device {
             batch: Batch::new(&engine),
             programs: program::Cache::default(),
             builtins: Builtins::default(),
+            samplers: sampler::Cache::default(),
             working_bytes,
             engine,
         };

@@ -58,6 +58,9 @@ pub(super) const OPTIONAL_FEATURES: Wgpu = Wgpu::SHADER_F16
     .union(Wgpu::SHADER_FLOAT32_ATOMIC)
     .union(Wgpu::SHADER_INT64_ATOMIC_ALL_OPS)
     .union(Wgpu::SHADER_INT64_ATOMIC_MIN_MAX)
+    .union(Wgpu::FLOAT32_FILTERABLE)
+    .union(Wgpu::TEXTURE_FORMAT_16BIT_NORM)
+    .union(Wgpu::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES)
     .union(Wgpu::MEMORY_DECORATION_COHERENT)
     .union(Wgpu::MEMORY_DECORATION_VOLATILE);
 
@@ -119,6 +122,8 @@ impl DeviceInfo {
         }
         choose!(buffer_bytes, storage_binding_bytes, uniform_binding_bytes, storage_bindings, uniform_bindings);
         choose!(workgroup_bytes, workgroup_invocations, workgroup_size[0], workgroup_size[1], workgroup_size[2]);
+        choose!(texture_bindings, storage_texture_bindings, sampler_bindings);
+        choose!(array_extent_1d, array_extent_2d, array_extent_3d, array_layers);
         info.limits.storage_binding_bytes = info.limits.storage_binding_bytes.min(info.limits.buffer_bytes);
         Ok(info)
     }
@@ -134,6 +139,13 @@ fn limits_of(limits: &wgpu::Limits) -> Limits {
         uniform_binding_bytes: limits.max_uniform_buffer_binding_size.min(MAX_BINDING_BYTES),
         storage_bindings: limits.max_storage_buffers_per_shader_stage,
         uniform_bindings: limits.max_uniform_buffers_per_shader_stage,
+        texture_bindings: limits.max_sampled_textures_per_shader_stage.min(MAX_BINDINGS as u32),
+        storage_texture_bindings: limits.max_storage_textures_per_shader_stage.min(MAX_BINDINGS as u32),
+        sampler_bindings: limits.max_samplers_per_shader_stage.min(MAX_BINDINGS as u32),
+        array_extent_1d: limits.max_texture_dimension_1d,
+        array_extent_2d: limits.max_texture_dimension_2d,
+        array_extent_3d: limits.max_texture_dimension_3d,
+        array_layers: limits.max_texture_array_layers,
         workgroup_bytes: limits.max_compute_workgroup_storage_size,
         workgroup_invocations: limits.max_compute_invocations_per_workgroup,
         workgroup_size: [

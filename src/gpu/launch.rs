@@ -1,25 +1,23 @@
-//! The one launch path: binds arguments to a plan, and turns the plan into commands.
+//! The one launch path starts here: arguments are resolved and planned. `lowering` does the rest.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::arg::{Arg, Data, Grid};
+use super::array::Array;
 use super::buffer::Buffer;
-use super::command::{Command, Groups, Pipeline};
-use super::conveyor::{Room, Step};
+use super::command::Pipeline;
 use super::copier::{self, Transfer};
 use super::kernel::Kernel;
 use super::memory::Region;
 use super::operation::HostBytes;
-
 use super::program::Program;
-use super::recorder::Recorder;
-use crate::error::{Error, Result, ensure};
+use super::sampler::{Compare, DeviceSampler};
+use crate::error::{Result, ensure};
 use crate::plan::grid::Extent;
-use crate::plan::limits::{ALIGNMENT, Target};
+use crate::plan::limits::Target;
 use crate::plan::request::{Argument, GridRequest, Origin, Role};
 use crate::plan::{PerBinding, Placement, Plan, Route};
-use crate::shader::control::{self, Position, Window};
 
 const INDIRECT_GRID_BYTES: u64 = 12;
 
@@ -29,24 +27,28 @@ pub(super) enum Place {
     Host(HostBytes),
     Pinned(HostBytes, Region),
     Buffer(Buffer),
+    Array(Array),
+    /// An array, and the copy of it that the kernel reads.
+    Snapshot(Box<[Array; 2]>),
+    Sampler(Arc<DeviceSampler>),
     Nowhere,
 }
 
 impl Place {
     /// Where the device reaches the bytes without the host's help.
-    fn region(&self, bytes: &Range<u64>) -> Option<Region> {
+    pub fn region(&self, bytes: &Range<u64>) -> Option<Region> {
         match self {
             Self::Pinned(_, region) => Some(region.part(bytes.start, bytes.end - bytes.start)),
             Self::Buffer(buffer) => Some(buffer.region().part(bytes.start, bytes.end - bytes.start)),
-            Self::Host(_) | Self::Nowhere => None,
+            _ => None,
         }
     }
 
     /// Null unless the bytes are in host memory.
-    fn address(&self, offset: u64) -> *mut u8 {
+    pub fn address(&self, offset: u64) -> *mut u8 {
         match self {
             Self::Host(bytes) | Self::Pinned(bytes, _) => bytes.start().wrapping_add(offset as usize),
-            Self::Buffer(_) | Self::Nowhere => std::ptr::null_mut(),
+            _ => std::ptr::null_mut(),
         }
     }
 }
@@ -59,8 +61,8 @@ pub(super) struct Launch {
     /// For each of the plan's placements.
     pub places: PerBinding<Place>,
     /// `None` for an empty grid.
-    pipeline: Option<Arc<Pipeline>>,
-    indirect: Option<Buffer>,
+    pub pipeline: Option<Arc<Pipeline>>,
+    pub indirect: Option<Buffer>,
 }
 
 impl Launch {
@@ -101,6 +103,27 @@ impl Launch {
                     buffer.check_device(device)?;
                     (Place::Buffer(buffer.clone()), buffer.origin(), buffer.offset(), buffer.len(), true)
                 }
+                Data::Array(ref array) => {
+                    array.check_device(device)?;
+                    ensure!(
+                        array.extent() == array.texture.extent,
+                        InvalidArgument,
+                        "{} is a region, but a kernel takes only a whole array",
+                        arg.key
+                    );
+                    (Place::Array(array.clone()), Origin::Array(array.texture.facts), 0, 0, true)
+                }
+                Data::Sampler(sampler) => {
+                    let origin =
+                        Origin::Sampler { is_linear: sampler.linear, compares: sampler.compare != Compare::None };
+                    (
+                        Place::Sampler(device.shared.samplers.get(&device.shared.engine.context, sampler)?),
+                        origin,
+                        0,
+                        0,
+                        false,
+                    )
+                }
                 Data::Scratch(len) => {
                     ensure!(
                         arg.role == Role::Scratch,
@@ -126,12 +149,18 @@ impl Launch {
         let plan =
             Plan::new(&program.shader.reflection, &Target { working_bytes, ..program.target }, request, &arguments)?;
         let runs = !plan.extent.is_some_and(Extent::is_empty);
+        let mut ordered = PerBinding::new();
+        for placement in &plan.placements {
+            ordered.push(match (placement.route, std::mem::replace(&mut places[placement.argument], Place::Nowhere)) {
+                (Route::Snapshot, Place::Array(array)) => {
+                    let copy = Array::new(device, array.shape(), array.extent(), array.format())?;
+                    Place::Snapshot(Box::new([array, copy]))
+                }
+                (_, place) => place,
+            });
+        }
         Ok(Self {
-            places: plan
-                .placements
-                .iter()
-                .map(|placement| std::mem::replace(&mut places[placement.argument], Place::Nowhere))
-                .collect(),
+            places: ordered,
             pipeline: runs.then(|| program.pipeline(plan.variant)).transpose()?,
             program: Arc::clone(program),
             plan,
@@ -139,12 +168,12 @@ impl Launch {
         })
     }
 
-    fn bindings(&self) -> impl Iterator<Item = (&Placement, &Place)> {
+    pub fn bindings(&self) -> impl Iterator<Item = (&Placement, &Place)> {
         self.plan.placements.iter().zip(&self.places)
     }
 
-    pub fn uses_buffers(&self) -> bool {
-        self.indirect.is_some() || self.places.iter().any(|place| matches!(place, Place::Buffer(_)))
+    pub fn uses_resident_data(&self) -> bool {
+        self.indirect.is_some() || self.places.iter().any(|place| matches!(place, Place::Buffer(_) | Place::Array(_)))
     }
 
     /// The position of the first binding whose host memory does not travel with the commands.
@@ -174,42 +203,6 @@ impl Launch {
         }
     }
 
-    /// # Safety
-    /// The host memory that the launch was made with stays valid until the recorder's conveyor
-    /// has finished. For parameters, until this returns.
-    pub unsafe fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
-        let Some(pipeline) = &self.pipeline else { return Ok(()) };
-        let mut run = Run { launch: self, pipeline, recorder, copies: PerBinding::new() };
-        run.reserve_copies().map_err(Error::before_start)?;
-        let groups = self.plan.extent.map_or(1, |extent| extent.groups[0]);
-        let is_whole = |placement: &Placement| placement.window_bytes.is_none();
-        let windows =
-            self.plan.placements.iter().filter_map(|placement| Some(placement.len.div_ceil(placement.window_bytes?)));
-        let groups_with_data = windows.max().unwrap_or(0);
-        // SAFETY: passed on from the caller.
-        unsafe {
-            run.bring_in(&(0..groups), is_whole)?;
-            let mut first = 0;
-            while first < groups {
-                // Past the end of every array there is nothing to move, so the rest runs at once.
-                let end = if u64::from(first) < groups_with_data {
-                    first.saturating_add(self.plan.chunk_groups).min(groups)
-                } else {
-                    groups
-                };
-                run.bring_in(&(first..end), |placement| !is_whole(placement))?;
-                run.dispatch(first..end)?;
-                run.bring_out(&(first..end), |placement| !is_whole(placement))?;
-                if end < groups && self.first_host_transfer().is_some() {
-                    run.recorder.conveyor.submit()?;
-                    run.recorder.conveyor.check_fault()?;
-                }
-                first = end;
-            }
-            run.bring_out(&(0..groups), is_whole)
-        }
-    }
-
     /// Zeros the parts of outputs that no chunk covered. Call once the launch has succeeded.
     ///
     /// # Safety
@@ -229,200 +222,6 @@ impl Launch {
             if rest.len > 0 {
                 // SAFETY: an output is writable host memory of at least the placement's length.
                 unsafe { copier::run(&[rest]) };
-            }
-        }
-    }
-}
-
-/// One recording of a launch.
-struct Run<'a, 'b> {
-    launch: &'a Launch,
-    pipeline: &'a Arc<Pipeline>,
-    recorder: &'a mut Recorder<'b>,
-    /// The device memory of each copied binding. For another windowed one, a stand-in that is
-    /// bound once the window has passed the end of the array.
-    copies: PerBinding<Option<Region>>,
-}
-
-impl Run<'_, '_> {
-    fn reserve_copies(&mut self) -> Result<()> {
-        let Launch { plan, program, .. } = self.launch;
-        let groups = plan.extent.map_or(1, |extent| extent.groups[0]);
-        for (placement, binding) in plan.placements.iter().zip(program.shader.reflection.used()) {
-            let runs_out = placement.window_bytes.is_some_and(|bytes| placement.len.div_ceil(bytes) < groups.into());
-            let len = match placement.route {
-                Route::Copied => Some(placement.bytes_for(&(0..plan.chunk_groups)).end),
-                _ => runs_out.then_some(binding.min_size.into()),
-            };
-            self.copies.push(len.map(|len| self.recorder.temporary(len)).transpose()?);
-        }
-        Ok(())
-    }
-
-    /// Gives the chosen bindings their contents for a range of workgroups.
-    ///
-    /// # Safety
-    /// As for [`Launch::record`].
-    unsafe fn bring_in(&mut self, groups: &Range<u32>, is_chosen: impl Fn(&Placement) -> bool) -> Result<()> {
-        for ((placement, place), copy) in self.launch.bindings().zip(&self.copies) {
-            let bytes = placement.bytes_for(groups);
-            if !is_chosen(placement) || bytes.is_empty() {
-                continue;
-            }
-            let len = bytes.end - bytes.start;
-            match (placement.route, copy, place.region(&bytes)) {
-                (Route::InPlace, _, Some(region)) if !placement.loads => {
-                    self.recorder.push(Command::Zero(region))?;
-                    self.recorder.conveyor.writes_pinned = true;
-                }
-                (Route::Copied, Some(copy), _) if !placement.loads => {
-                    self.recorder.push(Command::Zero(copy.part(0, len).widened(4)))?
-                }
-                (Route::Copied, Some(copy), Some(region)) => {
-                    if !len.is_multiple_of(4) {
-                        self.recorder.push(Command::Zero(copy.part(len / 4 * 4, 4)))?;
-                    }
-                    self.recorder.copy(&region, &copy.part(0, len))?;
-                }
-                (Route::Copied, Some(copy), None) => {
-                    // SAFETY: the bytes lie within the argument.
-                    unsafe { self.recorder.upload(place.address(bytes.start), len, copy) }?
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    /// Takes back the results of the chosen bindings for a range of workgroups.
-    ///
-    /// # Safety
-    /// As for [`Launch::record`].
-    unsafe fn bring_out(&mut self, groups: &Range<u32>, is_chosen: impl Fn(&Placement) -> bool) -> Result<()> {
-        for ((placement, place), copy) in self.launch.bindings().zip(&self.copies) {
-            let bytes = placement.bytes_for(groups);
-            let (Route::Copied, Some(copy)) = (placement.route, copy) else { continue };
-            if !is_chosen(placement) || !placement.stores || bytes.is_empty() {
-                continue;
-            }
-            let result = copy.part(0, bytes.end - bytes.start);
-            let is_pinned = matches!(place, Place::Pinned(..));
-            let can_fail = self.launch.program.target.can_fail || self.launch.indirect.is_some();
-            // Staging holds a result back from the caller's memory until the report is checked.
-            match place.region(&bytes).filter(|_| !(is_pinned && can_fail)) {
-                Some(region) => {
-                    self.recorder.copy(&result, &region)?;
-                    self.recorder.conveyor.writes_pinned |= is_pinned;
-                }
-                // SAFETY: the bytes lie within the argument, which the plan found writable.
-                None => unsafe { self.recorder.download(&result, place.address(bytes.start)) }?,
-            }
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    /// As for [`Launch::record`].
-    unsafe fn dispatch(&mut self, groups: Range<u32>) -> Result<()> {
-        let Launch { plan, program, indirect, .. } = self.launch;
-        if let Some(grid) = indirect {
-            let counts = self.recorder.checked_grid(&grid.region(), program.target.max_groups)?;
-            // SAFETY: passed on from the caller.
-            return unsafe { self.dispatch_one(&groups, None, Groups::Indirect(counts)) };
-        }
-        let extent = plan.extent.expect("a grid is direct or indirect");
-        for tile in extent.tiles(groups.clone(), program.target.max_groups) {
-            let (width, [x, y, z]) = (program.shader.reflection.workgroup_size[0], tile.groups);
-            let control = plan.variant.needs_control().then_some(Position {
-                first_group: tile.first,
-                groups: extent.groups,
-                last_lanes: extent.last_lanes,
-                skipped_lanes: plan.skew,
-                running_lanes: x.wrapping_mul(width),
-            });
-            // SAFETY: passed on from the caller.
-            unsafe { self.dispatch_one(&groups, control, Groups::Direct([x + plan.skew.div_ceil(width), y, z])) }?;
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    /// As for [`Launch::record`].
-    unsafe fn dispatch_one(&mut self, chunk: &Range<u32>, control: Option<Position>, groups: Groups) -> Result<()> {
-        let launch = self.launch;
-        let rows = control.map(|position| control::encode(position, &self.windows(chunk)));
-        let rows: &[u8] = bytemuck::cast_slice(rows.as_deref().unwrap_or_default());
-        let room_for = |route: Route| -> u64 {
-            let placements = launch.plan.placements.iter().filter(|placement| placement.route == route);
-            placements
-                .map(|placement| placement.bytes_for(chunk))
-                .map(|bytes| (bytes.end - bytes.start).next_multiple_of(ALIGNMENT))
-                .sum()
-        };
-        let room =
-            Room { staging: room_for(Route::Mapped), parameters: room_for(Route::Parameter) + rows.len() as u64 };
-        let step = self.recorder.conveyor.step(room)?;
-        let mut bindings = PerBinding::new();
-        for (((placement, place), copy), binding) in
-            launch.bindings().zip(&self.copies).zip(launch.program.shader.reflection.used())
-        {
-            let bytes = placement.bytes_for(chunk);
-            bindings.push(match copy {
-                Some(stand_in) if bytes.is_empty() => stand_in.part(0, binding.min_size.into()).widened(4),
-                Some(copy) if placement.route == Route::Copied => copy.part(0, bytes.end - bytes.start).widened(4),
-                // SAFETY: passed on from the caller.
-                _ => unsafe { bind_directly(step, placement, place, &bytes) },
-            });
-        }
-        if !rows.is_empty() {
-            bindings.push(step.parameter(rows));
-        }
-        if launch.program.target.can_fail {
-            bindings.push(step.report(&self.recorder.device.engine.context)?);
-        }
-        step.commands.push(Command::Dispatch { pipeline: Arc::clone(self.pipeline), bindings, groups });
-        let writes_pinned = |(placement, place): (&Placement, &Place)| {
-            placement.route == Route::InPlace && placement.stores && matches!(place, Place::Pinned(..))
-        };
-        self.recorder.conveyor.writes_pinned |= launch.bindings().any(writes_pinned);
-        Ok(())
-    }
-
-    fn windows(&self, chunk: &Range<u32>) -> PerBinding<Window> {
-        let bindings = self.launch.plan.placements.iter().zip(self.launch.program.shader.reflection.used());
-        let windows = bindings.filter_map(|(placement, binding)| {
-            let stride = u64::from(binding.tail?.stride);
-            let first = u64::from(chunk.start) * placement.window_bytes? / stride;
-            // Past the end, this puts every index just outside the stand-in.
-            let shift = if placement.bytes_for(chunk).is_empty() {
-                u64::from(binding.min_size).next_multiple_of(4) / stride
-            } else {
-                0
-            };
-            let array_length = placement.len.next_multiple_of(4) / stride;
-            Some(Window { first: first.wrapping_sub(shift) as u32, array_length: array_length as u32 })
-        });
-        windows.collect()
-    }
-}
-
-/// # Safety
-/// As for [`Launch::record`].
-unsafe fn bind_directly(step: &mut Step, placement: &Placement, place: &Place, bytes: &Range<u64>) -> Region {
-    let (host, len) = (place.address(bytes.start), bytes.end - bytes.start);
-    // SAFETY: the bytes lie within the argument, which the plan found writable if it stores.
-    unsafe {
-        match placement.route {
-            Route::Parameter => step.parameter(std::slice::from_raw_parts(host, len as usize)),
-            Route::Mapped => {
-                let region = step.fill(if placement.loads { host } else { std::ptr::null() }, len);
-                if placement.stores {
-                    step.drain(&region.part(0, len), host);
-                }
-                region
-            }
-            Route::InPlace | Route::Copied => {
-                place.region(bytes).expect("only the device's own memory stays in place").widened(4)
             }
         }
     }

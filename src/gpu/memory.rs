@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use wgpu::{BufferUsages, MapMode};
 
-use super::context::Context;
+use super::context::{Charge, Context};
 use super::gl_thread::Confined;
 use super::{portable, unique_id, vulkan};
 use crate::error::Result;
@@ -33,10 +33,10 @@ pub(super) struct Allocation {
     /// Set under the Vulkan executor.
     pub native: Option<vulkan::Memory>,
     buffer: Confined<Destroying>,
-    charged: u64,
+
     /// Imported host pages, which must outlive the buffer.
     _pages: Option<Arc<dyn Any + Send + Sync>>,
-    context: Arc<Context>,
+    charge: Charge,
 }
 
 /// Frees the memory at once, though a cached bind group may still name the buffer.
@@ -51,8 +51,7 @@ impl Drop for Destroying {
 impl Allocation {
     /// The contents are undefined. `size` is a multiple of four.
     pub fn new(context: &Arc<Context>, purpose: Purpose, size: u64) -> Result<Arc<Self>> {
-        let charged = if purpose == Purpose::Data { size } else { 0 };
-        context.charge(charged)?;
+        let charge = context.charge(if purpose == Purpose::Data { size } else { 0 })?;
         let created = context.with_wgpu(|device, _| {
             match &context.vulkan {
                 Some(vulkan) => vulkan.allocate(device, purpose, size).map(|(buffer, native)| (buffer, Some(native))),
@@ -75,18 +74,8 @@ impl Allocation {
             }
             .map(|(buffer, native)| (context.confined(Destroying(buffer)), native))
         });
-        let (buffer, native) = context.note(created).inspect_err(|_| {
-            context.allocated.fetch_sub(charged, Ordering::Relaxed);
-        })?;
-        Ok(Arc::new(Self {
-            id: unique_id(),
-            size,
-            native,
-            buffer,
-            charged,
-            _pages: None,
-            context: Arc::clone(context),
-        }))
+        let (buffer, native) = context.note(created)?;
+        Ok(Arc::new(Self { id: unique_id(), size, native, buffer, _pages: None, charge }))
     }
 
     /// Lets the device reach host memory, where the driver can. Also returns the address of the
@@ -114,9 +103,8 @@ impl Allocation {
             size,
             native: Some(native),
             buffer,
-            charged: 0,
             _pages: Some(pages),
-            context: Arc::clone(context),
+            charge: context.charge(0).ok()?,
         };
         Some((Arc::new(allocation), address))
     }
@@ -135,7 +123,7 @@ impl Allocation {
     pub fn mapped<T>(&self, mode: MapMode, len: u64, access: impl FnOnce(NonNull<u8>) -> T) -> Result<T> {
         match self.native.and_then(|native| native.mapping()) {
             Some(address) => Ok(access(address)),
-            None => portable::mapped(&self.context, self.wgpu(), mode, len, access),
+            None => portable::mapped(&self.charge.context, self.wgpu(), mode, len, access),
         }
     }
 
@@ -143,7 +131,7 @@ impl Allocation {
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         assert!(bytes.len() as u64 <= self.size);
         let Some(address) = self.native.and_then(|native| native.mapping()) else {
-            return self.context.with_wgpu(|_, queue| {
+            return self.charge.context.with_wgpu(|_, queue| {
                 queue.write_buffer(self.wgpu(), 0, bytes);
                 Ok(())
             });
@@ -153,12 +141,6 @@ impl Allocation {
         // Stores to write-combined memory can linger in this core, and another may submit.
         std::sync::atomic::fence(Ordering::SeqCst);
         Ok(())
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        self.context.allocated.fetch_sub(self.charged, Ordering::Relaxed);
     }
 }
 
@@ -189,5 +171,24 @@ impl Region {
 
     pub fn is_whole_words(&self) -> bool {
         (self.offset | self.len).is_multiple_of(4)
+    }
+}
+
+/// Rows that start at the start of a region, `pitch` bytes apart.
+#[derive(Clone)]
+pub(super) struct Pitched {
+    pub region: Region,
+    pub pitch: u64,
+}
+
+impl Pitched {
+    pub fn skipping(&self, rows: u64, bytes: u64) -> Self {
+        let skipped = rows * self.pitch + bytes;
+        Self { region: self.region.part(skipped, self.region.len - skipped), pitch: self.pitch }
+    }
+
+    /// From the start of the first row to the end of the last.
+    pub fn span(&self, row_bytes: u64, rows: u64) -> Region {
+        self.region.part(0, (rows - 1) * self.pitch + row_bytes)
     }
 }

@@ -6,6 +6,8 @@
 
 pub(crate) mod adapter;
 pub(crate) mod arg;
+pub(crate) mod array;
+mod array_transfer;
 pub(crate) mod buffer;
 mod builtin;
 mod command;
@@ -21,6 +23,7 @@ pub(crate) mod interrupt;
 pub(crate) mod kernel;
 mod lane;
 mod launch;
+mod lowering;
 mod memory;
 mod operation;
 pub(crate) mod pinned;
@@ -32,9 +35,11 @@ mod program;
 mod queue;
 mod recorder;
 pub(crate) mod registry;
+pub(crate) mod sampler;
 mod schedule;
 pub(crate) mod sequence;
 mod staging;
+mod texture;
 mod vulkan;
 
 use std::sync::atomic::{AtomicU64, Ordering};

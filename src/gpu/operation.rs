@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::array_transfer::ArrayTransfer;
 use super::buffer::Buffer;
 use super::device::Device;
 use super::launch::Launch;
@@ -51,6 +52,7 @@ impl HostBytes {
 #[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
 pub(super) enum Operation {
     Launch(Launch),
+    Array(ArrayTransfer),
     Write {
         from: HostBytes,
         pinned: Option<Region>,
@@ -81,7 +83,8 @@ impl Operation {
     /// Whether it needs no host memory once it is recorded, so that the call need not wait.
     pub fn is_batched(&self) -> bool {
         match self {
-            Self::Launch(launch) => launch.uses_buffers() && launch.first_host_transfer().is_none(),
+            Self::Launch(launch) => launch.uses_resident_data() && launch.first_host_transfer().is_none(),
+            Self::Array(transfer) => transfer.is_pinned().is_none(),
             Self::Write { .. } | Self::Read { .. } => false,
             Self::Copy { .. } | Self::Fill { .. } | Self::Initialise { .. } => true,
         }
@@ -90,7 +93,8 @@ impl Operation {
     /// Whether its results depend on earlier work, and so on that work's success.
     pub fn reads_buffers(&self) -> bool {
         match self {
-            Self::Launch(launch) => launch.uses_buffers(),
+            Self::Launch(launch) => launch.uses_resident_data(),
+            Self::Array(transfer) => matches!(transfer, ArrayTransfer::Read { .. }),
             Self::Read { .. } | Self::Copy { .. } => true,
             Self::Write { .. } | Self::Fill { .. } | Self::Initialise { .. } => false,
         }
@@ -100,6 +104,7 @@ impl Operation {
     pub fn uses_pinned(&self) -> bool {
         match self {
             Self::Launch(launch) => launch.uses_pinned(),
+            Self::Array(transfer) => transfer.is_pinned() == Some(true),
             Self::Write { pinned, .. } | Self::Read { pinned, .. } => pinned.is_some(),
             _ => false,
         }
@@ -108,6 +113,7 @@ impl Operation {
     pub fn step_bytes(&self) -> u64 {
         match self {
             Self::Launch(launch) => launch.plan.step_bytes,
+            Self::Array(transfer) => transfer.step_bytes(),
             Self::Write { to: buffer, pinned: None, .. } | Self::Read { from: buffer, pinned: None, .. } => {
                 step_bytes(buffer.region().widened(4).len)
             }
@@ -123,6 +129,7 @@ impl Operation {
         unsafe {
             match self {
                 Self::Launch(launch) => launch.record(recorder),
+                Self::Array(transfer) => transfer.record(recorder),
                 Self::Write { pinned: Some(region), to, .. } => recorder.copy(region, &to.region()),
                 Self::Write { from, to, .. } => recorder.write(from.start(), &to.region()),
                 Self::Read { from, pinned: Some(region), .. } => {

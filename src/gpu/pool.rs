@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::context::Context;
 use super::memory::{Allocation, Purpose, Region};
 use super::process;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const MAX_SPARES: usize = 256;
 
@@ -47,7 +47,9 @@ impl Pool {
             let mut spares = self.spares.lock();
             spares.iter().rposition(|spare| spare.size == size).and_then(|position| spares.remove(position))
         };
-        let memory = spare.map_or_else(|| Allocation::new(&self.context, Purpose::Data, size), Ok)?;
+        let memory = spare.map_or_else(|| Allocation::new(&self.context, Purpose::Data, size), Ok);
+        let memory =
+            memory.map_err(|cause| Error::new(cause.status(), format!("cannot allocate {bytes} bytes: {cause}")))?;
         Ok(Lease { memory, pool: Arc::clone(self) })
     }
 

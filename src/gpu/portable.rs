@@ -9,12 +9,14 @@ use std::time::Duration;
 use lru::LruCache;
 use wgpu::{MapMode, PollError, PollType, SubmissionIndex};
 
-use super::command::{Command, Compiled, Groups};
+use super::command::{Command, Compiled, Direction, Groups, Resource};
 use super::context::Context;
 use super::gl_thread::Confined;
-use super::memory::Region;
+use super::memory::{Pitched, Region};
+use super::texture::{self, Block, Texture};
 use crate::error::{Result, error};
 use crate::shader::rewrite::{Descriptor, Rewritten};
+use crate::shader::texture::SampleType;
 
 const CACHED_BIND_GROUPS: NonZeroUsize = NonZeroUsize::new(512).unwrap();
 
@@ -28,14 +30,7 @@ impl Pipeline {
         let entries = (0..).zip(&kernel.descriptors).map(|(binding, descriptor)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
-            ty: wgpu::BindingType::Buffer {
-                ty: match *descriptor {
-                    Descriptor::Uniform => wgpu::BufferBindingType::Uniform,
-                    Descriptor::Storage { writable } => wgpu::BufferBindingType::Storage { read_only: !writable },
-                },
-                has_dynamic_offset: false,
-                min_binding_size: None,
-            },
+            ty: binding_type(*descriptor),
             count: None,
         });
         let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
@@ -69,6 +64,37 @@ impl Pipeline {
     }
 }
 
+fn binding_type(descriptor: Descriptor) -> wgpu::BindingType {
+    use wgpu::{BindingType, SamplerBindingType, StorageTextureAccess, TextureSampleType};
+    let buffer = |ty| BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+    match descriptor {
+        Descriptor::Uniform => buffer(wgpu::BufferBindingType::Uniform),
+        Descriptor::Storage { writable } => buffer(wgpu::BufferBindingType::Storage { read_only: !writable }),
+        Descriptor::Sampler { compares: true, .. } => BindingType::Sampler(SamplerBindingType::Comparison),
+        Descriptor::Sampler { filters: true, .. } => BindingType::Sampler(SamplerBindingType::Filtering),
+        Descriptor::Sampler { .. } => BindingType::Sampler(SamplerBindingType::NonFiltering),
+        Descriptor::Texture { declared, writable, filtered } => {
+            let view_dimension = texture::view_dimension(declared.shape);
+            let Some(format) = declared.storage_format else {
+                let sample_type = match declared.sample_type {
+                    SampleType::F32 => TextureSampleType::Float { filterable: filtered },
+                    SampleType::I32 => TextureSampleType::Sint,
+                    SampleType::U32 => TextureSampleType::Uint,
+                    SampleType::Depth => TextureSampleType::Depth,
+                };
+                return BindingType::Texture { sample_type, view_dimension, multisampled: false };
+            };
+            let access = match (declared.readable, writable) {
+                (true, true) => StorageTextureAccess::ReadWrite,
+                (true, false) => StorageTextureAccess::ReadOnly,
+                (false, _) => StorageTextureAccess::WriteOnly,
+            };
+            let format = texture::wgpu_format(format).expect("reflection gives only formats that exist");
+            BindingType::StorageTexture { access, format, view_dimension }
+        }
+    }
+}
+
 type BindGroups = LruCache<Vec<u64>, wgpu::BindGroup>;
 
 pub(super) struct Executor {
@@ -96,6 +122,9 @@ impl Executor {
                     Command::Zero(region) => {
                         encoder.clear_buffer(region.memory.wgpu(), region.offset, Some(region.len))
                     }
+                    Command::ArrayCopy { texture, block, rows, direction } => {
+                        encode_array_copy(&mut encoder, texture, *block, rows, *direction)
+                    }
                     Command::Dispatch { .. } => self.encode_pass(device, &mut encoder, run),
                 }
             }
@@ -118,7 +147,8 @@ impl Executor {
             pass.set_pipeline(&compiled.pipeline);
             pass.set_bind_group(
                 0,
-                bind_groups.get_or_insert(key, || bind_group(device, &compiled.layout, bindings)),
+                bind_groups
+                    .get_or_insert(key, || bind_group(device, &compiled.layout, &pipeline.descriptors, bindings)),
                 &[],
             );
             match groups {
@@ -136,14 +166,52 @@ impl Executor {
     }
 }
 
-fn bind_group(device: &wgpu::Device, layout: &wgpu::BindGroupLayout, bindings: &[Region]) -> wgpu::BindGroup {
-    let entries = (0..).zip(bindings).map(|(binding, region)| wgpu::BindGroupEntry {
+fn encode_array_copy(
+    encoder: &mut wgpu::CommandEncoder,
+    texture: &Texture,
+    block: Block,
+    rows: &Pitched,
+    direction: Direction,
+) {
+    let Block { origin: [x, y, z], extent: [width, height, depth_or_array_layers] } = block;
+    let array = wgpu::TexelCopyTextureInfo { origin: wgpu::Origin3d { x, y, z }, ..texture.wgpu().as_image_copy() };
+    let layout = wgpu::TexelCopyBufferLayout {
+        offset: rows.region.offset,
+        bytes_per_row: Some(rows.pitch as u32),
+        rows_per_image: Some(height),
+    };
+    let (buffer, extent) = (
+        wgpu::TexelCopyBufferInfo { buffer: rows.region.memory.wgpu(), layout },
+        wgpu::Extent3d { width, height, depth_or_array_layers },
+    );
+    match direction {
+        Direction::In => encoder.copy_buffer_to_texture(buffer, array, extent),
+        Direction::Out => encoder.copy_texture_to_buffer(array, buffer, extent),
+    }
+}
+
+fn bind_group(
+    device: &wgpu::Device,
+    layout: &wgpu::BindGroupLayout,
+    descriptors: &[Descriptor],
+    bindings: &[Resource],
+) -> wgpu::BindGroup {
+    let entries = (0..).zip(bindings).zip(descriptors).map(|((binding, resource), descriptor)| wgpu::BindGroupEntry {
         binding,
-        resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-            buffer: region.memory.wgpu(),
-            offset: region.offset,
-            size: NonZeroU64::new(region.len),
-        }),
+        resource: match (resource, descriptor) {
+            (Resource::Memory(Region { memory, offset, len }), _) => {
+                wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                    buffer: memory.wgpu(),
+                    offset: *offset,
+                    size: NonZeroU64::new(*len),
+                })
+            }
+            (Resource::Sampler(sampler), _) => wgpu::BindingResource::Sampler(&sampler.wgpu),
+            (Resource::Texture(texture), Descriptor::Texture { declared, .. }) => {
+                wgpu::BindingResource::TextureView(texture.view(declared.shape))
+            }
+            (Resource::Texture(_), _) => unreachable!("the plan matches arrays to textures"),
+        },
     });
     device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries.collect::<Vec<_>>() })
 }

@@ -12,7 +12,7 @@ use super::command::{Compiled, Pipeline};
 use super::context::Context;
 use super::device::Shared;
 use super::{portable, process, unique_id, vulkan};
-use crate::error::{Result, ensure};
+use crate::error::{Result, Status, ensure, error};
 use crate::plan::limits::Target;
 use crate::shader::rewrite::{Guards, Variant};
 use crate::shader::{Shader, source};
@@ -114,10 +114,12 @@ impl Program {
         let stack_bytes = source::stack_size(source.text.len());
         let compile = || Shader::compile(source.text, source.entry_point, source.constants, context.capabilities);
         let shader = process::on_large_stack(stack_bytes, compile)?;
+        let used = shader.reflection.used();
+        let is_all_memory = used.iter().all(|binding| binding.kind.is_memory());
         let native = context
             .vulkan
             .as_ref()
-            .filter(|vulkan| shader.reflection.used().len() + HIDDEN_BINDINGS <= vulkan.max_descriptors);
+            .filter(|vulkan| is_all_memory && used.len() + HIDDEN_BINDINGS <= vulkan.max_descriptors);
         let driver = &context.driver_limits;
         let target = Target {
             limits: context.info.limits,
@@ -163,8 +165,13 @@ impl Program {
         let compiled = if self.runs_natively {
             context.confined(Compiled::Vulkan(context.note(vulkan::Pipeline::new(context, &rewritten))?))
         } else {
-            context.with_wgpu(|device, _| {
+            let compile = |device: &wgpu::Device, _: &wgpu::Queue| {
                 Ok(context.confined(Compiled::Portable(portable::Pipeline::new(device, rewritten))))
+            };
+            // The module is valid, so a refusal here is of something that this backend lacks.
+            context.with_wgpu(compile).map_err(|cause| match cause.status() {
+                Status::Internal => error!(Unsupported, "{} cannot run this kernel: {cause}", context.info),
+                _ => cause,
             })?
         };
         // A driver's compiler sets up its statics over its first few runs.

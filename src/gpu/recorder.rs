@@ -3,10 +3,10 @@
 use super::command::Command;
 use super::conveyor::{Conveyor, Room};
 use super::device::Shared;
-use super::interrupt::Patience;
+
 use super::memory::Region;
 use super::pool::Lease;
-use crate::error::{Result, Status, error};
+use crate::error::Result;
 use crate::plan::limits::ALIGNMENT;
 
 /// The most temporary memory that a copy within one buffer takes.
@@ -32,30 +32,15 @@ impl<'a> Recorder<'a> {
 
     /// Device memory of `len` bytes rounded up to whole words, for as long as the recorder lives.
     pub fn temporary(&mut self, len: u64) -> Result<Region> {
-        let lease = self.lease(len)?;
-        let region = lease.region(0, len.next_multiple_of(4));
-        self.temporaries.push(lease);
-        Ok(region)
-    }
-
-    pub fn lease(&mut self, len: u64) -> Result<Lease> {
         let engine = &self.device.engine;
-        let mut lease = engine.pool.take(len);
-        if lease.as_ref().is_err_and(|error| error.status() == Status::OutOfMemory) {
-            // Spares and the memory of queued work can be had back.
-            self.submit_batch()?;
-            engine.queue.wait(engine.queue.last_submitted(), &mut Patience::new(None))?;
-            engine.pool.trim();
-            lease = engine.pool.take(len).map_err(|cause| match cause.status() {
-                Status::OutOfMemory => error!(OutOfMemory, "cannot allocate {len} bytes: {cause}"),
-                _ => cause,
-            });
-        }
+        let lease = engine.allocate(|| engine.pool.take(len), || self.submit_batch())?;
         // Batched commands may still use the memory, so they have to go first.
         if !self.is_batch {
             self.submit_batch()?;
         }
-        lease
+        let region = lease.region(0, len.next_multiple_of(4));
+        self.temporaries.push(lease);
+        Ok(region)
     }
 
     fn submit_batch(&mut self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Matches arguments to bindings, and refuses those that do not fit.
 
 use super::PerBinding;
-use super::request::{Argument, Element, Key, Role};
+use super::request::{Argument, Element, Key, Origin, Role};
 use crate::error::{Result, ensure, error, list};
 use crate::shader::reflect::{Binding, Reflection, Scalar, Shape, Tail};
 
@@ -18,6 +18,9 @@ pub(super) struct Matched<'a> {
 impl Matched<'_> {
     pub fn overlaps(&self, other: &Self) -> bool {
         let (start, other_start) = (self.argument.start, other.argument.start);
+        if let Origin::Array(_) = self.argument.origin {
+            return self.argument.origin == other.argument.origin;
+        }
         self.argument.shares_memory_with(other.argument)
             && start < other_start + other.len
             && other_start < start + self.len
@@ -83,9 +86,14 @@ pub(super) fn check<'a>(
             }
         })?;
         let argument = &arguments[position];
+        super::textures::check(kernel, binding, argument)?;
         check_role(binding, argument)?;
         kernel.check_element(binding, argument.element)?;
-        let len = if argument.len == 0 && !runs { 0 } else { visible_len(kernel, binding, argument.len)? };
+        let len = if !binding.kind.is_memory() || (argument.len == 0 && !runs) {
+            0
+        } else {
+            visible_len(kernel, binding, argument.len)?
+        };
         let stores = binding.written && matches!(argument.role, Role::Auto | Role::Output);
         let this = Matched { binding, argument, position, len, stores };
         if let Some(other) = matched.iter().find(|other| stores && other.stores && this.overlaps(other)) {

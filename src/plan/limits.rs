@@ -26,6 +26,20 @@ pub struct Limits {
     pub workgroup_invocations: u32,
     /// The largest workgroup along x, y and z.
     pub workgroup_size: [u32; 3],
+    /// The most loaded or sampled textures that a kernel may use.
+    pub texture_bindings: u32,
+    /// The most storage textures that a kernel may use.
+    pub storage_texture_bindings: u32,
+    /// The most samplers that a kernel may use.
+    pub sampler_bindings: u32,
+    /// The longest 1D array.
+    pub array_extent_1d: u32,
+    /// The longest side of a 2D, layered or cube array.
+    pub array_extent_2d: u32,
+    /// The longest side of a 3D array.
+    pub array_extent_3d: u32,
+    /// The most layers or faces in an array.
+    pub array_layers: u32,
 }
 
 /// All that planning knows of the device that will run one kernel.
@@ -63,12 +77,15 @@ impl Limits {
             "the kernel's workgroup variables take {shared} bytes; the device allows {}",
             self.workgroup_bytes
         );
-        let uniforms = kernel.used().iter().filter(|binding| binding.kind == BindingKind::Uniform).count();
-        let counts = [
-            ("uniform", uniforms, self.uniform_bindings),
-            ("storage", kernel.used().len() - uniforms, self.storage_bindings),
+        let allowances: [(&str, &[BindingKind], u32); 5] = [
+            ("uniform", &[BindingKind::Uniform], self.uniform_bindings),
+            ("storage", &[BindingKind::Storage, BindingKind::Immediate], self.storage_bindings),
+            ("texture", &[BindingKind::Texture], self.texture_bindings),
+            ("storage texture", &[BindingKind::StorageTexture], self.storage_texture_bindings),
+            ("sampler", &[BindingKind::Sampler, BindingKind::ComparisonSampler], self.sampler_bindings),
         ];
-        for (kind, count, limit) in counts {
+        for (kind, kinds, limit) in allowances {
+            let count = kernel.used().iter().filter(|binding| kinds.contains(&binding.kind)).count();
             ensure!(
                 count <= limit as usize,
                 Unsupported,

@@ -7,6 +7,7 @@ pub(crate) mod limits;
 pub(crate) mod pacing;
 mod placement;
 pub(crate) mod request;
+mod textures;
 
 use std::ops::Range;
 
@@ -62,6 +63,10 @@ pub(crate) enum Route {
     Mapped,
     /// Copied to device memory and back.
     Copied,
+    /// An array or a sampler.
+    Object,
+    /// A copy of an array that the kernel also writes to.
+    Snapshot,
 }
 
 impl Placement {

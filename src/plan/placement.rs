@@ -10,7 +10,7 @@ use super::request::{Origin, Role};
 use super::{PerBinding, Placement, Plan, Route};
 use crate::error::{Result, error};
 use crate::shader::reflect::{BindingKind, Reflection, Shape};
-use crate::shader::rewrite::Variant;
+use crate::shader::rewrite::{Variant, mask};
 
 /// A GPU's, in bytes.
 const CACHE_LINE: u64 = 128;
@@ -53,6 +53,7 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
         plan.chunk_groups = placer.chunk_groups(&plan.placements);
     }
     placer.size_steps(&mut plan, is_streamed || fits_one_dispatch);
+    plan.variant.unfiltered = super::textures::check_filtering(all)?;
     plan.skew = placer.skew(&plan.placements).unwrap_or(0);
     plan.variant.skewed = plan.skew > 0;
     plan.variant.split = is_streamed || !fits_one_dispatch;
@@ -66,10 +67,6 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
 /// The fewest workgroups whose share of a binding is a multiple of [`ALIGNMENT`].
 fn granule(bytes_per_group: u64) -> u64 {
     ALIGNMENT >> bytes_per_group.trailing_zeros().min(ALIGNMENT.ilog2())
-}
-
-fn mask(bits: impl Iterator<Item = bool>) -> u64 {
-    bits.enumerate().map(|(position, bit)| u64::from(bit) << position).sum()
 }
 
 impl Placer<'_> {
@@ -96,6 +93,8 @@ impl Placer<'_> {
         let maps = self.target.binds_host_memory && self.is_touched_once(this);
         let room = len.next_multiple_of(ALIGNMENT);
         match argument.origin {
+            Origin::Array(_) if self.overwriters(this).next().is_some() => Route::Snapshot,
+            Origin::Array(_) | Origin::Sampler { .. } => Route::Object,
             Origin::Scratch => Route::Copied,
             Origin::Buffer { .. } if self.can_stay(this) => Route::InPlace,
             Origin::Buffer { .. } => Route::Copied,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::shader::reflect::Scalar;
+use crate::shader::texture::{ArrayShape, Format};
 
 /// What a launch does with an argument in host memory.
 #[repr(C)]
@@ -66,6 +67,25 @@ pub(crate) enum Origin {
         size: u64,
     },
     Scratch,
+    Array(ArrayFacts),
+    Sampler {
+        is_linear: bool,
+        compares: bool,
+    },
+}
+
+/// An array, and what its device can do with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ArrayFacts {
+    pub id: u64,
+    pub shape: ArrayShape,
+    pub format: Format,
+    pub can_filter: bool,
+    /// As a `read`, a `write` and a `read_write` storage texture.
+    pub can_load: bool,
+    pub can_store: bool,
+    pub can_update: bool,
+    pub shows_faces_as_layers: bool,
 }
 
 /// What the caller says that its data is made of.

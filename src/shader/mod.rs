@@ -10,6 +10,7 @@ pub(crate) mod reflect;
 pub(crate) mod report;
 pub(crate) mod rewrite;
 pub(crate) mod source;
+pub(crate) mod texture;
 
 use std::ops::Range;
 
@@ -56,7 +57,7 @@ impl Shader {
             )
         })?;
         let demands = complexity::measure(&module, &info)?;
-        let reflection = reflect::reflect(&declared, &module, demands, &access::analyse(&module))?;
+        let reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module))?;
         Ok(Self { module, info, capabilities, reflection })
     }
 }

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::fmt;
 
 use naga::common::wgsl::TypeContext;
+use naga::valid::ModuleInfo;
 use naga::{AddressSpace, ArraySize, GlobalVariable, Handle, Module, ScalarKind, TypeInner};
 
 use super::access::{Access, Analysis, Traits};
 use super::complexity::Demands;
-use crate::error::{Result, ensure, error};
+use super::texture::TextureDeclaration;
+use crate::error::{Result, ensure};
 
 /// The most bindings that one entry point may use.
 pub(crate) const MAX_BINDINGS: usize = 64;
@@ -38,7 +40,7 @@ pub struct Binding {
     pub name: String,
     /// Its `@group` and `@binding`. An immediate has neither.
     pub slot: Option<(u32, u32)>,
-    /// Its address space.
+    /// What kind of variable it is.
     pub kind: BindingKind,
     /// Whether the entry point refers to it. If not, a launch may leave it out.
     pub used: bool,
@@ -50,10 +52,14 @@ pub struct Binding {
     pub min_size: u32,
     /// The runtime-sized array that it is or ends with.
     pub tail: Option<Tail>,
+    /// What it declares, if it is a texture.
+    pub texture: Option<TextureDeclaration>,
     pub(crate) access: Access,
+    /// For a sampler, a bit for each used binding that it samples.
+    pub(crate) samples: u64,
 }
 
-/// The address space of a binding.
+/// What kind of variable a binding is.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -64,6 +70,14 @@ pub enum BindingKind {
     Uniform = 1,
     /// `var<immediate>`
     Immediate = 2,
+    /// A texture that is loaded or sampled.
+    Texture = 3,
+    /// `texture_storage_*`
+    StorageTexture = 4,
+    /// `sampler`
+    Sampler = 5,
+    /// `sampler_comparison`
+    ComparisonSampler = 6,
 }
 
 /// The runtime-sized array at the end of a binding.
@@ -143,6 +157,13 @@ pub enum Scalar {
     U16 = 9,
 }
 
+impl BindingKind {
+    /// Whether it is bound to bytes, and not to an array or a sampler.
+    pub(crate) fn is_memory(self) -> bool {
+        matches!(self, Self::Storage | Self::Uniform | Self::Immediate)
+    }
+}
+
 impl Scalar {
     pub(crate) const ALL: [Self; 9] =
         [Self::F32, Self::I32, Self::U32, Self::F16, Self::F64, Self::I64, Self::U64, Self::I16, Self::U16];
@@ -211,8 +232,14 @@ pub(super) fn bound_variables(module: &Module) -> impl Iterator<Item = (Handle<G
     module.global_variables.iter().filter(move |(_, variable)| is_bound(variable))
 }
 
-/// `kept` is what remains of `declared` for one entry point, and `analysis` is of `kept`.
-pub(super) fn reflect(declared: &Module, kept: &Module, demands: Demands, analysis: &Analysis) -> Result<Reflection> {
+/// `kept` is what remains of `declared` for one entry point, and the rest is of `kept`.
+pub(super) fn reflect(
+    declared: &Module,
+    kept: &Module,
+    info: &ModuleInfo,
+    demands: Demands,
+    analysis: &Analysis,
+) -> Result<Reflection> {
     let types: Vec<Type> = declared.types.iter().map(|(handle, _)| reflect_type(declared, handle)).collect();
     let accesses: HashMap<_, Access> =
         bound_variables(kept).map(|(handle, variable)| (&variable.name, analysis.accesses[handle.index()])).collect();
@@ -228,12 +255,24 @@ pub(super) fn reflect(declared: &Module, kept: &Module, demands: Demands, analys
         let name = variable.name.clone().unwrap_or_default();
         let access = accesses.get(&variable.name).copied();
         let ty = variable.ty.index();
-        let kind = match variable.space {
-            AddressSpace::Storage { .. } => BindingKind::Storage,
-            AddressSpace::Uniform => BindingKind::Uniform,
-            AddressSpace::Immediate => BindingKind::Immediate,
-            _ if access.is_none() => continue,
-            _ => return Err(error!(Unsupported, "`{name}` is a {}; kernels can bind only buffers", types[ty].name)),
+        let mut texture = None;
+        let kind = match (variable.space, &declared.types[variable.ty].inner) {
+            (AddressSpace::Storage { .. }, _) => Some(BindingKind::Storage),
+            (AddressSpace::Uniform, _) => Some(BindingKind::Uniform),
+            (AddressSpace::Immediate, _) => Some(BindingKind::Immediate),
+            (_, TypeInner::Sampler { comparison: false }) => Some(BindingKind::Sampler),
+            (_, TypeInner::Sampler { comparison: true }) => Some(BindingKind::ComparisonSampler),
+            (_, &TypeInner::Image { dim, arrayed, class }) => {
+                texture = TextureDeclaration::of(dim, arrayed, class);
+                texture.map(|(texture, _)| {
+                    texture.storage_format.map_or(BindingKind::Texture, |_| BindingKind::StorageTexture)
+                })
+            }
+            _ => None,
+        };
+        let Some(kind) = kind else {
+            ensure!(access.is_none(), Unsupported, "`{name}` is a {}, which no array can be bound to", types[ty].name);
+            continue;
         };
         bindings.push(Binding {
             name,
@@ -241,14 +280,23 @@ pub(super) fn reflect(declared: &Module, kept: &Module, demands: Demands, analys
             kind,
             used: access.is_some(),
             // Atomics cannot be bound read-only.
-            written: access.is_some_and(|access| access.written || has_atomics[ty]),
+            written: access.is_some_and(|access| {
+                access.written || has_atomics[ty] || texture.is_some_and(|(_, writable)| writable)
+            }),
             ty,
             min_size: types[ty].size,
             tail: tail(&types, ty),
+            texture: texture.map(|(texture, _)| texture),
             access: access.unwrap_or_default(),
+            samples: 0,
         });
     }
     bindings.sort_by_key(|binding| !binding.used);
+    let position =
+        |wanted| bound_variables(kept).position(|(handle, _)| handle == wanted).expect("what is sampled is bound");
+    for pair in &info.get_entry_point(0).sampling_set {
+        bindings[position(pair.sampler)].samples |= 1 << position(pair.image);
+    }
     let entry = &kept.entry_points[0];
     Ok(Reflection {
         entry_point: entry.name.clone(),

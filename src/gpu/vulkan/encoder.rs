@@ -5,7 +5,7 @@ use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use super::Device;
 use super::pipeline::descriptor_type;
 use crate::error::Result;
-use crate::gpu::command::{Command, Compiled, Groups};
+use crate::gpu::command::{Command, Compiled, Groups, Resource};
 use crate::gpu::memory::Region;
 use crate::plan::PerBinding;
 
@@ -31,7 +31,7 @@ fn raw(region: &Region) -> vk::Buffer {
 
 fn stage(command: &Command) -> Stage {
     match command {
-        Command::Copy { .. } | Command::Zero(_) => Stage::TRANSFER,
+        Command::Copy { .. } | Command::Zero(_) | Command::ArrayCopy { .. } => Stage::TRANSFER,
         Command::Dispatch { groups: Groups::Direct(_), .. } => Stage::COMPUTE_SHADER,
         Command::Dispatch { groups: Groups::Indirect(_), .. } => Stage::COMPUTE_SHADER | Stage::DRAW_INDIRECT,
     }
@@ -134,6 +134,7 @@ impl Encoder<'_> {
                     let range = vk::BufferCopy { src_offset: from.offset, dst_offset: to.offset, size: to.len };
                     device.cmd_copy_buffer(self.buffer, raw(from), raw(to), &[range]);
                 }
+                Command::ArrayCopy { .. } => unreachable!("the queue sorts commands by executor"),
                 Command::Zero(region) => device.cmd_fill_buffer(self.buffer, raw(region), region.offset, region.len, 0),
                 Command::Dispatch { pipeline, bindings, groups } => {
                     let Compiled::Vulkan(compiled) = &*pipeline.compiled else {
@@ -160,12 +161,15 @@ impl Encoder<'_> {
         &self,
         layout: vk::PipelineLayout,
         pipeline: &crate::gpu::command::Pipeline,
-        bindings: &[Region],
+        bindings: &[Resource],
     ) {
         assert_eq!(bindings.len(), pipeline.descriptors.len());
-        let ranges = bindings
-            .iter()
-            .map(|region| [vk::DescriptorBufferInfo { buffer: raw(region), offset: region.offset, range: region.len }]);
+        let ranges = bindings.iter().map(|resource| match resource {
+            Resource::Memory(region) => {
+                [vk::DescriptorBufferInfo { buffer: raw(region), offset: region.offset, range: region.len }]
+            }
+            Resource::Texture(_) | Resource::Sampler(_) => unreachable!("wgpu runs the kernels that have textures"),
+        });
         let ranges: PerBinding<_> = ranges.collect();
         let writes = (0..).zip(&ranges).zip(&pipeline.descriptors).map(|((binding, range), &descriptor)| {
             vk::WriteDescriptorSet::default()

@@ -24,6 +24,9 @@ pub(super) fn descriptor_type(descriptor: Descriptor) -> vk::DescriptorType {
     match descriptor {
         Descriptor::Uniform => vk::DescriptorType::UNIFORM_BUFFER,
         Descriptor::Storage { .. } => vk::DescriptorType::STORAGE_BUFFER,
+        Descriptor::Texture { .. } | Descriptor::Sampler { .. } => {
+            unreachable!("wgpu runs the kernels that have textures")
+        }
     }
 }
 

@@ -12,7 +12,8 @@ use naga::{
     StorageAccess, TypeInner,
 };
 
-use super::reflect::{BindingKind, bound_variables};
+use super::reflect::{Binding, BindingKind, bound_variables};
+use super::texture::{SampleType, TextureDeclaration};
 use super::{Shader, control};
 use crate::error::{Result, error};
 use writer::{VEC4U, add_type};
@@ -43,6 +44,8 @@ pub(crate) struct Variant {
     pub windowed: u64,
     /// Inputs that share a buffer with an output, and so must be bound writable.
     pub promoted: u64,
+    /// Float textures whose arrays cannot be filtered.
+    pub unfiltered: u64,
 }
 
 impl Variant {
@@ -51,11 +54,17 @@ impl Variant {
     }
 }
 
+pub(crate) fn mask(bits: impl Iterator<Item = bool>) -> u64 {
+    bits.enumerate().map(|(position, bit)| u64::from(bit) << position).sum()
+}
+
 /// How the device binds one variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Descriptor {
     Uniform,
     Storage { writable: bool },
+    Texture { declared: TextureDeclaration, writable: bool, filtered: bool },
+    Sampler { compares: bool, filters: bool },
 }
 
 /// A module whose bindings are `0..` of group 0: the used ones, then control, then report.
@@ -82,11 +91,21 @@ impl Shader {
     pub fn rewrite(&self, guards: Guards, variant: Variant) -> Result<Rewritten> {
         let mut layout = Layout { module: self.module.clone(), descriptors: Vec::new() };
         let mut windowed = Vec::new();
+        let gives_floats =
+            |binding: &Binding| binding.texture.is_some_and(|texture| texture.sample_type == SampleType::F32);
+        let filtered = mask(self.reflection.used().iter().map(gives_floats)) & !variant.unfiltered;
         for (position, ((variable, _), binding)) in
             bound_variables(&self.module).zip(self.reflection.used()).enumerate()
         {
-            let descriptor = match binding.kind {
-                BindingKind::Uniform => Descriptor::Uniform,
+            let descriptor = match (binding.kind, binding.texture) {
+                (_, Some(declared)) => {
+                    Descriptor::Texture { declared, writable: binding.written, filtered: filtered >> position & 1 == 1 }
+                }
+                (BindingKind::Sampler, _) => {
+                    Descriptor::Sampler { compares: false, filters: binding.samples & !filtered == 0 }
+                }
+                (BindingKind::ComparisonSampler, _) => Descriptor::Sampler { compares: true, filters: true },
+                (BindingKind::Uniform, _) => Descriptor::Uniform,
                 _ => Descriptor::Storage { writable: binding.written || variant.promoted >> position & 1 == 1 },
             };
             layout.bind(variable, descriptor);
@@ -124,6 +143,7 @@ impl Layout {
         let variable = &mut self.module.global_variables[variable];
         variable.binding = Some(ResourceBinding { group: 0, binding: self.descriptors.len() as u32 });
         variable.space = match descriptor {
+            Descriptor::Texture { .. } | Descriptor::Sampler { .. } => AddressSpace::Handle,
             Descriptor::Uniform => AddressSpace::Uniform,
             Descriptor::Storage { writable: false } => AddressSpace::Storage { access: StorageAccess::LOAD },
             Descriptor::Storage { writable: true } => {
