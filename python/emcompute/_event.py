@@ -4,6 +4,7 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Callable
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from ._errors import ArgumentError, Error, WaitTimeoutError
@@ -101,8 +102,8 @@ class Event:
 
         After a timeout or Ctrl-C the work goes on, and still writes its results.
         """
-        if timeout is not None and not timeout >= 0:
-            raise ArgumentError(f"`timeout` must be None or at least 0 seconds, not {timeout}")
+        if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
+            raise ArgumentError(f"`timeout` must be None or at least 0 seconds, not {timeout!r}")
         nanoseconds = lib.EMC_FOREVER if timeout is None else int(min(timeout, 1e9) * 1e9)
         check(self._work.wait(nanoseconds))
 

@@ -46,6 +46,8 @@ class Kernel(Resource):
         constants: Mapping[str, float] | Mapping[str | int, float] | None = None,
         device: DeviceLike = None,
     ) -> None:
+        if not isinstance(constants, Mapping | None):
+            raise ArgumentError(f"`constants` must map names to numbers, and is a {type(constants).__name__}")
         path = Path(source) if isinstance(source, os.PathLike) else None
         # Bytes that are not UTF-8 do no harm in a comment, and the compiler points at them anywhere else.
         text = path.read_text(encoding="utf-8-sig", errors="replace") if path else source

@@ -62,6 +62,8 @@ class Parameter:
         if dtype == unit.base:
             return f"pass {wanted}" + ("" if type.is_dense else ", as WGSL pads each vec3 to four numbers")
         advice = f"pass {unit.base} data in native byte order, such as {self.name}.astype(np.{unit.base})"
+        if not type.is_dense:
+            advice += f", of {wanted}"
         if dtype.itemsize < unit.base.itemsize:
             advice += f", or emcompute.Raw({self.name}) if the kernel unpacks the bytes itself"
         return advice

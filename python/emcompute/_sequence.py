@@ -1,7 +1,7 @@
 """Launches and copies that are checked once and run many times."""
 
-import operator
 import threading
+from numbers import Integral
 
 from ._arguments import lower
 from ._buffer import Buffer
@@ -53,8 +53,8 @@ class Sequence(Resource):
         """Replaces host values for later runs: at `step`, or in every launch that was given one of that name."""
         steps = range(len(self))
         if step is not None:
-            if not -len(self) <= operator.index(step) < len(self):
-                raise OutOfRangeError(f"there is no step {step}; the sequence has {len(self)}")
+            if not isinstance(step, Integral) or not -len(self) <= step < len(self):
+                raise OutOfRangeError(f"there is no step {step!r}; the sequence has {len(self)}")
             steps = range(steps[step], steps[step] + 1)
         changes = []
         for name, value in values.items():

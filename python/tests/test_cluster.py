@@ -7,10 +7,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-import dask.array as da
 import numpy as np
-import psutil
-from distributed import Client, futures_of, wait
+import pytest
 from kernels import STEP
 
 import emcompute as emc
@@ -48,6 +46,7 @@ def test_passing_a_kernel_on_needs_no_device(run_python):
 
 
 def test_dask_survives_a_killed_worker(rng, tmp_path):
+    distributed, da, psutil = map(pytest.importorskip, ["distributed", "dask.array", "psutil"])
     example, gate = runpy.run_path(str(EXAMPLE)), tmp_path / "open"
     data = rng.standard_normal((64, 1000), dtype="f4")
 
@@ -56,16 +55,16 @@ def test_dask_survives_a_killed_worker(rng, tmp_path):
             time.sleep(0.01)
         return block
 
-    with example["local_cluster"](2) as cluster, Client(cluster) as client:
+    with example["local_cluster"](2) as cluster, distributed.Client(cluster) as client:
         client.register_plugin(example["OneDeviceEach"](example["distinct_devices"]()))
         x = da.from_array(data, chunks=(4, 1000)).map_blocks(hold_back_the_second_half, meta=data[:0])
         y = example["sigmoid"](x)
         early = y[:32].persist()
-        wait(early, timeout=60)
+        distributed.wait(early, timeout=60)
         late = y[32:].persist()
 
         # The victim holds finished blocks, and others are still to do.
-        victim = next(iter(client.who_has(futures_of(early)).values()))[0]
+        victim = next(iter(client.who_has(distributed.futures_of(early)).values()))[0]
         nanny = next(nanny for nanny in cluster.workers.values() if nanny.worker_address == victim)
         psutil.Process(nanny.pid).kill()
         gate.touch()

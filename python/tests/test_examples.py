@@ -12,8 +12,9 @@ def python_blocks(document):
     return re.findall(r"^```python\n(.*?)^```", (ROOT / document).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("name", ["particles.py", "dask_map.py"])
-def test_example(run_python, name):
+@pytest.mark.parametrize(("name", "needs"), [("particles.py", "numpy"), ("dask_map.py", "distributed")])
+def test_example(run_python, name, needs):
+    pytest.importorskip(needs)
     done = run_python((ROOT / "python/examples" / name).read_text(encoding="utf-8"))
     assert done.returncode == 0 and done.stdout, done.stderr
 
