@@ -37,6 +37,7 @@ pub use gpu::info::{DeviceInfo, Features};
 pub use gpu::interrupt::set_interrupt_check;
 pub use gpu::kernel::{Kernel, Source, compute};
 pub use gpu::pinned::Pinned;
+pub use gpu::printer::set_print_handler;
 pub use gpu::registry::trim;
 pub use gpu::sampler::{Address, Compare, Sampler};
 pub use gpu::sequence::Sequence;

@@ -36,6 +36,9 @@ pub struct emc_kernel_desc {
     pub entry_point: *const c_char,
     pub constants: *const emc_constant,
     pub constant_count: usize,
+    /// Fail a launch that indexes out of range or divides an integer by zero, as `EMCOMPUTE_CHECK=1`
+    /// does for every kernel.
+    pub checked: bool,
 }
 
 /// A kernel with the C strings that its reflection hands out.
@@ -68,7 +71,12 @@ pub(super) unsafe fn with_source<T>(
         let names =
             constants.iter().map(|constant| text(constant.name, "constant.name")).collect::<Result<Vec<_>>>()?;
         let constants: Vec<_> = names.iter().zip(constants).map(|(name, constant)| (&**name, constant.value)).collect();
-        body(Source { text: &source, entry_point: entry_point.as_deref(), constants: &constants })
+        body(Source {
+            text: &source,
+            entry_point: entry_point.as_deref(),
+            constants: &constants,
+            checked: desc.checked,
+        })
     }
 }
 

@@ -10,6 +10,7 @@ mod buffer;
 mod chain;
 mod config;
 mod convert;
+mod debugging;
 mod device;
 mod event;
 mod handles;

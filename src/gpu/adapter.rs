@@ -168,7 +168,9 @@ fn load(
     find: impl FnOnce() -> Result<Vec<Adapter>>,
 ) -> Result<&'static [Adapter]> {
     process::forbid_forked_children();
-    let adapters = found.get_or_try_init(|| find().inspect(|_| process::precede_driver_at_exit()))?;
+    let adapters = found.get_or_try_init(|| {
+        tracing::debug_span!("load drivers").in_scope(find).inspect(|_| process::precede_driver_at_exit())
+    })?;
     Ok(adapters)
 }
 

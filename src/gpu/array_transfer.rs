@@ -8,10 +8,10 @@ use std::sync::Arc;
 use super::array::Array;
 use super::buffer::Buffer;
 use super::command::{Command, Direction};
-use super::conveyor::Room;
 use super::memory::{Pitched, Region};
 use super::operation::HostBytes;
 use super::recorder::Recorder;
+use super::step::Room;
 use super::texture::Block;
 use crate::error::{Result, ensure};
 use crate::plan::limits::ALIGNMENT;
@@ -288,7 +288,7 @@ impl Mover<'_, '_> {
         }
         let (bounce, len) = (self.bounce(side)?, self.row * piece.rows());
         self.start_step(piece)?;
-        let step = self.recorder.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), parameters: 0 })?;
+        let step = self.recorder.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), ..Room::default() })?;
         let (host, pitch) = from.on_host(piece.first_row);
         // SAFETY: the piece lies within the caller's bytes.
         let region = unsafe { step.fill_rows(host, pitch, self.row, piece.rows()) };
@@ -312,7 +312,7 @@ impl Mover<'_, '_> {
         if let Some(bounce) = &bounce {
             self.exchange(side, piece, bounce)?;
         }
-        let step = self.recorder.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), parameters: 0 })?;
+        let step = self.recorder.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), ..Room::default() })?;
         let (staged, (host, pitch)) =
             (Pitched { region: step.landing(len), pitch: self.row }, to.on_host(piece.first_row));
         let (run, runs) = if pitch == self.row { (self.row * piece.rows(), 1) } else { (self.row, piece.rows()) };

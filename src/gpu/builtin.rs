@@ -5,12 +5,13 @@ use std::sync::Arc;
 use once_cell::sync::OnceCell;
 
 use super::command::{Command, Groups, Pipeline, Resource};
-use super::conveyor::{Conveyor, Room, Step};
+use super::conveyor::Conveyor;
 use super::device::Shared;
 use super::interrupt::Patience;
 use super::memory::{Pitched, Region};
 use super::program::{Program, Source};
 use super::recorder::Recorder;
+use super::step::{Room, Step};
 use crate::error::Result;
 use crate::plan::grid::MAX_GROUPS_PER_DISPATCH;
 use crate::plan::limits::ALIGNMENT;
@@ -30,7 +31,7 @@ pub(super) struct Builtins {
 }
 
 fn compile(device: &Shared, text: &str) -> Result<Arc<Pipeline>> {
-    Program::unchecked(device, Source::new(text))?.pipeline(Variant::default())
+    Program::internal(device, Source::new(text))?.pipeline(Variant::default())
 }
 
 fn dispatch<const N: usize>(pipeline: &Arc<Pipeline>, bindings: [Region; N], groups: u32) -> Command {
@@ -109,7 +110,7 @@ impl Recorder<'_> {
             .get_or_try_init(|| compile(self.device, include_str!("move_bytes.wgsl")))?;
         let step = self
             .conveyor
-            .step(Room { staging: 0, parameters: ALIGNMENT + parameter_bytes.next_multiple_of(ALIGNMENT) })?;
+            .step(Room { parameters: ALIGNMENT + parameter_bytes.next_multiple_of(ALIGNMENT), ..Room::default() })?;
         let from = source(step);
         let (source, words) = (from.widened(ALIGNMENT), to.widened(ALIGNMENT));
         let start = to.offset - words.offset;
@@ -130,11 +131,14 @@ impl Recorder<'_> {
             .get_or_try_init(|| compile(self.device, include_str!("check_grid.wgsl")))?;
         let checked = self.temporary(grid.len)?;
         self.copy(grid, &checked)?;
-        let step = self.conveyor.step(Room { staging: 0, parameters: ALIGNMENT })?;
+        let step = self.conveyor.step(Room { parameters: ALIGNMENT, ..Room::default() })?;
         let rules =
             [most[0], most[1], most[2], report::REFUSED_GRID, (MAX_GROUPS_PER_DISPATCH as f32).to_bits(), 0, 0, 0];
-        let bindings =
-            [step.parameter(bytemuck::bytes_of(&rules)), checked.clone(), step.report(&self.device.engine.context)?];
+        let bindings = [
+            step.parameter(bytemuck::bytes_of(&rules)),
+            checked.clone(),
+            step.report(&self.device.engine.context, None)?,
+        ];
         step.commands.push(dispatch(pipeline, bindings, 1));
         Ok(checked)
     }

@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
+use super::clock::Queries;
 use super::gl_thread::Confined;
 use super::memory::{Pitched, Region};
 use super::sampler::DeviceSampler;
 use super::texture::{Block, Texture};
 use super::{portable, vulkan};
 use crate::plan::PerBinding;
+use crate::shader::report::Legend;
 use crate::shader::rewrite::Descriptor;
 
 /// A kernel as the driver compiled it.
 pub(super) struct Pipeline {
     pub id: u64,
     pub descriptors: Vec<Descriptor>,
+    /// Set if its last binding is the report block.
+    pub legend: Option<Arc<Legend>>,
     pub compiled: Confined<Compiled>,
 }
 
@@ -35,6 +39,16 @@ pub(super) enum Command {
         pipeline: Arc<Pipeline>,
         bindings: PerBinding<Resource>,
         groups: Groups,
+    },
+    /// Writes the time at which all earlier commands are done.
+    ReadClock {
+        queries: Arc<Queries>,
+        index: u32,
+    },
+    /// Copies as many of the first readings as fit.
+    CopyReadings {
+        queries: Arc<Queries>,
+        to: Region,
     },
     /// The pitch is a multiple of 256, and the offset one of 4 and of the element size.
     ArrayCopy {
@@ -68,7 +82,7 @@ impl Command {
     /// Whether only wgpu can run it.
     pub fn needs_wgpu(&self) -> bool {
         match self {
-            Self::Copy { .. } | Self::Zero(_) => false,
+            Self::Copy { .. } | Self::Zero(_) | Self::ReadClock { .. } | Self::CopyReadings { .. } => false,
             Self::Dispatch { pipeline, .. } => matches!(*pipeline.compiled, Compiled::Portable(_)),
             Self::ArrayCopy { .. } => true,
         }
@@ -81,7 +95,8 @@ impl Command {
                 visit(from, false);
                 visit(to, true);
             }
-            Self::Zero(region) => visit(region, true),
+            Self::Zero(region) | Self::CopyReadings { to: region, .. } => visit(region, true),
+            Self::ReadClock { .. } => {}
             Self::ArrayCopy { rows, direction, .. } => visit(&rows.region, *direction == Direction::Out),
             Self::Dispatch { pipeline, bindings, groups } => {
                 for (resource, descriptor) in bindings.iter().zip(&pipeline.descriptors) {
@@ -100,6 +115,8 @@ impl Command {
         match self {
             Self::Copy { .. } => words.push(0),
             Self::Zero(_) => words.push(1),
+            Self::ReadClock { queries, index } => words.extend([4, queries.id, (*index).into()]),
+            Self::CopyReadings { queries, .. } => words.extend([5, queries.id]),
             Self::ArrayCopy { .. } => unreachable!("wgpu encodes these anew each time"),
             Self::Dispatch { pipeline, groups: Groups::Indirect(_), .. } => words.extend([2, pipeline.id]),
             Self::Dispatch { pipeline, groups: Groups::Direct([x, y, z]), .. } => {

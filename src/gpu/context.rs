@@ -7,6 +7,7 @@ use naga::valid::Capabilities;
 use wgpu::ErrorFilter;
 
 use super::adapter::{Adapter, DRIVER_STACK};
+use super::clock::Clock;
 use super::config::DeviceOptions;
 use super::gl_thread::{Confined, confine};
 use super::info::{DeviceInfo, OPTIONAL_FEATURES};
@@ -23,6 +24,7 @@ pub(super) struct Context {
     /// Set where the Vulkan executor runs the commands.
     pub vulkan: Option<Confined<vulkan::Device>>,
     pub drops_stray_accesses: bool,
+    pub clock: Option<Clock>,
     pub budget: Option<u64>,
     /// Bytes of device memory in buffers and arrays, in use or pooled.
     pub allocated: AtomicU64,
@@ -34,9 +36,10 @@ pub(super) struct Context {
 
 impl Context {
     pub fn open(adapter: &'static Adapter, options: &DeviceOptions) -> Result<Self> {
+        let _span = tracing::debug_span!("open device", name = adapter.info.name).entered();
         let info = adapter.info.restricted(options.config.baseline, &options.limits)?;
-        let features =
-            if options.config.baseline { wgpu::Features::empty() } else { adapter.wgpu.features() & OPTIONAL_FEATURES };
+        let optional = if options.config.baseline { wgpu::Features::empty() } else { OPTIONAL_FEATURES };
+        let features = adapter.wgpu.features() & (optional | wgpu::Features::TIMESTAMP_QUERY);
         let descriptor = wgpu::DeviceDescriptor {
             required_features: features,
             required_limits: adapter.wgpu.limits(),
@@ -47,7 +50,7 @@ impl Context {
             },
             ..Default::default()
         };
-        let portable = options.portable || std::env::var_os("EMCOMPUTE_PORTABLE").is_some_and(|value| value == "1");
+        let portable = options.portable || super::is_switched_on("EMCOMPUTE_PORTABLE");
         let loss = Arc::new(OnceLock::new());
         let open = || {
             let (device, queue, vulkan) = if let Some(opened) =
@@ -69,8 +72,13 @@ impl Context {
             .map_err(|cause| Error::new(cause.status(), format!("cannot open {info}: {cause}")))?;
         process::precede_driver_at_exit();
         log::info!("opened {info}, {} path", if vulkan.is_some() { "Vulkan" } else { "portable" });
+        let clock = Clock {
+            nanoseconds_per_tick: wgpu.1.get_timestamp_period().into(),
+            bits: vulkan.as_ref().map_or(64, |vulkan| vulkan.clock_bits),
+        };
         Ok(Self {
             id: unique_id(),
+            clock: (features.contains(wgpu::Features::TIMESTAMP_QUERY) && clock.bits > 0).then_some(clock),
             adapter,
             info,
             capabilities: wgpu_naga_bridge::features_to_naga_capabilities(

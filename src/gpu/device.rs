@@ -13,12 +13,13 @@ use super::event::Event;
 use super::info::DeviceInfo;
 use super::interrupt::{self, Patience};
 use super::lane::Lane;
+use super::operation::Operation;
 use super::pool::Pool;
 use super::queue::Queue;
 use super::schedule::Batch;
 use super::staging::Staging;
 use super::{pinned, process, program, registry, sampler};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 
 const MIB: u64 = 1 << 20;
 
@@ -141,6 +142,22 @@ impl Device {
     /// An event that finishes when all work so far has.
     pub fn event(&self) -> Result<Event> {
         process::guard(|| self.mark())
+    }
+
+    /// Like [`event`](Self::event), and also reads the device's clock at that point, for
+    /// [`Event::since`].
+    pub fn timed_event(&self) -> Result<Event> {
+        process::guard(|| {
+            ensure!(
+                self.shared.engine.context.clock.is_some(),
+                Unsupported,
+                "{} has no timestamp queries",
+                self.info()
+            );
+            let time = Arc::default();
+            // SAFETY: the operation has no host memory.
+            unsafe { self.start(Operation::ReadClock(Arc::clone(&time))) }.map(|event| event.timed(time))
+        })
     }
 
     /// Makes the device act as lost from its nth next submission on, for testing recovery.

@@ -13,7 +13,7 @@ type Check = Box<dyn FnMut() -> bool>;
 
 thread_local! {
     static CHECK: RefCell<Option<Check>> = const { RefCell::new(None) };
-    static IS_ASKING: Cell<bool> = const { Cell::new(false) };
+    static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Sets a function that this thread's long calls ask about every 20 ms.
@@ -27,9 +27,13 @@ pub fn set_interrupt_check(check: Option<Box<dyn FnMut() -> bool>>) {
     let _ = CHECK.try_with(|slot| slot.try_borrow_mut().map(|mut slot| *slot = check).is_ok());
 }
 
-/// The call that is asking may hold a device's locks.
+/// Refuses a call from within [`as_callback`].
 pub(crate) fn forbid_reentry() -> Result<()> {
-    ensure!(!IS_ASKING.get(), InvalidArgument, "an interrupt callback cannot give work to a device or wait for one");
+    ensure!(
+        !IS_IN_CALLBACK.get(),
+        InvalidArgument,
+        "an interrupt or print callback cannot give work to a device or wait for one"
+    );
     Ok(())
 }
 
@@ -63,14 +67,18 @@ impl Patience {
     }
 }
 
-fn is_interrupted() -> bool {
-    struct Asking;
-    impl Drop for Asking {
+/// Runs the user's code from a place that may hold a device's locks.
+pub(super) fn as_callback<T>(callback: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
         fn drop(&mut self) {
-            IS_ASKING.set(false);
+            IS_IN_CALLBACK.set(self.0);
         }
     }
-    IS_ASKING.set(true);
-    let _asking = Asking;
-    CHECK.try_with(|check| check.borrow_mut().as_mut().is_some_and(|check| check())).unwrap_or(false)
+    let _restore = Restore(IS_IN_CALLBACK.replace(true));
+    callback()
+}
+
+fn is_interrupted() -> bool {
+    as_callback(|| CHECK.try_with(|check| check.borrow_mut().as_mut().is_some_and(|check| check())).unwrap_or(false))
 }

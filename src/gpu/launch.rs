@@ -172,6 +172,19 @@ impl Launch {
         self.plan.placements.iter().zip(&self.places)
     }
 
+    /// Tells the profile which way each binding goes, and why.
+    pub fn trace(&self) {
+        if !tracing::enabled!(tracing::Level::DEBUG) {
+            return;
+        }
+        for (placement, binding) in self.plan.placements.iter().zip(self.program.shader.reflection.used()) {
+            let Placement { route, len: bytes, why, streaming, loads, stores, .. } = *placement;
+            let moves = matches!(route, Route::Parameter | Route::Mapped | Route::Copied);
+            let (bytes_in, bytes_out) = (u64::from(moves && loads) * bytes, u64::from(moves && stores) * bytes);
+            tracing::debug!(name: "binding", { name = binding.name, path = ?route, why, streaming, bytes, bytes_in, bytes_out }, "");
+        }
+    }
+
     pub fn uses_resident_data(&self) -> bool {
         self.indirect.is_some() || self.places.iter().any(|place| matches!(place, Place::Buffer(_) | Place::Array(_)))
     }

@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::clock::Reading;
 use super::command::{Command, Groups, Pipeline, Resource};
-use super::conveyor::{Room, Step};
 use super::launch::{Launch, Place};
 use super::memory::Region;
+use super::profile;
 use super::recorder::Recorder;
+use super::step::{Room, Step};
 use crate::error::{Error, Result};
 use crate::plan::limits::ALIGNMENT;
 use crate::plan::{PerBinding, Placement, Route};
@@ -19,6 +21,7 @@ impl Launch {
     /// has finished. For parameters, until this returns.
     pub unsafe fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
         let Some(pipeline) = &self.pipeline else { return Ok(()) };
+        self.trace();
         let mut run = Run { launch: self, pipeline, recorder, copies: PerBinding::new() };
         run.reserve_copies().map_err(Error::before_start)?;
         let groups = self.plan.extent.map_or(1, |extent| extent.groups[0]);
@@ -46,7 +49,13 @@ impl Launch {
                 }
                 first = end;
             }
-            run.bring_out(&(0..groups), is_whole)
+            run.bring_out(&(0..groups), is_whole)?;
+        }
+        // Each launch gets a print buffer to itself.
+        if pipeline.legend.as_ref().is_some_and(|legend| legend.prints()) {
+            run.recorder.conveyor.submit()
+        } else {
+            Ok(())
         }
     }
 }
@@ -181,8 +190,14 @@ impl Run<'_, '_> {
                 .map(|bytes| (bytes.end - bytes.start).next_multiple_of(ALIGNMENT))
                 .sum()
         };
-        let room =
-            Room { staging: room_for(Route::Mapped), parameters: room_for(Route::Parameter) + rows.len() as u64 };
+        let (context, legend) = (&self.recorder.device.engine.context, self.pipeline.legend.as_ref());
+        let is_timed = profile::is_on() && context.clock.is_some();
+        let room = Room {
+            staging: room_for(Route::Mapped),
+            parameters: room_for(Route::Parameter) + rows.len() as u64,
+            report: legend.map_or(0, |legend| legend.block_bytes()),
+            readings: if is_timed { 2 } else { 0 },
+        };
         let step = self.recorder.conveyor.step(room)?;
         let mut bindings = PerBinding::new();
         for (((placement, place), copy), binding) in
@@ -206,10 +221,19 @@ impl Run<'_, '_> {
         if !rows.is_empty() {
             bindings.push(Resource::Memory(step.parameter(rows)));
         }
-        if launch.program.target.can_fail {
-            bindings.push(Resource::Memory(step.report(&self.recorder.device.engine.context)?));
+        if legend.is_some() {
+            bindings.push(Resource::Memory(step.report(context, legend)?));
+        }
+        if is_timed {
+            step.read_clock(context, Reading::KernelStart)?;
         }
         step.commands.push(Command::Dispatch { pipeline: Arc::clone(self.pipeline), bindings, groups });
+        if is_timed {
+            step.read_clock(
+                context,
+                Reading::KernelEnd { entry_point: launch.program.shader.reflection.entry_point.clone() },
+            )?;
+        }
         let writes_pinned = |(placement, place): (&Placement, &Place)| {
             placement.route == Route::InPlace && placement.stores && matches!(place, Place::Pinned(..))
         };

@@ -51,6 +51,7 @@ impl Drop for Destroying {
 impl Allocation {
     /// The contents are undefined. `size` is a multiple of four.
     pub fn new(context: &Arc<Context>, purpose: Purpose, size: u64) -> Result<Arc<Self>> {
+        let _span = tracing::debug_span!("allocate", ?purpose, bytes = size).entered();
         let charge = context.charge(if purpose == Purpose::Data { size } else { 0 })?;
         let created = context.with_wgpu(|device, _| {
             match &context.vulkan {

@@ -10,6 +10,7 @@ pub(crate) mod array;
 mod array_transfer;
 pub(crate) mod buffer;
 mod builtin;
+mod clock;
 mod command;
 pub(crate) mod config;
 mod context;
@@ -30,7 +31,9 @@ pub(crate) mod pinned;
 pub(crate) mod pinned_pool;
 mod pool;
 mod portable;
+pub(crate) mod printer;
 pub(crate) mod process;
+mod profile;
 mod program;
 mod queue;
 mod recorder;
@@ -39,6 +42,7 @@ pub(crate) mod sampler;
 mod schedule;
 pub(crate) mod sequence;
 mod staging;
+mod step;
 mod texture;
 mod vulkan;
 
@@ -48,4 +52,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) fn unique_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+fn is_switched_on(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
 }

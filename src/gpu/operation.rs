@@ -1,14 +1,16 @@
 //! The units of work that a device runs in call order.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::array_transfer::ArrayTransfer;
 use super::buffer::Buffer;
+use super::clock::Reading;
 use super::device::Device;
 use super::launch::Launch;
 use super::memory::Region;
 use super::pinned;
 use super::recorder::Recorder;
+use super::step::Room;
 use crate::error::Result;
 use crate::plan::pacing::step_bytes;
 
@@ -72,6 +74,7 @@ pub(super) enum Operation {
         pattern: Arc<[u8]>,
         to: Buffer,
     },
+    ReadClock(Arc<OnceLock<u64>>),
     /// Zeros a new buffer's padding, and its contents from this offset on.
     Initialise {
         buffer: Buffer,
@@ -86,7 +89,7 @@ impl Operation {
             Self::Launch(launch) => launch.uses_resident_data() && launch.first_host_transfer().is_none(),
             Self::Array(transfer) => transfer.is_pinned().is_none(),
             Self::Write { .. } | Self::Read { .. } => false,
-            Self::Copy { .. } | Self::Fill { .. } | Self::Initialise { .. } => true,
+            Self::Copy { .. } | Self::Fill { .. } | Self::Initialise { .. } | Self::ReadClock(_) => true,
         }
     }
 
@@ -96,7 +99,7 @@ impl Operation {
             Self::Launch(launch) => launch.uses_resident_data(),
             Self::Array(transfer) => matches!(transfer, ArrayTransfer::Read { .. }),
             Self::Read { .. } | Self::Copy { .. } => true,
-            Self::Write { .. } | Self::Fill { .. } | Self::Initialise { .. } => false,
+            Self::Write { .. } | Self::Fill { .. } | Self::Initialise { .. } | Self::ReadClock(_) => false,
         }
     }
 
@@ -107,6 +110,22 @@ impl Operation {
             Self::Array(transfer) => transfer.is_pinned() == Some(true),
             Self::Write { pinned, .. } | Self::Read { pinned, .. } => pinned.is_some(),
             _ => false,
+        }
+    }
+
+    /// The span that covers it in a profile.
+    pub fn span(&self) -> tracing::Span {
+        use tracing::debug_span as span;
+        match self {
+            Self::Launch(launch) => {
+                span!("launch", entry_point = launch.program.shader.reflection.entry_point, groups = ?launch.plan.extent.map(|extent| extent.groups))
+            }
+            Self::Array(_) => span!("array transfer"),
+            Self::Write { to, pinned, .. } => span!("buffer write", bytes = to.len(), pinned = pinned.is_some()),
+            Self::Read { from, pinned, .. } => span!("buffer read", bytes = from.len(), pinned = pinned.is_some()),
+            Self::Copy { to, .. } => span!("buffer copy", bytes = to.len()),
+            Self::Fill { to, .. } | Self::Initialise { buffer: to, .. } => span!("buffer fill", bytes = to.len()),
+            Self::ReadClock(_) => span!("timed event"),
         }
     }
 
@@ -130,6 +149,10 @@ impl Operation {
             match self {
                 Self::Launch(launch) => launch.record(recorder),
                 Self::Array(transfer) => transfer.record(recorder),
+                Self::ReadClock(time) => {
+                    let step = recorder.conveyor.step(Room { readings: 1, ..Room::default() })?;
+                    step.read_clock(&recorder.device.engine.context, Reading::Event(Arc::clone(time)))
+                }
                 Self::Write { pinned: Some(region), to, .. } => recorder.copy(region, &to.region()),
                 Self::Write { from, to, .. } => recorder.write(from.start(), &to.region()),
                 Self::Read { from, pinned: Some(region), .. } => {

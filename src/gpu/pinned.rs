@@ -60,6 +60,7 @@ pub(super) fn find(context: &Arc<Context>, start: *mut u8, len: usize) -> Option
     }
     let mut imports = block.imports.lock();
     if !imports.iter().any(|import| import.context == context.id) {
+        let _span = tracing::debug_span!("pin", bytes = block.len).entered();
         // SAFETY: `remove` waits for `users` to be dropped before the memory may be freed.
         let memory = unsafe { Allocation::import(context, start.with_addr(first), block.len, block.users.clone()) };
         imports.push(Import { context: context.id, memory });

@@ -9,6 +9,7 @@ use std::time::Duration;
 use lru::LruCache;
 use wgpu::{MapMode, PollError, PollType, SubmissionIndex};
 
+use super::clock::{self, QuerySet, READING_BYTES};
 use super::command::{Command, Compiled, Direction, Groups, Resource};
 use super::context::Context;
 use super::gl_thread::Confined;
@@ -95,6 +96,36 @@ fn binding_type(descriptor: Descriptor) -> wgpu::BindingType {
     }
 }
 
+pub(super) struct Queries {
+    set: wgpu::QuerySet,
+    resolved: wgpu::Buffer,
+}
+
+impl Queries {
+    pub fn new(device: &wgpu::Device, count: u32) -> Self {
+        let (size, usage) =
+            (u64::from(count) * READING_BYTES, wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC);
+        Self {
+            set: device.create_query_set(&wgpu::QuerySetDescriptor {
+                label: None,
+                ty: wgpu::QueryType::Timestamp,
+                count,
+            }),
+            resolved: device.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size,
+                usage,
+                mapped_at_creation: false,
+            }),
+        }
+    }
+
+    fn of(queries: &clock::Queries) -> &Self {
+        let QuerySet::Portable(queries) = &*queries.set else { unreachable!("the queue sorts commands by executor") };
+        queries
+    }
+}
+
 type BindGroups = LruCache<Vec<u64>, wgpu::BindGroup>;
 
 pub(super) struct Executor {
@@ -124,6 +155,19 @@ impl Executor {
                     }
                     Command::ArrayCopy { texture, block, rows, direction } => {
                         encode_array_copy(&mut encoder, texture, *block, rows, *direction)
+                    }
+                    Command::ReadClock { queries, index } => {
+                        let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
+                            query_set: &Queries::of(queries).set,
+                            beginning_of_pass_write_index: Some(*index),
+                            end_of_pass_write_index: None,
+                        });
+                        encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+                    }
+                    Command::CopyReadings { queries, to } => {
+                        let Queries { set, resolved } = Queries::of(queries);
+                        encoder.resolve_query_set(set, 0..(to.len / READING_BYTES) as u32, resolved, 0);
+                        encoder.copy_buffer_to_buffer(resolved, 0, to.memory.wgpu(), to.offset, to.len);
                     }
                     Command::Dispatch { .. } => self.encode_pass(device, &mut encoder, run),
                 }

@@ -70,7 +70,7 @@ fn enter<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Runs part of a call on a helper thread, while the calling thread waits.
 pub(crate) fn on_behalf_of_caller<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     let was_inside = IS_INSIDE.replace(true);
-    let result = catch(body);
+    let result = if was_inside { catch(body) } else { catch(|| super::profile::traced(body)) };
     IS_INSIDE.set(was_inside);
     result
 }
@@ -161,6 +161,7 @@ fn stop_for_exit() {
     }
     let settled = on_behalf_of_caller(|| {
         super::registry::settle_software_devices(deadline);
+        super::profile::finish();
         Ok(())
     });
     drop(settled);
@@ -234,7 +235,7 @@ mod early_exit {
 
     extern "C" fn on_load() {
         // SAFETY: both calls only return an id.
-        if unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() } {
+        if unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) } {
             WATCH.with(|_| ());
         }
     }

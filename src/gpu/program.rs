@@ -2,13 +2,14 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::command::{Compiled, Pipeline};
+use super::config::Backend;
 use super::context::Context;
 use super::device::Shared;
 use super::{portable, process, unique_id, vulkan};
@@ -26,6 +27,8 @@ const SOFTWARE_BRANCH_DEPTH: u64 = 72;
 /// The control and report blocks.
 const HIDDEN_BINDINGS: usize = 2;
 
+static CHECKS_ALL: LazyLock<bool> = LazyLock::new(|| super::is_switched_on("EMCOMPUTE_CHECK"));
+
 /// All that decides what a kernel compiles to.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
@@ -35,12 +38,15 @@ pub struct Source<'a> {
     pub entry_point: Option<&'a str>,
     /// Values for `override` constants, by name or `@id`.
     pub constants: &'a [(&'a str, f64)],
+    /// Fail a launch that indexes out of range or divides an integer by zero, as `EMCOMPUTE_CHECK=1`
+    /// does for every kernel.
+    pub checked: bool,
 }
 
 impl<'a> Source<'a> {
     /// The only entry point of `text`, with the constants at their defaults.
     pub fn new(text: &'a str) -> Self {
-        Self { text, entry_point: None, constants: &[] }
+        Self { text, entry_point: None, constants: &[], checked: false }
     }
 }
 
@@ -56,12 +62,14 @@ pub(crate) struct OwnedSource {
     text: String,
     entry_point: Option<String>,
     constants: Vec<(String, f64)>,
+    checked: bool,
 }
 
 impl OwnedSource {
     pub fn new(source: Source<'_>) -> Self {
         Self {
             text: source.text.to_owned(),
+            checked: source.checked,
             entry_point: source.entry_point.map(str::to_owned),
             constants: source.constants.iter().map(|&(name, value)| (name.to_owned(), value)).collect(),
         }
@@ -69,12 +77,18 @@ impl OwnedSource {
 
     pub fn lend<T>(&self, body: impl FnOnce(Source<'_>) -> T) -> T {
         let constants: Vec<_> = self.constants.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        body(Source { text: &self.text, entry_point: self.entry_point.as_deref(), constants: &constants })
+        body(Source {
+            text: &self.text,
+            entry_point: self.entry_point.as_deref(),
+            constants: &constants,
+            checked: self.checked,
+        })
     }
 
     pub fn is(&self, source: Source<'_>) -> bool {
         let constants = self.constants.iter().map(|(name, value)| (name.as_str(), value.to_bits()));
         self.text == source.text
+            && self.checked == source.checked
             && self.entry_point.as_deref() == source.entry_point
             && constants.eq(source.constants.iter().map(|&(name, value)| (name, value.to_bits())))
     }
@@ -93,9 +107,12 @@ pub(super) struct Program {
 
 impl Program {
     fn new(device: &Shared, source: Source<'_>) -> Result<Self> {
-        let mut program = Self::unchecked(device, source)?;
+        let mut program = Self::internal(device, source)?;
         let (kernel, info) = (&program.shader.reflection, &device.engine.context.info);
         info.limits.check_kernel(kernel)?;
+        if info.backend == Backend::OpenGl {
+            kernel.check_glsl_layout()?;
+        }
         let depth = kernel.demands.branch_depth;
         ensure!(
             !info.software || depth <= SOFTWARE_BRANCH_DEPTH,
@@ -104,16 +121,18 @@ impl Program {
              {SOFTWARE_BRANCH_DEPTH}; use a GPU, or a table or a balanced tree of `if`s"
         );
         program.guards.loops = kernel.traits.loops && device.cuts_loops()?;
-        program.target.can_fail = program.shader.reports(program.guards);
+        program.guards.checked = source.checked || *CHECKS_ALL;
+        program.target.can_fail = program.guards.loops || program.guards.checked;
         Ok(program)
     }
 
     /// Compiles one of the library's own kernels, which the user's limits do not apply to.
-    pub fn unchecked(device: &Shared, source: Source<'_>) -> Result<Self> {
+    pub fn internal(device: &Shared, source: Source<'_>) -> Result<Self> {
         let context = &device.engine.context;
         let stack_bytes = source::stack_size(source.text.len());
         let compile = || Shader::compile(source.text, source.entry_point, source.constants, context.capabilities);
-        let shader = process::on_large_stack(stack_bytes, compile)?;
+        let span = tracing::debug_span!("compile", stage = "WGSL", bytes = source.text.len());
+        let shader = span.in_scope(|| process::on_large_stack(stack_bytes, compile))?;
         let used = shader.reflection.used();
         let is_all_memory = used.iter().all(|binding| binding.kind.is_memory());
         let native = context
@@ -140,6 +159,7 @@ impl Program {
                 indices: is_gl || native.is_some(),
                 division: is_gl,
                 loops: false,
+                checked: false,
             },
             runs_natively: native.is_some(),
             stack_bytes,
@@ -152,6 +172,13 @@ impl Program {
         if let Some(pipeline) = self.pipelines.lock().get(&variant) {
             return Ok(Arc::clone(pipeline));
         }
+        let _span = tracing::debug_span!(
+            "compile",
+            stage = "driver",
+            entry_point = self.shader.reflection.entry_point,
+            ?variant
+        )
+        .entered();
         let pipeline = Arc::new(process::on_large_stack(self.stack_bytes, || self.compile(variant))?);
         self.pipelines.lock().push(variant, Arc::clone(&pipeline));
         Ok(pipeline)
@@ -161,7 +188,7 @@ impl Program {
         static COMPILED: AtomicU64 = AtomicU64::new(0);
         let context = &self.context;
         let rewritten = self.shader.rewrite(self.guards, variant)?;
-        let descriptors = rewritten.descriptors.clone();
+        let (descriptors, legend) = (rewritten.descriptors.clone(), rewritten.legend.clone());
         let compiled = if self.runs_natively {
             context.confined(Compiled::Vulkan(context.note(vulkan::Pipeline::new(context, &rewritten))?))
         } else {
@@ -178,7 +205,7 @@ impl Program {
         if (COMPILED.fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two() {
             process::precede_driver_at_exit();
         }
-        Ok(Pipeline { id: unique_id(), descriptors, compiled })
+        Ok(Pipeline { id: unique_id(), descriptors, legend, compiled })
     }
 }
 
@@ -195,7 +222,7 @@ impl Cache {
     pub fn get(&self, device: &Shared, source: Source<'_>) -> Result<Arc<Program>> {
         source::check_length(source.text.len())?;
         let mut hasher = foldhash::fast::FixedState::default().build_hasher();
-        (source.text, source.entry_point).hash(&mut hasher);
+        (source.text, source.entry_point, source.checked).hash(&mut hasher);
         source.constants.iter().for_each(|(name, value)| (name, value.to_bits()).hash(&mut hasher));
         let key = hasher.finish();
         if let Some(cached) = self.0.lock().get(&key).filter(|cached| cached.source.is(source)) {

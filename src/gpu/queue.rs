@@ -127,6 +127,10 @@ impl Queue {
     }
 
     pub fn wait(&self, ticket: Ticket, patience: &mut Patience) -> Result<()> {
+        if self.finished.load(Ordering::Acquire) >= ticket {
+            return self.context.check_not_lost();
+        }
+        let _span = tracing::debug_span!("wait for the device").entered();
         let start = Instant::now();
         let mut timeout = Duration::ZERO;
         while !self.wait_at_most(ticket, timeout)? {

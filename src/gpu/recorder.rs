@@ -1,8 +1,9 @@
 //! Lowers transfers of any size and alignment to commands on a conveyor.
 
 use super::command::Command;
-use super::conveyor::{Conveyor, Room};
+use super::conveyor::Conveyor;
 use super::device::Shared;
+use super::step::{Room, Step};
 
 use super::memory::Region;
 use super::pool::Lease;
@@ -48,14 +49,18 @@ impl<'a> Recorder<'a> {
     }
 
     /// Calls `stage` with the offset and length of each piece that a step can carry of `len` bytes.
-    fn in_pieces(&mut self, len: u64, mut stage: impl FnMut(&mut super::conveyor::Step, u64, u64)) -> Result<()> {
+    fn in_pieces(&mut self, len: u64, mut stage: impl FnMut(&mut Step, u64, u64)) -> Result<()> {
         let piece = self.conveyor.step_bytes();
         for offset in (0..len).step_by(piece as usize) {
             if offset > 0 {
                 self.conveyor.submit()?;
             }
             let len = piece.min(len - offset);
-            stage(self.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), parameters: 0 })?, offset, len);
+            stage(
+                self.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), ..Room::default() })?,
+                offset,
+                len,
+            );
         }
         Ok(())
     }
@@ -64,7 +69,7 @@ impl<'a> Recorder<'a> {
     /// last word.
     ///
     /// # Safety
-    /// As for [`Step::fill`](super::conveyor::Step::fill).
+    /// As for [`Step::fill`](super::step::Step::fill).
     pub unsafe fn upload(&mut self, host: *const u8, len: u64, to: &Region) -> Result<()> {
         self.in_pieces(len, |step, offset, len| {
             // SAFETY: the piece lies within the caller's bytes.
@@ -74,7 +79,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// # Safety
-    /// As for [`Step::drain`](super::conveyor::Step::drain), for `from.len` bytes.
+    /// As for [`Step::drain`](super::step::Step::drain), for `from.len` bytes.
     pub unsafe fn download(&mut self, from: &Region, host: *mut u8) -> Result<()> {
         let words = from.widened(4);
         let skipped = from.offset - words.offset;
@@ -90,7 +95,7 @@ impl<'a> Recorder<'a> {
     /// Writes exactly the bytes of `to`.
     ///
     /// # Safety
-    /// As for [`Step::fill`](super::conveyor::Step::fill), for `to.len` bytes.
+    /// As for [`Step::fill`](super::step::Step::fill), for `to.len` bytes.
     pub unsafe fn write(&mut self, host: *const u8, to: &Region) -> Result<()> {
         let head = (to.offset.next_multiple_of(4) - to.offset).min(to.len);
         let middle = (to.len - head) / 4 * 4;
@@ -113,7 +118,8 @@ impl<'a> Recorder<'a> {
         } else if pattern.iter().all(|&byte| byte == 0) {
             self.push(Command::Zero(to.clone()))
         } else if pattern.len() as u64 == to.len {
-            let step = self.conveyor.step(Room { staging: 0, parameters: to.len.next_multiple_of(ALIGNMENT) })?;
+            let step =
+                self.conveyor.step(Room { parameters: to.len.next_multiple_of(ALIGNMENT), ..Room::default() })?;
             let from = step.parameter(pattern);
             step.commands.push(Command::Copy { from, to: to.clone() });
             Ok(())

@@ -94,6 +94,7 @@ impl Shared {
     /// # Safety
     /// The operation's host memory is valid until this returns.
     unsafe fn run_blocking(&self, operation: &Operation) -> Result<()> {
+        let _span = operation.span().entered();
         self.submit_batch()?;
         if operation.reads_buffers() {
             self.check_earlier_work()?;
@@ -126,6 +127,7 @@ impl Device {
         shared.engine.context.check_not_lost()?;
         let mut patience = Patience::new(None);
         for operation in (0..times).flat_map(|_| operations) {
+            let _span = operation.span().entered();
             let mut conveyor = shared.lock_batch(&mut patience)?;
             shared.batch.is_open.store(true, Ordering::SeqCst);
             conveyor.patience = patience;

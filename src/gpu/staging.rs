@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::clock::Queries;
 use super::context::Context;
-use super::memory::{Allocation, Purpose};
+use super::memory::{Allocation, Purpose, Region};
 use super::queue::Ticket;
 use crate::error::Result;
 use crate::plan::pacing::PARAMETER_ROOM;
-use crate::shader::report;
 
 /// The most staging memory that one device holds.
 const MAX_BYTES: u64 = 256 << 20;
 const SMALLEST_SLOT: u64 = 64 << 10;
-/// Room in each slot to align every binding, and for the report.
+/// Room in each slot to align every binding, and for clock readings.
 const SLACK: u64 = 20 << 10;
 
 /// The memory of one step. The host may touch it only once `busy_until` is reached.
@@ -24,7 +24,9 @@ pub(super) struct Slot {
     /// The same as `upload` under the Vulkan executor.
     pub download: Arc<Allocation>,
     pub parameters: Arc<Allocation>,
-    report: Option<Arc<Allocation>>,
+    /// The device's block and the host's copy, made on first need.
+    report: Option<[Arc<Allocation>; 2]>,
+    queries: Option<Arc<Queries>>,
     pub busy_until: Ticket,
     charge: Charge,
 }
@@ -51,10 +53,20 @@ impl Drop for Charge {
 }
 
 impl Slot {
-    pub fn report(&mut self, context: &Arc<Context>) -> Result<Arc<Allocation>> {
-        let report =
-            self.report.take().map_or_else(|| Allocation::new(context, Purpose::Internal, report::SIZE), Ok)?;
-        Ok(Arc::clone(self.report.insert(report)))
+    pub fn report(&mut self, context: &Arc<Context>, bytes: u64) -> Result<[Region; 2]> {
+        let blocks = match self.report.take().filter(|[block, _]| block.size >= bytes) {
+            Some(blocks) => blocks,
+            None => [
+                Allocation::new(context, Purpose::Internal, bytes)?,
+                Allocation::new(context, Purpose::Download, bytes)?,
+            ],
+        };
+        Ok(self.report.insert(blocks).each_ref().map(|block| block.region(0, bytes)))
+    }
+
+    pub fn queries(&mut self, context: &Arc<Context>) -> Result<Arc<Queries>> {
+        let queries = self.queries.take().map_or_else(|| Queries::new(context), Ok)?;
+        Ok(Arc::clone(self.queries.insert(queries)))
     }
 }
 
@@ -97,7 +109,7 @@ impl Staging {
         let download =
             if is_shared { Arc::clone(&upload) } else { Allocation::new(&self.context, Purpose::Download, size)? };
         let parameters = Allocation::new(&self.context, Purpose::Parameters, PARAMETER_ROOM)?;
-        Ok(Some(Slot { upload, download, parameters, report: None, busy_until: 0, charge }))
+        Ok(Some(Slot { upload, download, parameters, report: None, queries: None, busy_until: 0, charge }))
     }
 
     pub fn give_back(&self, slot: Slot) {

@@ -43,6 +43,9 @@ pub(crate) struct Placement {
     /// Its position in the request.
     pub argument: usize,
     pub route: Route,
+    /// For the profile: why it takes that route, and whether it is streamed.
+    pub why: &'static str,
+    pub streaming: &'static str,
     /// The bytes of the argument that the kernel sees.
     pub len: u64,
     /// The bytes that belong to each workgroup, if it is bound a chunk at a time.

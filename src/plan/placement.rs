@@ -27,9 +27,12 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
     let flat_groups = extent.filter(|extent| extent.is_flat()).map(|extent| extent.groups[0]);
     let placer = Placer { kernel, target, flat_groups, all };
     let mut parameter_room = PARAMETER_ROOM / 2;
-    let placements = all.iter().map(|this| Placement {
+    let routes = all.iter().map(|this| (this, placer.route(this, &mut parameter_room)));
+    let placements = routes.map(|(this, (route, why))| Placement {
         argument: this.position,
-        route: placer.route(this, &mut parameter_room),
+        route,
+        why,
+        streaming: "no need",
         len: this.len,
         window_bytes: None,
         loads: matches!(this.argument.role, Role::Auto | Role::Input),
@@ -88,16 +91,18 @@ impl Placer<'_> {
             && this.binding.tail.is_some_and(|tail| is_plain(tail.element))
     }
 
-    fn route(&self, this: &Matched<'_>, parameter_room: &mut u64) -> Route {
+    fn route(&self, this: &Matched<'_>, parameter_room: &mut u64) -> (Route, &'static str) {
         let Matched { binding, argument, len, .. } = *this;
         let maps = self.target.binds_host_memory && self.is_touched_once(this);
         let room = len.next_multiple_of(ALIGNMENT);
         match argument.origin {
-            Origin::Array(_) if self.overwriters(this).next().is_some() => Route::Snapshot,
-            Origin::Array(_) | Origin::Sampler { .. } => Route::Object,
-            Origin::Scratch => Route::Copied,
-            Origin::Buffer { .. } if self.can_stay(this) => Route::InPlace,
-            Origin::Buffer { .. } => Route::Copied,
+            Origin::Array(_) if self.overwriters(this).next().is_some() => {
+                (Route::Snapshot, "the kernel also writes to this array")
+            }
+            Origin::Array(_) | Origin::Sampler { .. } => (Route::Object, "it is on the device"),
+            Origin::Scratch => (Route::Copied, "it is scratch"),
+            Origin::Buffer { .. } if self.can_stay(this) => (Route::InPlace, "it is on the device"),
+            Origin::Buffer { .. } => (Route::Copied, "the range is not aligned for binding, or an output overlaps it"),
             // Each chunk reads its parameters anew, so nothing may overwrite them meanwhile.
             _ if !binding.written
                 && len <= PARAMETER_BYTES
@@ -105,11 +110,17 @@ impl Placer<'_> {
                 && self.overwriters(this).next().is_none() =>
             {
                 *parameter_room -= room;
-                Route::Parameter
+                (Route::Parameter, "it is small and read-only")
             }
-            Origin::Pinned if maps && self.can_stay(this) => Route::InPlace,
-            _ if maps => Route::Mapped,
-            _ => Route::Copied,
+            Origin::Pinned if maps && self.can_stay(this) => {
+                (Route::InPlace, "it is pinned, and each element is touched once")
+            }
+            Origin::Pinned if maps => {
+                (Route::Mapped, "it is pinned, but unaligned, overlapped, or to be kept from a failing kernel")
+            }
+            _ if maps => (Route::Mapped, "each element is touched once, but the memory is not pinned"),
+            _ if self.is_touched_once(this) => (Route::Copied, "this backend cannot bind host memory for this kernel"),
+            _ => (Route::Copied, "the kernel may touch an element more than once, or in pieces"),
         }
     }
 
@@ -187,8 +198,15 @@ impl Placer<'_> {
     fn choose_windows(&self, plan: &mut Plan) -> Result<()> {
         let moves = |placement: &Placement| matches!(placement.route, Route::Mapped | Route::Copied);
         let (mut moved, mut streamable, mut is_oversized) = (0, 0, false);
-        for (this, placement) in self.all.iter().zip(&plan.placements) {
+        for (this, placement) in self.all.iter().zip(&mut plan.placements) {
             let (window, limit) = (self.window_bytes(this), self.binding_limit(this));
+            if moves(placement) {
+                placement.streaming = window.err().unwrap_or(if self.target.can_fail {
+                    "not for a kernel that can fail"
+                } else {
+                    "no need"
+                });
+            }
             if this.len.next_multiple_of(4) > limit {
                 is_oversized = true;
                 window.map_err(|reason| {
@@ -205,7 +223,8 @@ impl Placer<'_> {
         if is_oversized || gains || moved > self.target.working_bytes {
             for (this, placement) in self.all.iter().zip(&mut plan.placements) {
                 if moves(placement) || this.len > self.binding_limit(this) {
-                    placement.window_bytes = self.window_bytes(this).ok();
+                    placement.window_bytes =
+                        self.window_bytes(this).inspect(|_| placement.streaming = "in chunks").ok();
                 }
             }
         }
@@ -256,7 +275,7 @@ impl Placer<'_> {
         let fits = plan.placements.iter().filter(is_mapped).map(per_chunk).sum::<u64>() <= MAX_STEP_BYTES;
         for placement in plan.placements.iter_mut().filter(|placement| placement.route == Route::Mapped) {
             if !fits || !chunk_is_one_dispatch || (is_streamed && placement.window_bytes.is_none()) {
-                placement.route = Route::Copied;
+                (placement.route, placement.why) = (Route::Copied, "it does not fit one step of the launch");
             }
         }
         let mapped: u64 = plan.placements.iter().filter(is_mapped).map(per_chunk).sum();

@@ -5,7 +5,9 @@ mod bounds;
 mod complexity;
 pub(crate) mod control;
 pub(crate) mod diagnostic;
+mod glsl_layout;
 mod overrides;
+mod printing;
 pub(crate) mod reflect;
 pub(crate) mod report;
 pub(crate) mod rewrite;
@@ -22,10 +24,11 @@ use diagnostic::Diagnostic;
 use reflect::Reflection;
 
 /// Goes before the user's text, so that kernels need none of naga's own directives.
-const PRELUDE: &str = "enable wgpu_f64, wgpu_int16;\n";
+const PRELUDE: &str = "enable wgpu_debug_printf, wgpu_f64, wgpu_int16;\n";
 
 /// One entry point of a WGSL module, with its constants fixed and all else removed.
 pub(crate) struct Shader {
+    text: String,
     module: Module,
     info: ModuleInfo,
     capabilities: Capabilities,
@@ -47,8 +50,8 @@ impl Shader {
         let declared_info = validate(&declared, Capabilities::all()).map_err(refuse)?;
         let entry_point = choose_entry_point(&declared, entry_point)?;
         let module = overrides::specialise(&declared, &declared_info, entry_point, constants)?;
-        // Immediates become ordinary bindings, so every device has them.
-        let capabilities = capabilities | Capabilities::IMMEDIATES;
+        // The rewrite turns both into ordinary bindings, so every device has them.
+        let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
         let info = validate(&module, capabilities).map_err(|problem| {
             let detail = problem.render("wgsl", text);
             error!(
@@ -58,7 +61,28 @@ impl Shader {
         })?;
         let demands = complexity::measure(&module, &info)?;
         let reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module))?;
-        Ok(Self { module, info, capabilities, reflection })
+        let shader = Self { text: text.into(), module, info, capabilities, reflection };
+        shader.check_printing().map(|()| shader)
+    }
+
+    /// "wgsl:line:column"
+    fn place(&self, span: naga::Span) -> String {
+        let (line, column) = diagnostic::position(&self.text, user_range(span).map_or(0, |range| range.start));
+        format!("wgsl:{line}:{column}")
+    }
+
+    fn check_printing(&self) -> Result<()> {
+        let functions = self.module.functions.iter().map(|(_, function)| function);
+        let mut outcome = Ok(());
+        for function in functions.chain([&self.module.entry_points[0].function]) {
+            naga::proc::any_statement(&function.body, &mut |statement| {
+                if let (naga::Statement::DebugPrintf { format, arguments }, Ok(())) = (statement, &outcome) {
+                    outcome = printing::check(format, arguments.len());
+                }
+                false
+            });
+        }
+        outcome
     }
 }
 

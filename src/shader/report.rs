@@ -1,9 +1,10 @@
-//! The hidden storage block through which a kernel reports a failure.
+//! The hidden storage block through which kernels report failures and print, and its reading.
 
-use crate::error::{Result, ensure};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-/// The block's size in bytes. It starts zeroed.
-pub(crate) const SIZE: u64 = 32;
+use super::printing::Line;
+use crate::error::{Result, ensure, error};
 
 /// A word that stays zero, though no compiler can know that.
 pub(super) const ZERO: u32 = 0;
@@ -11,21 +12,111 @@ pub(super) const ZERO: u32 = 0;
 pub(super) const LOOP_CUT: u32 = 1;
 /// The first of three words that hold an indirect grid which was too large to run.
 pub(crate) const REFUSED_GRID: u32 = 2;
+pub(super) const FAULT_COUNT: u32 = 5;
+/// The first fault: its kernel's tag, its site, the index, the length and the invocation's id.
+pub(super) const FIRST_FAULT: u32 = 6;
+pub(super) const DROPPED_LINES: u32 = 13;
+/// How many words of printed records have been claimed.
+pub(super) const PRINTED_WORDS: u32 = 14;
+/// Where the records start. Each is a kernel's tag, a site and the arguments.
+pub(super) const RECORDS: u32 = 16;
+/// A record may start within this many words.
+pub(super) const PRINT_ROOM: u32 = 1 << 18;
 
-/// Turns what the kernels reported into an error.
-pub(crate) fn check(words: &[u32]) -> Result<()> {
-    ensure!(
-        words[LOOP_CUT as usize] == 0,
-        KernelFault,
-        "this software driver ends loops after 65,535 iterations per invocation, and the kernel needs more; \
-         use a GPU, install a newer Mesa, or spread the loop over more invocations"
-    );
-    let grid = &words[REFUSED_GRID as usize..][..3];
-    ensure!(
-        grid == [0; 3],
-        KernelFault,
-        "an indirect launch did not run: its grid of {grid:?} workgroups is past the device's limit for one \
-         dispatch; give so large a grid directly"
-    );
-    Ok(())
+/// The part of the block that must start zeroed, which is all of it unless the kernel prints.
+pub(crate) const HEADER_BYTES: u64 = 4 * RECORDS as u64;
+const PRINTING_BYTES: u64 = 4 * (RECORDS + PRINT_ROOM + 2 + 2 * super::printing::MAX_ARGUMENTS) as u64;
+
+/// A place in a kernel that can fault, with the start of its message.
+pub(super) enum Fault {
+    Index { what: String, is_signed: bool },
+    Division { what: String },
+}
+
+/// What the numbers that one pipeline writes to the block stand for.
+pub(crate) struct Legend {
+    /// Tells apart the kernels that share a block.
+    pub(super) tag: u32,
+    pub(super) faults: Vec<Fault>,
+    pub(super) lines: Vec<Line>,
+}
+
+impl Legend {
+    pub(super) fn new() -> Self {
+        static NEXT_TAG: AtomicU32 = AtomicU32::new(1);
+        Self { tag: NEXT_TAG.fetch_add(1, Ordering::Relaxed), faults: Vec::new(), lines: Vec::new() }
+    }
+
+    pub fn prints(&self) -> bool {
+        !self.lines.is_empty()
+    }
+
+    pub fn block_bytes(&self) -> u64 {
+        if self.prints() { PRINTING_BYTES } else { HEADER_BYTES }
+    }
+}
+
+/// A block that kernels with these legends have written.
+pub(crate) struct Report<'a> {
+    pub words: &'a [u32],
+    pub legends: &'a [Arc<Legend>],
+}
+
+impl Report<'_> {
+    fn from(&self, word: u32) -> &[u32] {
+        &self.words[word as usize..]
+    }
+
+    fn legend(&self, tag: u32) -> Option<&Legend> {
+        self.legends.iter().find(|legend| legend.tag == tag).map(|legend| &**legend)
+    }
+
+    /// What was printed, and then how much was not.
+    pub fn lines(&self) -> Vec<String> {
+        let (records, end) = (self.from(RECORDS), self.from(PRINTED_WORDS)[0].min(PRINT_ROOM) as usize);
+        let (mut lines, mut at) = (Vec::new(), 0);
+        while let Some(line) =
+            (at < end).then(|| self.legend(records[at])?.lines.get(records[at + 1] as usize)).flatten()
+        {
+            lines.push(line.format(&records[at + 2..]));
+            at += 2 + line.words() as usize;
+        }
+        let dropped = self.from(DROPPED_LINES)[0];
+        lines.extend(
+            (dropped > 0).then(|| {
+                format!("[emcompute: {dropped} more lines were dropped, as the print buffer of 1 MiB was full]")
+            }),
+        );
+        lines
+    }
+
+    pub fn check(&self) -> Result<()> {
+        // A loop that was cut off can cause any other fault, so it goes first.
+        ensure!(
+            self.from(LOOP_CUT)[0] == 0,
+            KernelFault,
+            "this software driver ends loops after 65,535 iterations per invocation, and the kernel needs more; \
+             use a GPU, install a newer Mesa, or spread the loop over more invocations"
+        );
+        let grid = &self.from(REFUSED_GRID)[..3];
+        ensure!(
+            grid == [0; 3],
+            KernelFault,
+            "an indirect launch did not run: its grid of {grid:?} workgroups is past the device's limit for one \
+             dispatch; give so large a grid directly"
+        );
+        let &[count, tag, site, index, length, x, y, z, ..] = self.from(FAULT_COUNT) else {
+            unreachable!("the header has these words")
+        };
+        let what = match self.legend(tag).and_then(|legend| legend.faults.get(site as usize)) {
+            None => return Ok(()),
+            Some(Fault::Division { what }) => what.clone(),
+            Some(Fault::Index { what, is_signed }) => {
+                let index = if *is_signed { i64::from(index.cast_signed()) } else { index.into() };
+                format!("{what}: index {index}, length {length}")
+            }
+        };
+        let plural = if count == 1 { "" } else { "s" };
+        Err(error!(KernelFault, "{what}, in invocation ({x}, {y}, {z}); {count} fault{plural} in all"))
+    }
 }

@@ -74,7 +74,8 @@ pub(crate) fn checked(text: &str) -> Result<&str> {
     Ok(text)
 }
 
-/// The characters outside comments and blank space, with their byte offsets.
+/// The characters outside comments and blank space, with their byte offsets. A string counts as
+/// its opening quote.
 pub(crate) fn symbols(text: &str) -> impl Iterator<Item = (usize, char)> {
     let is_line_break = |symbol: char| matches!(symbol, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
     let mut rest = text.char_indices();
@@ -93,6 +94,13 @@ pub(crate) fn symbols(text: &str) -> impl Iterator<Item = (usize, char)> {
                 }
             } else if ahead.starts_with("//") {
                 rest.find(|&(_, symbol)| is_line_break(symbol));
+            } else if symbol == '"' {
+                while let Some((_, inside)) = rest.next().filter(|&(_, inside)| inside != '"') {
+                    if inside == '\\' {
+                        rest.next();
+                    }
+                }
+                return Some((at, symbol));
             } else if !symbol.is_whitespace() {
                 return Some((at, symbol));
             }

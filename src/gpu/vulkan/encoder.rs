@@ -5,6 +5,7 @@ use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use super::Device;
 use super::pipeline::descriptor_type;
 use crate::error::Result;
+use crate::gpu::clock::{Queries, QuerySet, READING_BYTES};
 use crate::gpu::command::{Command, Compiled, Groups, Resource};
 use crate::gpu::memory::Region;
 use crate::plan::PerBinding;
@@ -29,11 +30,16 @@ fn raw(region: &Region) -> vk::Buffer {
     region.memory.native.expect("the Vulkan executor runs on Vulkan memory").buffer
 }
 
+fn pool(queries: &Queries) -> vk::QueryPool {
+    let QuerySet::Vulkan(queries) = &*queries.set else { unreachable!("the queue sorts commands by executor") };
+    queries.pool
+}
+
 fn stage(command: &Command) -> Stage {
     match command {
-        Command::Copy { .. } | Command::Zero(_) | Command::ArrayCopy { .. } => Stage::TRANSFER,
         Command::Dispatch { groups: Groups::Direct(_), .. } => Stage::COMPUTE_SHADER,
         Command::Dispatch { groups: Groups::Indirect(_), .. } => Stage::COMPUTE_SHADER | Stage::DRAW_INDIRECT,
+        _ => Stage::TRANSFER,
     }
 }
 
@@ -135,6 +141,24 @@ impl Encoder<'_> {
                     device.cmd_copy_buffer(self.buffer, raw(from), raw(to), &[range]);
                 }
                 Command::ArrayCopy { .. } => unreachable!("the queue sorts commands by executor"),
+                Command::ReadClock { queries, index } => {
+                    device.cmd_reset_query_pool(self.buffer, pool(queries), *index, 1);
+                    device.cmd_write_timestamp(self.buffer, Stage::BOTTOM_OF_PIPE, pool(queries), *index);
+                }
+                Command::CopyReadings { queries, to } => {
+                    let (count, flags) =
+                        ((to.len / READING_BYTES) as u32, vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
+                    device.cmd_copy_query_pool_results(
+                        self.buffer,
+                        pool(queries),
+                        0,
+                        count,
+                        raw(to),
+                        to.offset,
+                        READING_BYTES,
+                        flags,
+                    );
+                }
                 Command::Zero(region) => device.cmd_fill_buffer(self.buffer, raw(region), region.offset, region.len, 0),
                 Command::Dispatch { pipeline, bindings, groups } => {
                     let Compiled::Vulkan(compiled) = &*pipeline.compiled else {

@@ -6,6 +6,7 @@ mod encoder;
 mod executor;
 mod memory;
 mod pipeline;
+mod queries;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ pub(super) use executor::{Executor, Timeline};
 pub(super) use memory::Memory;
 use memory::OWN_BLOCK_BYTES;
 pub(super) use pipeline::Pipeline;
+pub(super) use queries::Queries;
 
 /// wgpu turns timeline semaphores off for some mobile drivers, and does not say when.
 const TRUSTED_VENDORS: [u32; 4] =
@@ -40,6 +42,8 @@ pub(super) struct Device {
     spirv: naga::back::spv::Options<'static>,
     pub max_descriptors: usize,
     pub max_groups: [u32; 3],
+    /// Zero if the queue cannot read the clock.
+    pub clock_bits: u32,
 }
 
 impl From<vk::Result> for Error {
@@ -202,9 +206,12 @@ impl Device {
             properties = properties.push_next(&mut host);
         }
         // SAFETY: the device has the version and the extensions that the queries need.
-        let memory = unsafe {
+        let (memory, queue_families) = unsafe {
             instance.get_physical_device_properties2(physical, &mut properties);
-            instance.get_physical_device_memory_properties(physical)
+            (
+                instance.get_physical_device_memory_properties(physical),
+                instance.get_physical_device_queue_family_properties(physical),
+            )
         };
         let largest_block =
             if matches!(hints, wgpu::MemoryHints::Performance) { 4 * OWN_BLOCK_BYTES } else { OWN_BLOCK_BYTES };
@@ -220,6 +227,7 @@ impl Device {
         })?;
         Ok(Self {
             max_groups: properties.properties.limits.max_compute_work_group_count,
+            clock_bits: queue_families[family.unwrap_or(opened.queue_family_index()) as usize].timestamp_valid_bits,
             raw: raw.clone(),
             // SAFETY: the device was opened with one queue of that family.
             queue: family.map_or(opened.raw_queue(), |family| unsafe { raw.get_device_queue(family, 0) }),

@@ -1,26 +1,25 @@
-//! Rewrites function bodies: windows onto arrays, and the guards that a driver lacks.
+//! Rewrites function bodies, statement by statement.
 //!
 //! An expression's operands must precede it, so a changed expression is appended and its users
 //! are appended after it. Compaction then removes the originals.
 
-use naga::BinaryOperator::{And, Divide, Equal, InclusiveOr, Less, Modulo, Subtract};
+use naga::BinaryOperator::{And, Divide, Equal, InclusiveOr, Modulo};
 use naga::proc::TypeResolution;
 use naga::valid::FunctionInfo;
 use naga::{
-    AddressSpace, ArraySize, Block, Expression, Function, Handle, Literal, MathFunction, Module, Scalar, ScalarKind,
-    Statement, SwitchCase, Type, TypeInner,
+    Block, Expression, Function, Handle, Literal, Module, RelationalFunction, Scalar, ScalarKind, Statement,
+    SwitchCase, Type, TypeInner, UnaryOperator,
 };
 
+use super::indexing::{Doubt, PAST_ANY_BINDING};
 use super::writer::{Value, Writer, add_type};
 use super::{Guards, Hidden, operands};
+use crate::shader::Shader;
 use crate::shader::bounds::{self, Interval};
-use crate::shader::{Shader, control};
-
-/// Bindings are smaller than this, and drivers compute offsets in 32 bits.
-const PAST_ANY_BINDING: u32 = 1 << 31;
+use crate::shader::report::Fault;
 
 /// `module` starts as a copy of the shader's.
-pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, hidden: &Hidden) {
+pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, hidden: &mut Hidden) {
     let entry = (&shader.module.entry_points[0].function, shader.info.get_entry_point(0));
     let originals = shader.module.functions.iter().map(|(handle, function)| (function, &shader.info[handle]));
     let targets = module.functions.iter_mut().map(|(_, function)| function);
@@ -28,7 +27,9 @@ pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, 
     let intervals = bounds::intervals(&shader.module, &shader.info);
     for (((original, info), target), intervals) in originals.chain([entry]).zip(targets).zip(intervals) {
         let mut body = Body {
+            shader,
             module: &shader.module,
+            doubts: vec![Vec::new(); original.expressions.len()],
             original,
             info,
             guards,
@@ -45,35 +46,32 @@ pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, 
     }
 }
 
-struct Body<'a> {
-    module: &'a Module,
-    original: &'a Function,
+pub(super) struct Body<'a> {
+    pub shader: &'a Shader,
+    pub module: &'a Module,
+    pub original: &'a Function,
     info: &'a FunctionInfo,
-    guards: Guards,
-    hidden: &'a Hidden,
+    pub guards: Guards,
+    pub hidden: &'a mut Hidden,
     /// The values that each original expression can have.
     intervals: Vec<Interval>,
     /// What each original expression has become.
     current: Vec<Value>,
     /// For each original pointer that needs one, the condition under which it may be followed.
-    in_bounds: Vec<Option<Value>>,
-}
-
-/// What an index selects from.
-struct Indexed {
-    /// `None` for a runtime-sized array.
-    length: Option<u32>,
-    /// `None` for a vector or matrix.
-    stride: Option<u32>,
-    space: Option<AddressSpace>,
+    pub in_bounds: Vec<Option<Value>>,
+    pub doubts: Vec<Vec<Doubt>>,
 }
 
 impl Body<'_> {
-    fn now(&self, original: Value) -> Value {
+    pub fn place(&self, original: Value) -> String {
+        self.shader.place(self.original.expressions.get_span(original))
+    }
+
+    pub fn now(&self, original: Value) -> Value {
         self.current[original.index()]
     }
 
-    fn type_of(&self, original: Value) -> &TypeInner {
+    pub fn type_of(&self, original: Value) -> &TypeInner {
         self.info[original].ty.inner_with(&self.module.types)
     }
 
@@ -123,6 +121,28 @@ impl Body<'_> {
     }
 
     fn simple_statement(&mut self, writer: &mut Writer<'_>, original: &Statement) {
+        match original {
+            Statement::DebugPrintf { format, arguments } => {
+                let typed = |&argument: &Value| {
+                    (self.now(argument), self.type_of(argument).scalar().expect("naga lets only numbers be printed"))
+                };
+                let arguments: Vec<_> = arguments.iter().map(typed).collect();
+                return self
+                    .hidden
+                    .report
+                    .as_mut()
+                    .expect("a kernel that prints has a report")
+                    .print(writer, format, &arguments);
+            }
+            Statement::Store { pointer, .. } | Statement::Atomic { pointer, .. } => {
+                self.judge(writer, *pointer, "write")
+            }
+            Statement::WorkGroupUniformLoad { pointer, .. } => self.judge(writer, *pointer, "read"),
+            Statement::Call { arguments, .. } => {
+                arguments.iter().for_each(|&argument| self.judge(writer, argument, "use"))
+            }
+            _ => {}
+        }
         let mut statement = original.clone();
         operands::of_statement(&mut statement).into_iter().for_each(|operand| *operand = self.now(*operand));
         let (condition, result) = match *original {
@@ -178,10 +198,15 @@ impl Body<'_> {
                     |_, writer| writer.word(index.min(PAST_ANY_BINDING - 1)),
                 )
             }
-            Expression::Load { pointer } => self.in_bounds[pointer.index()]
-                .map(|condition| self.or_zero(writer, condition, value, |writer| writer.load(self.now(pointer)))),
+            Expression::Load { pointer } => {
+                self.judge(writer, pointer, "read");
+                self.in_bounds[pointer.index()]
+                    .map(|condition| self.or_zero(writer, condition, value, |writer| writer.load(self.now(pointer))))
+            }
             Expression::ArrayLength(array) => self.window(writer, array).map(|window| writer.member(window, 1)),
-            Expression::Binary { op: op @ (Divide | Modulo), left, right } if self.guards.division => {
+            Expression::Binary { op: op @ (Divide | Modulo), left, right }
+                if self.guards.division || self.guards.checked =>
+            {
                 self.safe_divisor(writer, value, left, right).map(|divisor| writer.binary(self.now(left), op, divisor))
             }
             _ => None,
@@ -198,97 +223,8 @@ impl Body<'_> {
         })
     }
 
-    fn indexed(&self, base: Value) -> Option<Indexed> {
-        let mut inner = self.type_of(base);
-        let space = inner.pointer_space();
-        if let TypeInner::Pointer { base, .. } = *inner {
-            inner = &self.module.types[base].inner;
-        }
-        let (length, stride) = match *inner {
-            TypeInner::Array { size: ArraySize::Dynamic, stride, .. } => (None, Some(stride)),
-            TypeInner::Array { size, stride, .. } => match size.resolve(self.module.to_ctx()) {
-                Ok(naga::proc::IndexableLength::Known(length)) => (Some(length), Some(stride)),
-                _ => unreachable!("overrides are fixed before the rewrite"),
-            },
-            TypeInner::Vector { size, .. }
-            | TypeInner::ValuePointer { size: Some(size), .. }
-            | TypeInner::Matrix { columns: size, .. } => (Some(size.into()), None),
-            _ => return None,
-        };
-        Some(Indexed { length, stride, space })
-    }
-
-    /// The control row of the window that `array` points to.
-    fn window(&self, writer: &mut Writer<'_>, array: Value) -> Option<Value> {
-        let variable = self.original.originating_global(array)?;
-        let position = self.hidden.windowed.iter().position(|&windowed| windowed == variable)?;
-        Some(writer.load_element(self.hidden.control?, control::WINDOWS + position as u32))
-    }
-
-    /// A negative index becomes a huge one.
-    fn unsigned(&self, writer: &mut Writer<'_>, index: Value) -> Value {
-        match self.type_of(index).scalar() {
-            Some(Scalar::U32) => self.now(index),
-            _ => writer.add(Expression::As { expr: self.now(index), target: Scalar::U32 }),
-        }
-    }
-
-    /// The access with its index rebased and made safe, if it needs either. The index is at most `reach`.
-    fn access(
-        &mut self,
-        writer: &mut Writer<'_>,
-        value: Value,
-        base: Value,
-        reach: u32,
-        index: impl FnOnce(&Self, &mut Writer<'_>) -> Value,
-    ) -> Option<Value> {
-        self.in_bounds[value.index()] = self.in_bounds[base.index()];
-        let Indexed { length, stride, space } =
-            self.indexed(base).filter(|indexed| indexed.length.is_none_or(|length| reach >= length))?;
-        let window = if length.is_none() { self.window(writer, base) } else { None };
-        let storage = match space {
-            Some(AddressSpace::Storage { access }) => Some(access),
-            _ => None,
-        };
-        // The driver checks only the binding as a whole, not the arrays and vectors inside it.
-        let is_inner = length.is_some() && !matches!(self.original.expressions[base], Expression::GlobalVariable(_));
-        let is_guarded = storage.is_some() && (self.guards.storage || is_inner || stride.is_none());
-        let ceiling = match (storage, length, stride) {
-            _ if is_guarded => None,
-            // The driver drops a stray write, unless its offset wraps round into the binding.
-            (Some(access), _, Some(stride)) if access.contains(naga::StorageAccess::STORE) || window.is_some() => {
-                Some(PAST_ANY_BINDING.div_ceil(stride))
-            }
-            (None, Some(length), _) if self.guards.indices || space == Some(AddressSpace::Uniform) => Some(length - 1),
-            _ => None,
-        };
-        let ceiling = ceiling.filter(|&ceiling| reach > ceiling || window.is_some());
-        if window.is_none() && !is_guarded && ceiling.is_none() {
-            return None;
-        }
-        let mut index = index(self, writer);
-        if let Some(window) = window {
-            let first = writer.member(window, 0);
-            index = writer.binary(index, Subtract, first);
-        }
-        if let Some(ceiling) = ceiling {
-            let arg1 = Some(writer.word(ceiling));
-            index = writer.add(Expression::Math { fun: MathFunction::Min, arg: index, arg1, arg2: None, arg3: None });
-        }
-        if is_guarded {
-            let length = match length {
-                Some(length) => writer.word(length),
-                None => writer.add(Expression::ArrayLength(self.now(base))),
-            };
-            let is_inside = writer.binary(index, Less, length);
-            let outer = self.in_bounds[value.index()];
-            self.in_bounds[value.index()] = Some(outer.map_or(is_inside, |outer| writer.binary(outer, And, is_inside)));
-        }
-        Some(writer.add(Expression::Access { base: self.now(base), index }))
-    }
-
     /// WGSL defines `x / 0` and `MIN / -1` as `x / 1`, and the remainders likewise.
-    fn safe_divisor(&self, writer: &mut Writer<'_>, quotient: Value, left: Value, right: Value) -> Option<Value> {
+    fn safe_divisor(&mut self, writer: &mut Writer<'_>, quotient: Value, left: Value, right: Value) -> Option<Value> {
         let (size, scalar) = self.type_of(quotient).vector_size_and_scalar()?;
         if scalar.kind == ScalarKind::Float
             || matches!(self.original.expressions[right], Expression::Literal(Literal::U32(_)))
@@ -308,6 +244,22 @@ impl Body<'_> {
         });
         let (zero, one) = (constant(writer, Literal::zero(scalar)?), constant(writer, Literal::one(scalar)?));
         let mut condition = writer.binary(divisor, Equal, zero);
+        if self.guards.checked {
+            let is_zero = size.map_or(condition, |_| {
+                writer.add(Expression::Relational { fun: RelationalFunction::Any, argument: condition })
+            });
+            let is_fine = writer.add(Expression::Unary { op: UnaryOperator::LogicalNot, expr: is_zero });
+            let (fault, unused) = (
+                Fault::Division { what: format!("{}: integer division by zero", self.place(quotient)) },
+                writer.word(0),
+            );
+            self.hidden.report.as_mut().expect("a checked kernel has a report").require(
+                writer,
+                is_fine,
+                fault,
+                [unused; 2],
+            );
+        }
         if scalar == Scalar::I32 {
             let (lowest, minus_one) = (constant(writer, Literal::I32(i32::MIN)), constant(writer, Literal::I32(-1)));
             let (is_lowest, is_minus_one) =

@@ -10,15 +10,23 @@ use super::writer::{VEC3U, Value, WORD, Writer, add_type};
 use super::{Hidden, Variant};
 use crate::shader::{control, report};
 
-pub(super) fn wrap(module: &mut Module, variant: Variant, hidden: &Hidden) {
+pub(super) fn wrap(module: &mut Module, variant: Variant, hidden: &Hidden, checks_loops: bool) {
     let entry = &mut module.entry_points[0];
     let mut body = std::mem::take(&mut entry.function);
     let parameters: Vec<_> = body.arguments.iter_mut().map(|argument| (argument.binding.take(), argument.ty)).collect();
     entry.function = Function { name: body.name.replace("emcompute_body".into()), ..Function::default() };
     let body = module.functions.append(body, Span::UNDEFINED);
 
-    let mut inputs = Inputs { writer: Writer::new(&mut module.types, &mut entry.function), replaced: Vec::new() };
+    let mut inputs = Inputs { writer: Writer::new(&mut module.types, &mut entry.function), known: Vec::new() };
     let surplus = hidden.control.and_then(|control| inputs.show_whole_grid(control, entry.workgroup_size, variant));
+    if let Some(invocation) = hidden.report.as_ref().and_then(|report| report.invocation) {
+        let vec3u = add_type(inputs.writer.types, VEC3U);
+        let (id, pointer) = (
+            inputs.built_in(BuiltIn::GlobalInvocationId, vec3u),
+            inputs.writer.add(Expression::GlobalVariable(invocation)),
+        );
+        inputs.writer.store(pointer, id);
+    }
     let arguments = parameters.into_iter().map(|(binding, ty)| inputs.parameter(binding, ty)).collect();
     let mut writer = inputs.writer;
     let call = writer.nested(|writer| writer.push(Statement::Call { function: body, arguments, result: None }));
@@ -26,26 +34,29 @@ pub(super) fn wrap(module: &mut Module, variant: Variant, hidden: &Hidden) {
         Some(condition) => Statement::If { condition, accept: Block::new(), reject: call },
         None => Statement::Block(call),
     });
-    if let Some(report) = hidden.report {
-        report_cut_loops(&mut writer, report);
+    if let Some(report) = hidden.report.as_ref().filter(|_| checks_loops) {
+        report_cut_loops(&mut writer, report.block);
     }
     writer.finish();
 }
 
 struct Inputs<'a> {
     writer: Writer<'a>,
-    replaced: Vec<(BuiltIn, Value)>,
+    /// What each built-in reads as. The latest entry counts.
+    known: Vec<(BuiltIn, Value)>,
 }
 
 impl Inputs<'_> {
     fn built_in(&mut self, built_in: BuiltIn, ty: Handle<Type>) -> Value {
-        if let Some(&(_, value)) = self.replaced.iter().find(|(known, _)| *known == built_in) {
+        if let Some(&(_, value)) = self.known.iter().rfind(|(known, _)| *known == built_in) {
             return value;
         }
         let arguments = &mut self.writer.function.arguments;
         let position = arguments.len() as u32;
         arguments.push(FunctionArgument { name: None, ty, binding: Some(Binding::BuiltIn(built_in)) });
-        self.writer.add(Expression::FunctionArgument(position))
+        let value = self.writer.add(Expression::FunctionArgument(position));
+        self.known.push((built_in, value));
+        value
     }
 
     fn parameter(&mut self, binding: Option<Binding>, ty: Handle<Type>) -> Value {
@@ -76,7 +87,7 @@ impl Inputs<'_> {
             let [group_x, lane_x] = [Divide, Modulo].map(|operator| writer.binary(logical, operator, width));
             [dispatched, lane] = [group_x, lane_x]
                 .map(|x| writer.add(Expression::Compose { ty: vec3u, components: vec![x, zero, zero] }));
-            self.replaced.push((BuiltIn::LocalInvocationIndex, lane_x));
+            self.known.push((BuiltIn::LocalInvocationIndex, lane_x));
             writer.binary(logical, GreaterEqual, running)
         });
         let [first, groups, last_lanes] = [control::FIRST_GROUP, control::GROUPS, control::LAST_LANES].map(|row| {
@@ -86,7 +97,7 @@ impl Inputs<'_> {
         let group = writer.binary(first, Add, dispatched);
         let size = writer.vec3u(size);
         let origin = writer.binary(group, Multiply, size);
-        self.replaced.extend([
+        self.known.extend([
             (BuiltIn::GlobalInvocationId, writer.binary(origin, Add, lane)),
             (BuiltIn::LocalInvocationId, lane),
             (BuiltIn::WorkGroupId, group),

@@ -2,8 +2,12 @@
 
 mod body;
 mod entry;
+mod indexing;
 mod operands;
+mod reporting;
 mod writer;
+
+use std::sync::Arc;
 
 use naga::compact::{KeepUnused, compact};
 use naga::valid::ModuleInfo;
@@ -13,10 +17,12 @@ use naga::{
 };
 
 use super::reflect::{Binding, BindingKind, bound_variables};
+use super::report::Legend;
 use super::texture::{SampleType, TextureDeclaration};
 use super::{Shader, control};
 use crate::error::{Result, error};
-use writer::{VEC4U, add_type};
+use reporting::Reporter;
+use writer::{VEC3U, VEC4U, add_type};
 
 /// What a driver leaves undone, so that the rewrite has to do it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +35,8 @@ pub(crate) struct Guards {
     pub division: bool,
     /// The driver ends long loops silently.
     pub loops: bool,
+    /// Stray indices and division by zero are reported.
+    pub checked: bool,
 }
 
 /// How one launch needs the kernel changed. Masks have a bit for each used binding.
@@ -72,22 +80,19 @@ pub(crate) struct Rewritten {
     pub module: Module,
     pub info: ModuleInfo,
     pub descriptors: Vec<Descriptor>,
+    /// Set if it binds a report.
+    pub legend: Option<Arc<Legend>>,
 }
 
 /// The variables that the rewrite added or treats specially.
 struct Hidden {
     control: Option<Handle<GlobalVariable>>,
-    report: Option<Handle<GlobalVariable>>,
+    report: Option<Reporter>,
     /// In the order of their rows in the control block.
     windowed: Vec<Handle<GlobalVariable>>,
 }
 
 impl Shader {
-    /// Whether the rewritten kernel can fail while it runs, and so binds a report.
-    pub fn reports(&self, guards: Guards) -> bool {
-        guards.loops && self.reflection.traits.loops
-    }
-
     pub fn rewrite(&self, guards: Guards, variant: Variant) -> Result<Rewritten> {
         let mut layout = Layout { module: self.module.clone(), descriptors: Vec::new() };
         let mut windowed = Vec::new();
@@ -115,20 +120,26 @@ impl Shader {
             let rows = (control::WINDOWS + windowed.len() as u32).try_into().expect("the block has rows");
             layout.add_array("control", VEC4U, ArraySize::Constant(rows), Descriptor::Uniform)
         });
-        let report = self.reports(guards).then(|| {
-            let word = TypeInner::Atomic(Scalar::U32);
-            layout.add_array("report", word, ArraySize::Dynamic, Descriptor::Storage { writable: true })
+        let report = (guards.loops || guards.checked || self.module.uses_debug_printf()).then(|| Reporter {
+            block: layout.add_array(
+                "report",
+                TypeInner::Atomic(Scalar::U32),
+                ArraySize::Dynamic,
+                Descriptor::Storage { writable: true },
+            ),
+            invocation: guards.checked.then(|| layout.add_private("invocation", VEC3U)),
+            legend: Legend::new(),
         });
-        let hidden = Hidden { control, report, windowed };
+        let mut hidden = Hidden { control, report, windowed };
         let Layout { mut module, descriptors } = layout;
-        body::rewrite_all(self, &mut module, guards, &hidden);
-        if control.is_some() || report.is_some() {
-            entry::wrap(&mut module, variant, &hidden);
+        body::rewrite_all(self, &mut module, guards, &mut hidden);
+        if control.is_some() || guards.loops || guards.checked {
+            entry::wrap(&mut module, variant, &hidden, guards.loops);
         }
         compact(&mut module, KeepUnused::No);
         let info = super::validate(&module, self.capabilities)
             .map_err(|problem| error!(Internal, "the rewritten kernel is not valid: {}", problem.message))?;
-        Ok(Rewritten { module, info, descriptors })
+        Ok(Rewritten { module, info, descriptors, legend: hidden.report.map(|report| Arc::new(report.legend)) })
     }
 }
 
@@ -162,16 +173,20 @@ impl Layout {
     ) -> Handle<GlobalVariable> {
         let stride = element.size(self.module.to_ctx());
         let base = add_type(&mut self.module.types, element);
+        let variable = self.add_private(name, TypeInner::Array { base, size, stride });
+        self.bind(variable, descriptor);
+        variable
+    }
+
+    fn add_private(&mut self, name: &str, ty: TypeInner) -> Handle<GlobalVariable> {
         let variable = GlobalVariable {
             name: Some(format!("emcompute_{name}")),
             space: AddressSpace::Private,
             binding: None,
-            ty: add_type(&mut self.module.types, TypeInner::Array { base, size, stride }),
+            ty: add_type(&mut self.module.types, ty),
             init: None,
             memory_decorations: MemoryDecorations::empty(),
         };
-        let variable = self.module.global_variables.append(variable, Span::UNDEFINED);
-        self.bind(variable, descriptor);
-        variable
+        self.module.global_variables.append(variable, Span::UNDEFINED)
     }
 }

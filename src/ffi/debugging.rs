@@ -1,0 +1,46 @@
+//! Printing from kernels, and timing them.
+
+use std::ffi::{c_char, c_void};
+
+use super::convert::{UserPointer, c_string, store};
+use super::device::emc_device;
+use super::event::{emc_event, store_event};
+use super::handles;
+use super::status::export;
+use crate::{Event, Status};
+
+/// Takes one line that a kernel printed, as UTF-8 without its line break, which lasts until it
+/// returns. It may run on any thread, on several at once, and must not call the library.
+pub type emc_print_callback = Option<unsafe extern "C" fn(line: *const c_char, user: *mut c_void)>;
+
+/// Sends what kernels print with `debugPrintf` to `callback`, for the whole process. NULL restores
+/// the default, which is standard error.
+///
+/// A kernel's lines arrive at the latest when a call that waits for it returns. The earlier
+/// callback is not called once this has returned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_set_print_callback(callback: emc_print_callback, user: *mut c_void) -> Status {
+    let user = UserPointer(user);
+    export(|| {
+        crate::set_print_handler(callback.map(|callback| {
+            // SAFETY: the caller keeps the callback and its pointer valid until it replaces them.
+            Box::new(move |line: &str| unsafe { callback(c_string(line).as_ptr(), { user }.0) }) as _
+        }));
+        Ok(())
+    })
+}
+
+/// Like emc_event_create(), and also reads the device's clock at that point.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_event_create_timed(device: emc_device, event: *mut emc_event) -> Status {
+    // SAFETY: the caller passes a writable handle.
+    export(|| unsafe { store_event(event, || device.get()?.timed_event()) })
+}
+
+/// Waits for two timed events of one device, and gives the time between them by its clock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_event_elapsed(start: emc_event, end: emc_event, nanoseconds: *mut u64) -> Status {
+    let measure = || Ok(handles::get::<Event>(end.id)?.since(&handles::get(start.id)?)?.as_nanos() as u64);
+    // SAFETY: the caller passes a writable pointer.
+    export(|| unsafe { store(nanoseconds, "nanoseconds", measure) })
+}

@@ -1,0 +1,72 @@
+//! Readings of a device's own clock.
+
+use std::sync::{Arc, OnceLock};
+
+use super::context::Context;
+use super::gl_thread::Confined;
+use super::{portable, unique_id, vulkan};
+use crate::error::Result;
+
+/// The most readings in one step.
+pub(super) const READINGS: u32 = 64;
+pub(super) const READING_BYTES: u64 = 8;
+
+/// The places that one step's readings are written to.
+pub(super) struct Queries {
+    pub id: u64,
+    pub set: Confined<QuerySet>,
+}
+
+pub(super) enum QuerySet {
+    Vulkan(vulkan::Queries),
+    Portable(portable::Queries),
+}
+
+impl Queries {
+    pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
+        let set = match context.vulkan {
+            Some(_) => context.confined(QuerySet::Vulkan(vulkan::Queries::new(context, READINGS)?)),
+            None => context.with_wgpu(|device, _| {
+                Ok(context.confined(QuerySet::Portable(portable::Queries::new(device, READINGS))))
+            })?,
+        };
+        Ok(Arc::new(Self { id: unique_id(), set }))
+    }
+}
+
+/// What a reading is for.
+#[derive(Clone)]
+pub(super) enum Reading {
+    Event(Arc<OnceLock<u64>>),
+    KernelStart,
+    KernelEnd { entry_point: String },
+}
+
+/// A device's clock.
+#[derive(Clone, Copy)]
+pub(super) struct Clock {
+    pub nanoseconds_per_tick: f64,
+    /// The count wraps round at this many bits.
+    pub bits: u32,
+}
+
+impl Clock {
+    pub fn nanoseconds_between(self, start: u64, end: u64) -> f64 {
+        let unused = 64 - self.bits;
+        ((end.wrapping_sub(start) << unused).cast_signed() >> unused) as f64 * self.nanoseconds_per_tick
+    }
+
+    /// Hands each finished reading to what it was taken for.
+    pub fn deliver(self, readings: &[Reading], ticks: &[u64]) {
+        for (position, (reading, &now)) in readings.iter().zip(ticks).enumerate() {
+            match reading {
+                Reading::Event(time) => drop(time.set(now)),
+                Reading::KernelStart => {}
+                Reading::KernelEnd { entry_point } => {
+                    let gpu_us = self.nanoseconds_between(ticks[position - 1], now) / 1000.0;
+                    tracing::debug!(name: "kernel", { entry_point, gpu_us }, "");
+                }
+            }
+        }
+    }
+}

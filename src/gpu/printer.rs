@@ -1,0 +1,31 @@
+//! Where the lines that kernels print go.
+
+use std::io::Write;
+
+use parking_lot::RwLock;
+
+use super::{interrupt, process};
+
+type Handler = Box<dyn Fn(&str) + Send + Sync>;
+
+static HANDLER: RwLock<Option<Handler>> = RwLock::new(None);
+
+/// Sends each line that a kernel prints with `debugPrintf` to `handler`, without its line break.
+/// `None` restores the default, which is standard error.
+///
+/// Lines arrive on any thread, at the latest when a call that waits for the kernel returns. The
+/// handler cannot itself give work to a device or set another handler.
+pub fn set_print_handler(handler: Option<Box<dyn Fn(&str) + Send + Sync>>) {
+    let replaced = std::mem::replace(&mut *HANDLER.write(), handler);
+    drop(replaced);
+}
+
+pub(super) fn deliver(lines: &[String]) {
+    if lines.is_empty() {
+        return;
+    }
+    match &*HANDLER.read_recursive() {
+        Some(handler) => interrupt::as_callback(|| process::outside(|| lines.iter().for_each(|line| handler(line)))),
+        None => drop(std::io::stderr().write_all((lines.join("\n") + "\n").as_bytes())),
+    }
+}
