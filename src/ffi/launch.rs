@@ -95,6 +95,11 @@ impl emc_arg {
         }
     }
 
+    pub(super) fn scalar(&self, key: Key<'_>) -> Result<Option<Scalar>> {
+        let is_stated = raw_enum(&self.scalar) != 0;
+        is_stated.then(|| read_enum(&self.scalar, Scalar::ALL, format_args!("the scalar of {key}"))).transpose()
+    }
+
     pub(super) fn host(&self, key: Key<'_>) -> Result<*mut [u8]> {
         ensure!(
             self.offset == 0,
@@ -111,10 +116,7 @@ impl emc_arg {
         // SAFETY: passed on from the caller.
         let key = unsafe { self.key() }?;
         let role = self.role(key)?;
-        let states_scalar = raw_enum(&self.scalar) != 0;
-        let scalar = states_scalar
-            .then(|| read_enum(&self.scalar, Scalar::ALL, format_args!("the scalar of {key}")))
-            .transpose()?;
+        let scalar = self.scalar(key)?;
         let is_set = [
             !self.data.is_null(),
             !self.const_data.is_null(),

@@ -127,7 +127,7 @@ impl<'a> Arg<'a> {
     }
 }
 
-fn element_of<T: 'static>() -> Element {
+pub(crate) fn element_of<T: 'static>() -> Element {
     let known = [
         (TypeId::of::<f32>(), Scalar::F32),
         (TypeId::of::<f64>(), Scalar::F64),

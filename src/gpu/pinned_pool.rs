@@ -1,7 +1,5 @@
 //! Keeps pinned memory for reuse, as pinning costs more than copying it several times over.
 
-use std::ops::RangeInclusive;
-
 use parking_lot::Mutex;
 
 use super::pinned::Pinned;
@@ -13,13 +11,13 @@ const KEEP_BYTES: usize = 256 << 20;
 /// The most recently returned is last.
 static SPARES: Mutex<Vec<Pinned<u8>>> = Mutex::new(Vec::new());
 
-/// Memory with one of the given lengths, which may hold what its last user left there.
-pub(crate) fn take(lengths: RangeInclusive<usize>) -> Result<Pinned<u8>> {
+/// `len` bytes, which may hold what its last user left there.
+pub(crate) fn take(len: usize) -> Result<Pinned<u8>> {
     let spare = {
         let mut spares = SPARES.lock();
-        spares.iter().rposition(|spare| lengths.contains(&spare.len())).map(|position| spares.remove(position))
+        spares.iter().rposition(|spare| spare.len() == len).map(|position| spares.remove(position))
     };
-    spare.map_or_else(|| Pinned::zeroed(*lengths.start()), Ok)
+    spare.map_or_else(|| Pinned::zeroed(len), Ok)
 }
 
 pub(crate) fn give_back(memory: Pinned<u8>) {
