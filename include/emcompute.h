@@ -549,6 +549,12 @@ typedef struct emc_buffer {
 } emc_buffer;
 
 /**
+ * Takes one line that a kernel printed, as UTF-8 without its line break, which lasts until it
+ * returns. It may run on any thread, on several at once, and must not call the library.
+ */
+typedef void (*emc_print_callback)(const char *line, void *user);
+
+/**
  * Optional WGSL features.
  */
 typedef struct emc_features {
@@ -754,6 +760,11 @@ typedef struct emc_kernel_desc {
   const char *entry_point;
   const struct emc_constant *constants;
   uintptr_t constant_count;
+  /**
+   * Fail a launch that indexes out of range or divides an integer by zero, as `EMCOMPUTE_CHECK=1`
+   * does for every kernel.
+   */
+  bool checked;
 } emc_kernel_desc;
 
 /**
@@ -1231,6 +1242,27 @@ enum emc_status emc_buffer_copy(struct emc_buffer target,
                                 struct emc_buffer source,
                                 uint64_t source_offset,
                                 uint64_t size);
+
+/**
+ * Sends what kernels print with `debugPrintf` to `callback`, for the whole process. NULL restores
+ * the default, which is standard error.
+ *
+ * A kernel's lines arrive at the latest when a call that waits for it returns. The earlier
+ * callback is not called once this has returned.
+ */
+enum emc_status emc_set_print_callback(emc_print_callback callback, void *user);
+
+/**
+ * Like emc_event_create(), and also reads the device's clock at that point.
+ */
+enum emc_status emc_event_create_timed(struct emc_device device, struct emc_event *event);
+
+/**
+ * Waits for two timed events of one device, and gives the time between them by its clock.
+ */
+enum emc_status emc_event_elapsed(struct emc_event start,
+                                  struct emc_event end,
+                                  uint64_t *nanoseconds);
 
 /**
  * Counts the devices that can run kernels. A GPU counts once for each backend that reaches it.
