@@ -23,7 +23,8 @@ function(emcompute_add_program target source output_dir)
   add_test(NAME ${target} COMMAND ${target})
   set_tests_properties(${target} PROPERTIES TIMEOUT 600 LABELS ${output_dir})
   if(EMCOMPUTE_ASAN)
-    target_compile_options(${target} PRIVATE -fsanitize=address -fno-omit-frame-pointer -g1)
+    # GCC gives false warnings on instrumented code. The plain build keeps them as errors.
+    target_compile_options(${target} PRIVATE -fsanitize=address -fno-omit-frame-pointer -g1 -Wno-error)
     target_link_options(${target} PRIVATE -fsanitize=address)
     # GPU drivers map memory in the range that the sanitizer would otherwise reserve.
     set(environment ASAN_OPTIONS=protect_shadow_gap=0
