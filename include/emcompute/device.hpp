@@ -25,7 +25,10 @@ inline void trim() { check(emc_trim()); }
 
 /// As in `emc_device_desc`.
 struct device_options {
-    std::optional<std::size_t> index{};
+    /// For `index`: go by the config.
+    static constexpr std::size_t best = SIZE_MAX;
+
+    std::size_t index = best;
     std::optional<GPUComputingConfig> config{};
     emc_limits limits{};
     std::uint64_t memory_budget = 0;
@@ -40,8 +43,8 @@ public:
     static device open(const device_options &options = {}) {
         auto desc = detail::sized<emc_device_desc>();
         desc.config = options.config ? &*options.config : nullptr;
-        desc.by_index = options.index.has_value();
-        desc.index = options.index.value_or(0);
+        desc.by_index = options.index != device_options::best;
+        desc.index = desc.by_index ? options.index : 0;
         desc.limits = options.limits;
         desc.memory_budget = options.memory_budget;
         device opened;

@@ -54,7 +54,7 @@ static void compile(unsigned i) {
 }
 
 static void over_distinct_kernels(void) {
-    check_levels_off(compile, 300, (unsigned)setting("EMCOMPUTE_TEST_KERNELS", 100));
+    check_levels_off(compile, 160, (unsigned)setting("EMCOMPUTE_TEST_KERNELS", 100));
 }
 
 static void use_handles(unsigned i) {
@@ -99,7 +99,7 @@ static void trim_gives_memory_back(void) {
     OK(emc_buffer_destroy(new_buffer(DEFAULT_DEVICE, 64)));
     check_compute_works();
     const double before = mebibytes();
-    check_triples(one_call(TRIPLE, 1), 12 << 20);
+    check_triples(one_call(TRIPLE, 1), 1 << 20);
     OK(emc_buffer_destroy(new_buffer(DEFAULT_DEVICE, 12 << 20)));
     OK(emc_device_wait(DEFAULT_DEVICE));
     OK(emc_device_get_memory_use(DEFAULT_DEVICE, &held));

@@ -159,10 +159,17 @@ static void a_grid_may_pass_65535_on_any_axis(void) {
 }
 
 static void an_elementwise_kernel_may_pass_the_binding_limit(void) {
-    CKernel kernel = one_call(TRIPLE, 1);
+    /* Wide elements keep the grid small, and with it a software device quick. */
+    const uint32_t rows = (128 << 20) / 256 + 333, n = rows * 64;
+    CKernel kernel = one_call("@group(0) @binding(0) var<storage, read_write> rows: array<array<u32, 64>>;" MAIN
+                              "{ rows[id.x][63] += id.x; }",
+                              rows / 64 + 1);
     /* This config binds at most 128 MiB on every device. */
     kernel.config.speed = lowest_speed;
-    check_triples(kernel, (128 << 20) / 4 + 333);
+    uint32_t *data = new_count(n);
+    OK(COMPUTE(kernel, BINDER(0, data, n * 4)));
+    EACH(data, n, i % 64 == 63 ? i + i / 64 : i);
+    free(data);
 }
 
 static void a_long_loop_is_right_or_refused(void) {

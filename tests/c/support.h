@@ -34,7 +34,10 @@ static inline uint32_t *count_up(uint32_t *data, size_t count) {
     return data;
 }
 
-static inline uint32_t *new_count(size_t count) { return count_up(malloc(count * 4), count); }
+static inline uint32_t *new_count(size_t count) {
+    CHECK(count <= UINT32_MAX);
+    return count_up(malloc(count * 4), count);
+}
 
 static inline CKernel one_call(const char *code, uint32_t groups) {
     CKernel kernel = {.x = groups, .y = 1, .z = 1, .code = code, .code_entry_point = "main"};
