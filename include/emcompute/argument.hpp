@@ -67,7 +67,7 @@ emc_arg make_arg(key name, Value &&value) {
             raw.data = host.data();
         }
         raw.size = bytes_of<element_of<Value>>(host.size());
-        raw.element_size = element_size<element_of<Value>>;
+        describe_elements<element_of<Value>>(raw);
     }
     return raw;
 }
@@ -83,6 +83,7 @@ struct with_role {
         raw.const_data = host.const_data;
         raw.size = host.size;
         raw.element_size = host.element_size;
+        raw.scalar = host.scalar;
         raw.role = role;
     }
 };
@@ -110,7 +111,7 @@ template <class T, detail::require<detail::is_element<T>> = 0>
 detail::with_role<true> scratch(std::size_t count) {
     emc_arg sizes{};
     sizes.size = detail::bytes_of<T>(count);
-    sizes.element_size = detail::element_size<T>;
+    detail::describe_elements<T>(sizes);
     return {sizes, EMC_ROLE_SCRATCH};
 }
 

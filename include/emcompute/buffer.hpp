@@ -53,7 +53,6 @@ public:
     template <class Host, detail::require<detail::takes<Host, T>> = 0>
     void read(Host &&host) const {
         check_size(std::size(host));
-        detail::throw_unseen_failure();
         check(emc_buffer_read(buffer_, offset_bytes(), std::data(host), size_bytes()));
     }
 
@@ -102,7 +101,7 @@ public:
         // To C a size of zero means the rest of the buffer, and only at its end is that nothing.
         raw.offset = empty() ? detail::bytes_of<T>(buffer_size_) : offset_bytes();
         raw.size = size_bytes();
-        raw.element_size = detail::element_size<T>;
+        detail::describe_elements<T>(raw);
     }
 
 private:

@@ -65,10 +65,7 @@ public:
     }
 
     /// Waits for all work so far, and throws its failure.
-    void wait() const {
-        detail::throw_unseen_failure();
-        check(emc_device_wait(handle()));
-    }
+    void wait() const { check(emc_device_wait(handle())); }
 
     /// An event that finishes when all work so far has.
     event mark() const {

@@ -12,6 +12,8 @@
 #include <ranges>
 #endif
 
+#include "../emcompute.h"
+
 namespace emc {
 
 /// Elements that something else owns: a pointer and a count.
@@ -57,6 +59,25 @@ inline constexpr bool is_element =
 /// Single bytes are raw memory, which may hold any WGSL type.
 template <class T>
 inline constexpr std::uint32_t element_size = sizeof(T) == 1 ? 0 : sizeof(T);
+
+/// Zero unless `T` is a number that WGSL has, or a C array of them.
+template <class T>
+constexpr emc_scalar scalar_of() noexcept {
+    using number = std::remove_all_extents_t<T>;
+    constexpr bool is_signed = std::is_signed_v<number>;
+    if (std::is_floating_point_v<number> && sizeof(number) == 4) return EMC_SCALAR_F32;
+    if (std::is_floating_point_v<number> && sizeof(number) == 8) return EMC_SCALAR_F64;
+    if (std::is_integral_v<number> && sizeof(number) == 4) return is_signed ? EMC_SCALAR_I32 : EMC_SCALAR_U32;
+    if (std::is_integral_v<number> && sizeof(number) == 8) return is_signed ? EMC_SCALAR_I64 : EMC_SCALAR_U64;
+    return emc_scalar{};
+}
+
+/// Lets the library check `T` against the WGSL.
+template <class T>
+void describe_elements(emc_arg &raw) noexcept {
+    raw.element_size = element_size<T>;
+    raw.scalar = scalar_of<T>();
+}
 
 // Below, `Host` is what a forwarding reference deduces, so it tells a variable from a temporary.
 

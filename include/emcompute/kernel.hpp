@@ -51,7 +51,6 @@ public:
     /// `args` may also be a container of emc::arg.
     template <class Args = std::initializer_list<call_arg>>
     void operator()(const grid &size, const Args &args) const {
-        detail::throw_unseen_failure();
         check(emc_kernel_launch(handle(), detail::launch_desc(size, args).get()));
     }
 

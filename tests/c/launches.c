@@ -57,6 +57,8 @@ static void bad_arguments_are_refused(void) {
     REFUSED(WITH(HOST("\xFF", data)), INVALID_ARGUMENT, "UTF-8");
     REFUSED(WITH(HOST("data", data), HOST(NULL, data)), INVALID_ARGUMENT, "twice");
     REFUSED(WITH(HOST("data", data, .element_size = 8)), LAYOUT, "8 bytes");
+    REFUSED(WITH(HOST("data", data, .scalar = EMC_SCALAR_F32)), LAYOUT, "f32");
+    REFUSED(WITH(HOST("data", data, .scalar = 77)), INVALID_ARGUMENT, "77");
     REFUSED(WITH(HOST("data", data, .offset = 4)), INVALID_ARGUMENT, "offset");
     REFUSED(WITH(HOST("data", data, .buffer = buffer)), INVALID_ARGUMENT, "more than one");
     REFUSED(WITH(HOST("data", data, .role = EMC_ROLE_SCRATCH)), INVALID_ARGUMENT, "scratch");

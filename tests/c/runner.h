@@ -21,21 +21,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-
-/* Drivers keep blocks that the leak check cannot trace, such as 48 bytes for each of Mesa's pipelines. Whether the
- * library leaks the drivers' objects is for leaks.c to show. */
-const char *__lsan_default_suppressions(void) {
-    return "leak:libvulkan\nleak:_dri.so\nleak:libgallium\nleak:libEGL\nleak:libGL\nleak:libnvidia\n";
-}
-
-#ifdef __cplusplus
-extern "C"
-#endif
-const char *__lsan_default_options(void) { return "print_suppressions=0"; }
-#endif
-
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 #define FAIL(...)                                       \

@@ -41,6 +41,19 @@ static void element_sizes_are_checked_unless_they_are_bytes() {
     CHECK(bytes == "bcdef");
 }
 
+static void types_of_number_are_checked() {
+    const emc::kernel shift(SHIFT);
+    std::vector<float> reals(4);
+    const emc::buffer data(ramp(4));
+    emc::sequence steps;
+    steps.add(shift, 4, {{"data", data}, {"amount", 1u}});
+    THROWS(LAYOUT, "f32", shift(4, {{"data", data}, {"amount", 1.0f}}));
+    THROWS(LAYOUT, "f32", shift(4, {{"data", emc::output(reals)}, {"amount", 1u}}));
+    THROWS(LAYOUT, "f32", shift(4, {{"data", emc::buffer(reals)}, {"amount", 1u}}));
+    THROWS(LAYOUT, "f32", steps.set({"amount", 1.0f}));
+    CHECK(data.read() == ramp(4));
+}
+
 static void a_result_is_never_stored_in_const_or_temporary_memory() {
     const emc::kernel triple(TRIPLE);
     const words constant = ramp(4);
@@ -144,6 +157,7 @@ int main(int argc, char **argv) {
         TEST(any_contiguous_container_is_an_argument),
         TEST(numbers_and_structs_are_single_elements),
         TEST(element_sizes_are_checked_unless_they_are_bytes),
+        TEST(types_of_number_are_checked),
         TEST(a_result_is_never_stored_in_const_or_temporary_memory),
         TEST(output_and_scratch_start_at_zero),
         TEST(a_list_can_be_made_at_run_time),
