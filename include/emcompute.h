@@ -258,24 +258,60 @@ typedef enum GPUMemorySettings {
 } GPUMemorySettings;
 
 /**
- * How a launch's grid is given.
+ * Why a batch ran where it did.
  */
-typedef enum emc_grid {
+typedef enum emc_batch_reason {
   /**
-   * `x`, `y` and `z` count invocations. Those that fill up the last workgroups do not run,
-   * unless the kernel has barriers or subgroup operations.
+   * The device was free.
    */
-  EMC_GRID_THREADS = 0,
+  EMC_BATCH_REASON_DEVICE_FREE = 0,
   /**
-   * `x`, `y` and `z` count workgroups.
+   * It is part of a batch that ran out of memory.
    */
-  EMC_GRID_GROUPS = 1,
+  EMC_BATCH_REASON_HALVED = 1,
   /**
-   * Three `uint32_t` in the buffer `indirect` count workgroups, and are read when the launch
-   * runs. A grid past the device's limit for one dispatch is a deferred failure.
+   * The device that had it, or the last device, was lost.
    */
-  EMC_GRID_INDIRECT = 2,
-} emc_grid;
+  EMC_BATCH_REASON_DEVICE_LOST = 2,
+  /**
+   * The device that had it cannot run its kernel or reach its buffers.
+   */
+  EMC_BATCH_REASON_DEVICE_UNFIT = 3,
+  /**
+   * There is no device.
+   */
+  EMC_BATCH_REASON_NO_DEVICE = 4,
+  /**
+   * The job is too small to pay for a device.
+   */
+  EMC_BATCH_REASON_SMALL_JOB = 5,
+  /**
+   * The mode asks for the CPU.
+   */
+  EMC_BATCH_REASON_CPU_ONLY = 6,
+} emc_batch_reason;
+
+/**
+ * Where a job may run.
+ */
+typedef enum emc_job_mode {
+  /**
+   * Like PREFER_GPU, but a job that is too small to pay for a device goes to `cpu`.
+   */
+  EMC_JOB_MODE_AUTO = 0,
+  /**
+   * On devices, and on `cpu` when there are none left.
+   */
+  EMC_JOB_MODE_PREFER_GPU = 1,
+  /**
+   * Never on `cpu`.
+   */
+  EMC_JOB_MODE_GPU_ONLY = 2,
+  /**
+   * Only on `cpu`. No driver is loaded.
+   */
+  EMC_JOB_MODE_CPU_ONLY = 3,
+} emc_job_mode;
 
 /**
  * A type of number.
@@ -347,6 +383,26 @@ typedef enum emc_compare {
   EMC_COMPARE_EQUAL = 5,
   EMC_COMPARE_NOT_EQUAL = 6,
 } emc_compare;
+
+/**
+ * How a launch's grid is given.
+ */
+typedef enum emc_grid {
+  /**
+   * `x`, `y` and `z` count invocations. Those that fill up the last workgroups do not run,
+   * unless the kernel has barriers or subgroup operations.
+   */
+  EMC_GRID_THREADS = 0,
+  /**
+   * `x`, `y` and `z` count workgroups.
+   */
+  EMC_GRID_GROUPS = 1,
+  /**
+   * Three `uint32_t` in the buffer `indirect` count workgroups, and are read when the launch
+   * runs. A grid past the device's limit for one dispatch is a deferred failure.
+   */
+  EMC_GRID_INDIRECT = 2,
+} emc_grid;
 
 /**
  * How much a log message matters.
@@ -732,47 +788,170 @@ typedef struct emc_memory_use {
 typedef bool (*emc_interrupt_callback)(void *user);
 
 /**
- * A value for an `override` constant.
+ * The items from `start` up to, but not including, `end`.
  */
-typedef struct emc_constant {
+typedef struct emc_span {
+  uintptr_t start;
+  uintptr_t end;
+} emc_span;
+
+/**
+ * The kernel, grid and bindings of one batch of a job. It lasts until `encode` returns.
+ *
+ * A call on it gives EMC_STATUS_OUT_OF_MEMORY when the batch has no room left. Return that from
+ * `encode`, and the job tries again with half the items.
+ */
+typedef struct emc_batch {
+  uint64_t id;
+} emc_batch;
+
+/**
+ * Gives `batch` the kernel, the grid and the bindings for a span. It runs ahead of `decode`, and
+ * again for items whose batch has to be halved or moved.
+ */
+typedef enum emc_status (*emc_encode_callback)(struct emc_span span,
+                                               struct emc_batch batch,
+                                               void *user);
+
+/**
+ * One result of a batch. It lasts until the callback returns.
+ */
+typedef struct emc_output {
   /**
-   * Its name, or its `@id` in decimal.
+   * The variable's name in the WGSL.
    */
   const char *name;
   /**
-   * Refused if the constant's type cannot hold it. A `bool` takes 0 or 1.
+   * Aligned to 16 bytes.
    */
-  double value;
-} emc_constant;
+  const void *data;
+  /**
+   * The size in bytes.
+   */
+  uintptr_t size;
+} emc_output;
 
 /**
- * What to compile.
+ * Takes a batch's results, in the order that `encode` gave them. Between them, this and `cpu` get
+ * each item once, in order.
  */
-typedef struct emc_kernel_desc {
+typedef enum emc_status (*emc_decode_callback)(struct emc_span span,
+                                               const struct emc_output *outputs,
+                                               uintptr_t output_count,
+                                               void *user);
+
+/**
+ * Does the work of `encode`, the kernel and `decode` for a span.
+ */
+typedef enum emc_status (*emc_cpu_callback)(struct emc_span span, void *user);
+
+/**
+ * One finished batch. Its times are in seconds.
+ */
+typedef struct emc_batch_info {
+  uintptr_t struct_size;
+  struct emc_span span;
+  /**
+   * A position among the job's devices, or -1 for the CPU.
+   */
+  int32_t device;
+  /**
+   * The device and its backend, or "CPU". It lasts as long as the report, or the callback.
+   */
+  const char *device_name;
+  enum emc_batch_reason reason;
+  /**
+   * The size of its bindings. Zero on the CPU.
+   */
+  uint64_t bytes;
+  /**
+   * When it began, from the start of the job.
+   */
+  double started;
+  /**
+   * The time in `encode`.
+   */
+  double encode;
+  /**
+   * The time in `cpu`, or on the device: transfers, the kernel, and waiting behind other work.
+   */
+  double run;
+  /**
+   * The time in `decode`.
+   */
+  double decode;
+} emc_batch_info;
+
+/**
+ * Hears of each batch that is done, in order. Returns true to cancel the rest.
+ */
+typedef bool (*emc_progress_callback)(const struct emc_batch_info *batch, void *user);
+
+/**
+ * Items of known sizes, and how to process a span of them.
+ *
+ * The callbacks run on the thread that runs the job, one at a time, and may call the library. A
+ * status other than 0 from one ends the job with that status. They must not throw or `longjmp`.
+ */
+typedef struct emc_job_desc {
   uintptr_t struct_size;
   /**
-   * The WGSL.
+   * The name that errors give it, or NULL.
    */
-  const char *source;
+  const char *label;
+  uintptr_t item_count;
   /**
-   * NULL if the source has only one.
+   * The bytes of input that each item has, by which batches are cut. NULL to use `item_size`.
    */
-  const char *entry_point;
-  const struct emc_constant *constants;
-  uintptr_t constant_count;
+  const uint64_t *item_sizes;
   /**
-   * Fail a launch that indexes out of range or divides an integer by zero, as `EMCOMPUTE_CHECK=1`
-   * does for every kernel.
+   * The bytes of every item, if they are all alike.
    */
-  bool checked;
-} emc_kernel_desc;
+  uint64_t item_size;
+  emc_encode_callback encode;
+  emc_decode_callback decode;
+  /**
+   * May be NULL.
+   */
+  emc_cpu_callback cpu;
+  /**
+   * May be NULL.
+   */
+  emc_progress_callback progress;
+  /**
+   * Passed to each callback.
+   */
+  void *user;
+  enum emc_job_mode mode;
+  /**
+   * The most bytes that its batches hold at once, on the host and on each device.
+   */
+  uint64_t budget;
+  /**
+   * The devices that share it. With none, the default device and the GPUs of its kind.
+   */
+  const struct emc_device *devices;
+  uintptr_t device_count;
+  /**
+   * The items to run, or NULL for all.
+   */
+  const struct emc_span *span;
+  /**
+   * The most bytes of items in a batch, in place of the library's choice.
+   */
+  uint64_t batch_bytes;
+  /**
+   * In AUTO mode, a job of fewer bytes is too small for a device. The default is 256 KiB.
+   */
+  uint64_t min_gpu_bytes;
+} emc_job_desc;
 
 /**
- * One entry point of a WGSL module, compiled for a device.
+ * The batches that a job has finished.
  */
-typedef struct emc_kernel {
+typedef struct emc_job_report {
   uint64_t id;
-} emc_kernel;
+} emc_job_report;
 
 /**
  * The value for a `sampler` or `sampler_comparison` binding. All zeros is nearest and clamped.
@@ -842,6 +1021,42 @@ typedef struct emc_arg {
 } emc_arg;
 
 /**
+ * A value for an `override` constant.
+ */
+typedef struct emc_constant {
+  /**
+   * Its name, or its `@id` in decimal.
+   */
+  const char *name;
+  /**
+   * Refused if the constant's type cannot hold it. A `bool` takes 0 or 1.
+   */
+  double value;
+} emc_constant;
+
+/**
+ * What to compile.
+ */
+typedef struct emc_kernel_desc {
+  uintptr_t struct_size;
+  /**
+   * The WGSL.
+   */
+  const char *source;
+  /**
+   * NULL if the source has only one.
+   */
+  const char *entry_point;
+  const struct emc_constant *constants;
+  uintptr_t constant_count;
+  /**
+   * Fail a launch that indexes out of range or divides an integer by zero, as `EMCOMPUTE_CHECK=1`
+   * does for every kernel.
+   */
+  bool checked;
+} emc_kernel_desc;
+
+/**
  * A grid and arguments.
  */
 typedef struct emc_launch_desc {
@@ -864,6 +1079,37 @@ typedef struct emc_launch_desc {
   const struct emc_arg *args;
   uintptr_t arg_count;
 } emc_launch_desc;
+
+/**
+ * One entry point of a WGSL module, compiled for a device.
+ */
+typedef struct emc_kernel {
+  uint64_t id;
+} emc_kernel;
+
+/**
+ * A job as a whole.
+ */
+typedef struct emc_job_info {
+  uintptr_t struct_size;
+  /**
+   * The items that `decode` or `cpu` has finished.
+   */
+  struct emc_span done;
+  /**
+   * The other items.
+   */
+  struct emc_span left;
+  uintptr_t batch_count;
+  /**
+   * Why there was no device, or why one dropped out, a line each. It lasts as long as the report.
+   */
+  const char *device_errors;
+  /**
+   * The job's time in seconds.
+   */
+  double elapsed;
+} emc_job_info;
 
 /**
  * Takes one message, as UTF-8 that lasts until it returns. It may run on any thread, on several
@@ -1361,6 +1607,57 @@ enum emc_status emc_host_register(void *memory,
  * Undoes emc_host_register(), and returns once no device uses the memory. NULL does nothing.
  */
 enum emc_status emc_host_unregister(void *memory);
+
+/**
+ * Runs every item of a job. On failure the message, like the report, says which items are done.
+ *
+ * `report` may be NULL. If not, destroy what is stored there whatever the status: it is a zero
+ * handle only if the descriptor itself was refused.
+ */
+enum emc_status emc_job_run(const struct emc_job_desc *desc, struct emc_job_report *report);
+
+/**
+ * Binds `arg->size` zeroed bytes of staging memory, aligned to 16, for `encode` to fill before it
+ * returns. That saves the copy that emc_batch_launch() makes.
+ *
+ * `arg` has no memory of its own. Its role is INPUT, or AUTO to have it read back if written.
+ */
+enum emc_status emc_batch_stage(struct emc_batch batch, const struct emc_arg *arg, void **memory);
+
+/**
+ * Gives a batch its WGSL, its grid and the bindings that are not staged. Call it once.
+ *
+ * Each device compiles a source once. Host arguments are copied now, and never written: `decode`
+ * gets the results, of those with the role AUTO too. An output or scratch has only a size. A
+ * buffer must be on the batch's device, and the kernel may only read it.
+ */
+enum emc_status emc_batch_launch(struct emc_batch batch,
+                                 const struct emc_kernel_desc *source,
+                                 const struct emc_launch_desc *desc);
+
+/**
+ * Like emc_batch_launch(), with the source of a kernel from any device.
+ */
+enum emc_status emc_batch_launch_kernel(struct emc_batch batch,
+                                        struct emc_kernel kernel,
+                                        const struct emc_launch_desc *desc);
+
+/**
+ * Describes the job as a whole. Set `info->struct_size` first.
+ */
+enum emc_status emc_job_report_get_info(struct emc_job_report report, struct emc_job_info *info);
+
+/**
+ * Describes one of the batches, which are in order and have no gaps. Set `info->struct_size` first.
+ */
+enum emc_status emc_job_report_get_batch(struct emc_job_report report,
+                                         uintptr_t index,
+                                         struct emc_batch_info *info);
+
+/**
+ * Gives up the handle, and its strings.
+ */
+enum emc_status emc_job_report_destroy(struct emc_job_report report);
 
 /**
  * Compiles a kernel. An error in the WGSL is reported with its line and column.

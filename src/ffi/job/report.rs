@@ -1,0 +1,176 @@
+//! What a job did.
+
+use std::ffi::{CStr, CString, c_char};
+use std::sync::Arc;
+
+use super::emc_span;
+use crate::error::{Result, Status, error};
+use crate::ffi::convert::{c_string, describe};
+use crate::ffi::handles::{self, Object};
+use crate::ffi::status::export;
+use crate::job::{BatchReport, Reason, Report};
+
+/// The batches that a job has finished.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct emc_job_report {
+    pub id: u64,
+}
+
+/// Why a batch ran where it did.
+#[repr(C)]
+pub enum emc_batch_reason {
+    /// The device was free.
+    DeviceFree = 0,
+    /// It is part of a batch that ran out of memory.
+    Halved = 1,
+    /// The device that had it, or the last device, was lost.
+    DeviceLost = 2,
+    /// The device that had it cannot run its kernel or reach its buffers.
+    DeviceUnfit = 3,
+    /// There is no device.
+    NoDevice = 4,
+    /// The job is too small to pay for a device.
+    SmallJob = 5,
+    /// The mode asks for the CPU.
+    CpuOnly = 6,
+}
+
+/// One finished batch. Its times are in seconds.
+#[repr(C)]
+pub struct emc_batch_info {
+    pub struct_size: usize,
+    pub span: emc_span,
+    /// A position among the job's devices, or -1 for the CPU.
+    pub device: i32,
+    /// The device and its backend, or "CPU". It lasts as long as the report, or the callback.
+    pub device_name: *const c_char,
+    pub reason: emc_batch_reason,
+    /// The size of its bindings. Zero on the CPU.
+    pub bytes: u64,
+    /// When it began, from the start of the job.
+    pub started: f64,
+    /// The time in `encode`.
+    pub encode: f64,
+    /// The time in `cpu`, or on the device: transfers, the kernel, and waiting behind other work.
+    pub run: f64,
+    /// The time in `decode`.
+    pub decode: f64,
+}
+
+/// A job as a whole.
+#[repr(C)]
+pub struct emc_job_info {
+    pub struct_size: usize,
+    /// The items that `decode` or `cpu` has finished.
+    pub done: emc_span,
+    /// The other items.
+    pub left: emc_span,
+    pub batch_count: usize,
+    /// Why there was no device, or why one dropped out, a line each. It lasts as long as the report.
+    pub device_errors: *const c_char,
+    /// The job's time in seconds.
+    pub elapsed: f64,
+}
+
+/// A report with the C strings that it hands out.
+struct NamedReport {
+    report: Report,
+    device_names: Vec<CString>,
+    device_errors: CString,
+}
+
+const CPU: &CStr = c"CPU";
+
+impl Object for Arc<NamedReport> {
+    const KIND: &'static str = "job report";
+}
+
+pub(super) fn device_name(report: &Report, batch: &BatchReport) -> String {
+    batch.device.map_or_else(|| CPU.to_string_lossy().into(), |device| report.devices[device].to_string())
+}
+
+impl emc_job_report {
+    pub(super) fn new(report: &Report) -> Self {
+        let errors: Vec<String> = report.device_errors.iter().map(|error| error.message().replace('\n', " ")).collect();
+        let named = NamedReport {
+            device_names: report.devices.iter().map(|device| c_string(&device.to_string())).collect(),
+            device_errors: c_string(&errors.join("\n")),
+            report: report.clone(),
+        };
+        Self { id: handles::insert(Arc::new(named)) }
+    }
+
+    fn get(self) -> Result<Arc<NamedReport>> {
+        handles::get(self.id)
+    }
+}
+
+impl emc_batch_info {
+    pub(super) fn new(struct_size: usize, batch: &BatchReport, device_name: &CStr) -> Self {
+        Self {
+            struct_size,
+            span: batch.span.clone().into(),
+            device: batch.device.map_or(-1, |device| device as i32),
+            device_name: device_name.as_ptr(),
+            reason: match batch.reason {
+                Reason::DeviceFree => emc_batch_reason::DeviceFree,
+                Reason::Halved => emc_batch_reason::Halved,
+                Reason::DeviceLost => emc_batch_reason::DeviceLost,
+                Reason::DeviceUnfit => emc_batch_reason::DeviceUnfit,
+                Reason::NoDevice => emc_batch_reason::NoDevice,
+                Reason::SmallJob => emc_batch_reason::SmallJob,
+                Reason::CpuOnly => emc_batch_reason::CpuOnly,
+            },
+            bytes: batch.bytes,
+            started: batch.started.as_secs_f64(),
+            encode: batch.encode.as_secs_f64(),
+            run: batch.run.as_secs_f64(),
+            decode: batch.decode.as_secs_f64(),
+        }
+    }
+}
+
+/// Describes the job as a whole. Set `info->struct_size` first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_job_report_get_info(report: emc_job_report, info: *mut emc_job_info) -> Status {
+    let make = |struct_size| {
+        let NamedReport { report, device_errors, .. } = &*report.get()?;
+        Ok(emc_job_info {
+            struct_size,
+            done: report.done().into(),
+            left: report.left().into(),
+            batch_count: report.batches.len(),
+            device_errors: device_errors.as_ptr(),
+            elapsed: report.elapsed.as_secs_f64(),
+        })
+    };
+    // SAFETY: the caller passes a writable struct.
+    export(|| unsafe { describe(info, "info", make) })
+}
+
+/// Describes one of the batches, which are in order and have no gaps. Set `info->struct_size` first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_job_report_get_batch(
+    report: emc_job_report,
+    index: usize,
+    info: *mut emc_batch_info,
+) -> Status {
+    let make = |struct_size| {
+        let NamedReport { report, device_names, .. } = &*report.get()?;
+        let count = report.batches.len();
+        let batch = report
+            .batches
+            .get(index)
+            .ok_or_else(|| error!(OutOfRange, "there is no batch {index}; there are {count}"))?;
+        Ok(emc_batch_info::new(struct_size, batch, batch.device.map_or(CPU, |device| &device_names[device])))
+    };
+    // SAFETY: the caller passes a writable struct.
+    export(|| unsafe { describe(info, "info", make) })
+}
+
+/// Gives up the handle, and its strings.
+#[unsafe(no_mangle)]
+pub extern "C" fn emc_job_report_destroy(report: emc_job_report) -> Status {
+    handles::destroy::<Arc<NamedReport>>(report.id)
+}

@@ -1,0 +1,193 @@
+//! A batch that owns all that it needs, from the end of `encode` to the end of `decode`.
+
+use std::collections::VecDeque;
+
+use bytemuck::Pod;
+use naga::valid::Capabilities;
+use parking_lot::Mutex;
+
+use super::store::Block;
+use crate::error::{Result, ensure, error, list};
+use crate::gpu::kernel::OwnedSource;
+use crate::gpu::process;
+use crate::plan::request::Element;
+use crate::shader::{Shader, source};
+use crate::{Arg, Buffer, Device, Grid, Kernel, Key, Reflection, Role, Shape};
+
+pub(super) enum Code {
+    Source(OwnedSource),
+    Kernel(Kernel),
+}
+
+pub(super) enum OwnedKey {
+    Name(String),
+    Slot(u32, u32),
+}
+
+pub(super) enum Data {
+    /// Memory that `encode` was handed as zeros.
+    Staged(Block),
+    Host(Block),
+    Scratch,
+    Buffer(Buffer),
+}
+
+pub(super) struct Binding {
+    pub key: OwnedKey,
+    pub role: Role,
+    pub element: Element,
+    pub len: u64,
+    pub data: Data,
+}
+
+pub(super) struct Encoded {
+    pub code: Code,
+    pub grid: Grid,
+    pub bindings: Vec<Binding>,
+    /// Of all bindings but buffers.
+    pub bytes: u64,
+}
+
+/// The results of one batch.
+pub struct Outputs {
+    kernel: Kernel,
+    /// With their positions in the kernel's reflection, in the order that `encode` gave them.
+    results: Vec<(usize, Block, usize)>,
+}
+
+impl OwnedKey {
+    pub fn new(key: Key<'_>) -> Self {
+        match key {
+            Key::Name(name) => Self::Name(name.into()),
+            Key::Slot(group, binding) => Self::Slot(group, binding),
+        }
+    }
+
+    fn get(&self) -> Key<'_> {
+        match *self {
+            Self::Name(ref name) => Key::Name(name),
+            Self::Slot(group, binding) => Key::Slot(group, binding),
+        }
+    }
+}
+
+impl Code {
+    /// Finds errors in the WGSL without a device.
+    pub fn check(&self) -> Result<()> {
+        /// A small job would otherwise spend longer here than on its items.
+        static CHECKED: Mutex<VecDeque<OwnedSource>> = Mutex::new(VecDeque::new());
+        const KEPT: usize = 8;
+        let Self::Source(owned) = self else { return Ok(()) };
+        owned.lend(|source| {
+            if CHECKED.lock().iter().any(|checked| checked.is(source)) {
+                return Ok(());
+            }
+            let compile = || Shader::compile(source.text, source.entry_point, source.constants, Capabilities::all());
+            process::on_large_stack(source::stack_size(source.text.len()), || compile().map(drop))?;
+            let mut checked = CHECKED.lock();
+            checked.push_front(owned.clone());
+            checked.truncate(KEPT);
+            Ok(())
+        })
+    }
+}
+
+impl Binding {
+    fn arg(&mut self, kernel: &Reflection) -> Result<Arg<'_>> {
+        let key = self.key.get();
+        let declared = &kernel.bindings[kernel.find(key)?];
+        let is_array = declared.tail.is_some_and(|tail| tail.offset == 0);
+        ensure!(
+            self.role != Role::Output || declared.written,
+            InvalidArgument,
+            "{declared} is given as an output, but the kernel never writes to it"
+        );
+        let arg = match &mut self.data {
+            // Users do not choose the spans, so one of empty items has to run too.
+            _ if self.len == 0 && is_array => Arg::scratch(key, declared.min_size.into()),
+            Data::Scratch => Arg::scratch(key, self.len),
+            Data::Buffer(buffer) => {
+                ensure!(
+                    !declared.written,
+                    InvalidArgument,
+                    "the kernel writes to the buffer {declared}, but a batch may run twice; make it an output"
+                );
+                Arg::buffer(key, buffer).role(self.role)
+            }
+            Data::Staged(block) | Data::Host(block) => {
+                // A device reaches only whole words directly, and the launch would pad these too.
+                let may_pad = is_array
+                    && declared.tail.is_some_and(|tail| {
+                        tail.stride <= 4 && matches!(kernel.types[tail.element].shape, Shape::Scalar(_))
+                    });
+                let bytes = block.bytes_mut();
+                let len = if may_pad { bytes.len() } else { self.len as usize };
+                Arg::in_out(key, &mut bytes[..len]).role(self.role)
+            }
+        };
+        Ok(arg.element_size(self.element.size).scalar(self.element.scalar))
+    }
+}
+
+impl Encoded {
+    /// Its kernel on a device. A failure is the device's, unless its status is `Shader`.
+    pub fn kernel_on(&self, device: &Device) -> Result<Kernel> {
+        for binding in &self.bindings {
+            if let Data::Buffer(buffer) = &binding.data {
+                let (key, owner) = (binding.key.get(), buffer.device());
+                ensure!(
+                    owner == device,
+                    InvalidHandle,
+                    "{key} is a buffer of another device, opened on {}",
+                    owner.info()
+                );
+            }
+        }
+        match &self.code {
+            Code::Source(source) => source.lend(|source| Kernel::cached(device, source)),
+            Code::Kernel(kernel) => kernel.on(device),
+        }
+    }
+
+    /// Runs it, and gives back all memory but that of the results.
+    pub fn launch(mut self, kernel: Kernel) -> Result<Outputs> {
+        let reflection = kernel.reflection();
+        let args = self.bindings.iter_mut().map(|binding| binding.arg(reflection)).collect::<Result<Vec<_>>>()?;
+        kernel.launch(self.grid, &args)?;
+        let mut results = Vec::new();
+        for Binding { key, role, len, data, .. } in self.bindings {
+            let position = reflection.find(key.get())?;
+            let is_result = role != Role::Input && reflection.bindings[position].written;
+            match data {
+                Data::Staged(block) | Data::Host(block) if is_result => results.push((position, block, len as usize)),
+                // This takes the work off the thread that encodes.
+                Data::Staged(mut block) => block.wipe(),
+                _ => {}
+            }
+        }
+        // With nothing to read back, the launch may have returned before the kernel has run.
+        if results.iter().all(|&(_, _, len)| len == 0) {
+            kernel.device().wait()?;
+        }
+        Ok(Outputs { kernel, results })
+    }
+}
+
+impl Outputs {
+    /// One result, as elements of `T`.
+    pub fn get<'a, T: Pod>(&self, key: impl Into<Key<'a>>) -> Result<&[T]> {
+        let key = key.into();
+        let wanted = self.kernel.reflection().find(key)?;
+        let (_, block, len) = self.results.iter().find(|(position, ..)| *position == wanted).ok_or_else(|| {
+            error!(InvalidArgument, "{key} is no output; the batch has {}", list(self.iter().map(|(name, _)| name)))
+        })?;
+        bytemuck::try_cast_slice(&block.bytes()[..*len])
+            .map_err(|_| error!(Layout, "{key} has {len} bytes, which are no {}-byte elements", size_of::<T>()))
+    }
+
+    /// The name and the bytes of each result, in the order that `encode` gave them.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let declared = &self.kernel.reflection().bindings;
+        self.results.iter().map(|(position, block, len)| (declared[*position].name.as_str(), &block.bytes()[..*len]))
+    }
+}

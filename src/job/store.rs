@@ -1,0 +1,128 @@
+//! The host memory that batches are encoded into and decoded from.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use parking_lot::Mutex;
+
+use crate::Pinned;
+use crate::error::{Result, error};
+use crate::gpu::pinned_pool;
+
+/// Every block starts at a multiple of this.
+pub(super) const ALIGNMENT: usize = 16;
+/// Less is quicker to copy than to pin.
+const SMALLEST_PINNED: usize = 64 << 10;
+
+#[repr(C, align(16))]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Aligned([u8; ALIGNMENT]);
+
+/// One job's memory. It frees what it keeps for reuse before it would pass its limit.
+pub(super) struct Store {
+    limit: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// In blocks and in spares.
+    held: usize,
+    spares: Vec<Pages>,
+}
+
+struct Pages {
+    memory: Pinned<u8>,
+    /// All after this many bytes is zeros.
+    used: usize,
+}
+
+enum Memory {
+    Pinned(Pages),
+    Plain(Vec<Aligned>),
+}
+
+/// Whole words of memory, which stay at one address.
+pub(super) struct Block {
+    memory: Memory,
+    len: usize,
+    store: Arc<Store>,
+}
+
+impl Store {
+    pub fn new(limit: u64) -> Arc<Self> {
+        Arc::new(Self { limit: limit.try_into().unwrap_or(usize::MAX), state: Mutex::default() })
+    }
+
+    /// A block of `len` bytes, a multiple of four, that may hold an earlier batch's data. A pinned
+    /// one takes up to twice that.
+    pub fn take(self: &Arc<Self>, len: usize, may_pin: bool) -> Result<Block> {
+        let pinned_len = len.checked_next_power_of_two().filter(|_| may_pin && len >= SMALLEST_PINNED);
+        let mut state = self.state.lock();
+        let memory = match state.spares.iter().position(|spare| Some(spare.memory.len()) == pinned_len) {
+            Some(position) => Memory::Pinned(state.spares.remove(position)),
+            None => {
+                while state.held.saturating_add(pinned_len.unwrap_or(len)) > self.limit && !state.spares.is_empty() {
+                    state.held -= state.spares.remove(0).memory.len();
+                }
+                let memory = Memory::new(len, pinned_len)?;
+                state.held += pinned_len.unwrap_or(len);
+                memory
+            }
+        };
+        Ok(Block { memory, len, store: Arc::clone(self) })
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.state.get_mut().spares.drain(..).for_each(|spare| pinned_pool::give_back(spare.memory));
+    }
+}
+
+impl Memory {
+    fn new(len: usize, pinned_len: Option<usize>) -> Result<Self> {
+        match pinned_len {
+            Some(len) => pinned_pool::take(len).map(|memory| Self::Pinned(Pages { memory, used: len })),
+            None => bytemuck::allocation::try_zeroed_vec(len.div_ceil(ALIGNMENT))
+                .map(Self::Plain)
+                .map_err(|()| error!(OutOfMemory, "cannot allocate {len} bytes of host memory")),
+        }
+    }
+}
+
+impl Block {
+    pub fn bytes(&self) -> &[u8] {
+        match &self.memory {
+            Memory::Pinned(pages) => &pages.memory[..self.len],
+            Memory::Plain(memory) => &bytemuck::cast_slice(memory)[..self.len],
+        }
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        match &mut self.memory {
+            Memory::Pinned(pages) => {
+                pages.used = pages.used.max(self.len);
+                &mut pages.memory[..self.len]
+            }
+            Memory::Plain(memory) => &mut bytemuck::cast_slice_mut(memory)[..self.len],
+        }
+    }
+
+    /// Zeros what an earlier batch has left. Plain memory is never reused.
+    pub fn wipe(&mut self) {
+        if let Memory::Pinned(pages) = &mut self.memory {
+            pages.memory[..std::mem::take(&mut pages.used)].fill(0);
+        }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let mut state = self.store.state.lock();
+        match std::mem::replace(&mut self.memory, Memory::Plain(Vec::new())) {
+            Memory::Pinned(pages) => state.spares.push(pages),
+            Memory::Plain(_) => state.held -= self.len,
+        }
+    }
+}
