@@ -207,7 +207,8 @@ struct job_callbacks {
 inline job_report read_report(emc_job_report handle) {
     auto info = sized<emc_job_info>();
     check(emc_job_report_get_info(handle, &info));
-    job_report report{{info.done.start, info.done.end}, {info.left.start, info.left.end}, {}, info.device_errors, info.elapsed};
+    const items done{info.done.start, info.done.end}, left{info.left.start, info.left.end};
+    job_report report{done, left, {}, info.device_errors, info.elapsed};
     for (std::size_t index = 0; index < info.batch_count; index++) {
         auto one = sized<emc_batch_info>();
         check(emc_job_report_get_batch(handle, index, &one));

@@ -154,7 +154,8 @@ static void a_failed_job_says_what_is_done_and_can_go_on(void) {
     state.decode_status = EMC_STATUS_LAYOUT;
     emc_job_report report;
     REFUSED(emc_job_run(&job, &report), LAYOUT,
-            "job `eightfold` ended with items 0..300 of 0..1000 done: `decode` failed for items 300..400: it returned 4");
+            "job `eightfold` ended with items 0..300 of 0..1000 done: "
+            "`decode` failed for items 300..400: it returned 4");
     const emc_span left = whole_of(report).left;
     OK(emc_job_report_destroy(report));
     job.span = &left;
@@ -179,7 +180,8 @@ static emc_status encode_badly(emc_span span, emc_batch batch, void *user) {
     REFUSED(emc_batch_stage(batch, &(emc_arg){.data = user, .size = 4}, &memory), INVALID_ARGUMENT, "no memory");
     REFUSED(emc_batch_launch(batch, NULL, THREADS(1, {.name = "left"})), INVALID_ARGUMENT, "NULL");
     REFUSED(emc_batch_launch(batch, &add, THREADS(1, {.name = "left", .size = 4})), INVALID_ARGUMENT, "NULL");
-    return emc_batch_launch(batch, &add, THREADS(1, {.name = "total", .data = user, .size = 4, .role = EMC_ROLE_OUTPUT}));
+    const emc_launch_desc *launch = THREADS(1, {.name = "total", .data = user, .size = 4, .role = EMC_ROLE_OUTPUT});
+    return emc_batch_launch(batch, &add, launch);
 }
 
 /* The job with one field changed is refused. */
