@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, is_dataclass
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -11,11 +11,16 @@ from ._ffi import lib, unsigned
 from ._host import HostArray, as_array, contiguous, is_untyped, pointer
 from ._reflection import Parameter
 
+
+class DeviceCopy(Protocol):
+    def numpy(self, out: object) -> HostArray: ...
+
+
 # The fields of an `emc_arg` but its name. They keep the memory that they point to alive.
 Fields: TypeAlias = dict[str, Any]
 # For each host array that a launch writes: the binding's name, the caller's array, and the array that the library is
 # given. Where the two differ, the second is copied to the first once the launch has succeeded.
-Outputs: TypeAlias = list[tuple[str, HostArray, HostArray]]
+Outputs: TypeAlias = list[tuple[str, HostArray, HostArray | DeviceCopy]]
 
 AUTO: int = lib.EMC_ROLE_AUTO
 INPUT: int = lib.EMC_ROLE_INPUT

@@ -37,6 +37,13 @@ class Limits:
     workgroup_bytes: int
     workgroup_invocations: int
     workgroup_size: tuple[int, int, int]
+    texture_bindings: int
+    storage_texture_bindings: int
+    sampler_bindings: int
+    array_extent_1d: int
+    array_extent_2d: int
+    array_extent_3d: int
+    array_layers: int
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ class Kernel(Resource):
         self.entry = from_c_string(info.entry_point)
         self.workgroup_size: tuple[int, int, int] = tuple(info.workgroup_size)
         self.bindings: Mapping[str, Binding] = MappingProxyType(read_bindings(self._handle, info.binding_count))
-        self._parameters = Parameters({name: Parameter(binding) for name, binding in self.bindings.items()})
+        self._parameters = Parameters({name: Parameter(found, self.device) for name, found in self.bindings.items()})
 
     def __call__(self, grid: Grid, /, **arguments: object) -> None:
         """Runs the kernel over `grid`, with an argument for each binding, and leaves the results in them.
@@ -88,6 +88,8 @@ class Kernel(Resource):
         """Like a call, but returns at once. Until the event finishes, change no argument and read no result."""
         launch = Launch(self._parameters, grid, arguments)
         for name, target, given in launch.outputs:
+            if not isinstance(given, np.ndarray):
+                raise ArgumentError(f"launch_async stores to the texture `{name}` only if it is an emcompute.Array")
             if target is not given:
                 raise ArgumentError(f"launch_async writes `{name}` in place, so it must be contiguous and in C order")
         return Event(self.device, launch, lib.emc_kernel_launch_async, self._handle, launch.desc)

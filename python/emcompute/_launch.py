@@ -90,9 +90,11 @@ class Launch:
                 raise ArgumentError(f"the kernel writes to both `{name}` and `{other_name}`, and their memory overlaps")
 
     def finish(self) -> None:
-        """Moves results into the arrays that are not in C order."""
+        """Moves results into the arrays that the library was given a copy of."""
         for _, target, given in self.outputs:
-            if target is not given:
+            if not isinstance(given, np.ndarray):
+                given.numpy(target)
+            elif target is not given:
                 target[...] = given
 
 

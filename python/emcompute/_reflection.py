@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from ._device import Device
 from ._dtypes import SCALAR_DTYPES, DType, Member, Shape, Type, fits
 from ._errors import LayoutError
 from ._ffi import CData, c_string, enum_name, from_c_string, lib
 from ._status import describe
+from ._texture_types import TextureType, read_texture_type
 from ._values import MISFITS, Packer, explain, packer
 
 
 @dataclass(frozen=True, eq=False)
 class Binding:
-    """A variable that a launch supplies. `kind` is its address space, such as "storage" or "uniform"."""
+    """A variable that a launch supplies. `kind` is such as "storage", "uniform", "texture" or "sampler"."""
 
     name: str
     kind: str
@@ -21,13 +23,14 @@ class Binding:
     binding: int
     used: bool
     written: bool
+    texture: TextureType | None
 
 
 class Parameter:
     """A binding, with what a launch needs to check and convert its argument quickly."""
 
-    def __init__(self, binding: Binding) -> None:
-        self.binding = binding
+    def __init__(self, binding: Binding, device: Device) -> None:
+        self.binding, self.device = binding, device
         self.name, self.kind, self.type, self.written = (binding.name, binding.kind, binding.type, binding.written)
         self.c_name = c_string(binding.name, "a binding's name")
         element = self.type.element
@@ -118,5 +121,6 @@ def read_bindings(kernel: CData, count: int) -> dict[str, Binding]:
         info = describe("emc_binding_info", lib.emc_kernel_get_binding, kernel, index)
         name, kind = from_c_string(info.name), enum_name("emc_binding_kind", info.kind)
         type = _read_type(kernel, info.type_index, known)
-        bindings[name] = Binding(name, kind, type, info.group, info.binding, info.used, info.written)
+        texture = read_texture_type(info)
+        bindings[name] = Binding(name, kind, type, info.group, info.binding, info.used, info.written, texture)
     return bindings

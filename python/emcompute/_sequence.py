@@ -39,6 +39,10 @@ class Sequence(Resource):
         if not isinstance(kernel, Kernel):
             raise ArgumentError(f"a step takes a Kernel, not {type(kernel).__name__}")
         launch = Launch(kernel._parameters, grid, arguments)
+        for name, _, _ in launch.outputs:
+            raise ArgumentError(
+                f"a sequence cannot store results in host memory; pass a buffer or an Array for `{name}`"
+            )
         given = (name for name, fields in zip(arguments, launch.fields, strict=True) if "const_data" in fields)
         values = {name: kernel._parameters[name] for name in given if kernel.bindings[name].used}
         return self._add(values, "emc_sequence_add_launch", kernel._handle, launch.desc)
