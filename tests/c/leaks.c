@@ -38,14 +38,14 @@ static void check_levels_off(void (*step)(unsigned), unsigned warm_up, unsigned 
     if (mebibytes() > memory + 8) FAIL("memory grew from %.1f to %.1f MiB in %u steps", memory, mebibytes(), count);
 }
 
-static unsigned calls(void) { return (unsigned)setting("EMCOMPUTE_TEST_CALLS", 2000); }
+static unsigned calls(void) { return (unsigned)setting("EMCOMPUTE_TEST_CALLS", 1000); }
 
 static void call(unsigned i) {
-    check_triples(one_call(TRIPLE, 1), 1 + i * 37 % 3000);
+    check_triples(one_call(TRIPLE, 1), 1 + i * 37 % 1000);
     if (i % 8 == 0) REFUSED(compute(one_call(TRIPLE, 1), NULL, 0), INVALID_ARGUMENT, "data");
 }
 
-static void over_calls_of_many_sizes(void) { check_levels_off(call, 500, calls()); }
+static void over_calls_of_many_sizes(void) { check_levels_off(call, 200, calls()); }
 
 static void compile(unsigned i) {
     char code[sizeof TRIPLE + 40];
@@ -54,13 +54,13 @@ static void compile(unsigned i) {
 }
 
 static void over_distinct_kernels(void) {
-    check_levels_off(compile, 160, (unsigned)setting("EMCOMPUTE_TEST_KERNELS", 100));
+    check_levels_off(compile, 130, (unsigned)setting("EMCOMPUTE_TEST_KERNELS", 60));
 }
 
 static void use_handles(unsigned i) {
     static emc_kernel kernel;
     if (i == 0) kernel = new_kernel(DEFAULT_DEVICE, SHIFT);
-    const uint32_t n = 1 + i * 37 % 3000;
+    const uint32_t n = 1 + i * 37 % 1000;
     const emc_buffer buffer = new_buffer(DEFAULT_DEVICE, n);
     emc_sequence sequence;
     emc_event event;

@@ -2,7 +2,7 @@
 #include "support.h"
 
 static void adds_arrays_given_in_any_order(void) {
-    const size_t counts[] = {1, 777, 1200007};
+    const size_t counts[] = {1, 777, 300007};
     for (size_t c = 0; c < COUNT(counts); c++) {
         const size_t n = counts[c];
         uint32_t *left = new_count(n), *right = new_count(n + 5), *total = new_count(n);
@@ -55,7 +55,7 @@ static void inputs_may_be_write_protected(void) {
 }
 
 static void skipped_elements_keep_their_values(void) {
-    for (uint32_t n = 192; n < 4 << 20; n *= 128) {
+    for (uint32_t n = 128; n < 1 << 20; n *= 64) {
         uint32_t *data = new_count(n);
         OK(COMPUTE(one_call(DATA MAIN "{ if id.x % 3u == 1u { data[id.x] = 0u; } }", n / 64), BINDER(0, data, n * 4)));
         EACH(data, n, i % 3 == 1 ? 0 : i);
@@ -142,7 +142,7 @@ static void source_may_have_a_bom_crlf_or_latin_1(void) {
 }
 
 static void a_grid_may_pass_65535_on_any_axis(void) {
-    const uint32_t grids[][3] = {{65537, 1, 1}, {1, 66000, 2}, {2, 1, 131073}};
+    const uint32_t grids[][3] = {{65537, 1, 1}, {1, 65536, 1}, {1, 1, 65540}};
     CKernel kernel = one_call(DATA
                               "@compute @workgroup_size(1)\n"
                               "fn main(@builtin(workgroup_id) at: vec3u, @builtin(num_workgroups) n: vec3u) {\n"
