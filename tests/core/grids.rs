@@ -1,8 +1,8 @@
 //! Grids of any size, thread counts and indirect grids.
 
-use emcompute::{Arg, Buffer, Device, Grid, Kernel, Status};
+use emcompute::{Arg, Buffer, Device, Grid, Kernel, Pinned, Status};
 
-use crate::common::{assert_refused, assert_same, each_device, each_own_device};
+use crate::common::{Random, assert_refused, assert_same, each_device, each_own_device};
 
 /// The entry point's parameters, and the statement that names them `global`, `group` and `groups`.
 const FORMS: [(&str, &str); 3] = [
@@ -170,4 +170,36 @@ fn an_indirect_grid_past_the_limit_runs_whole_or_fails() {
             assert_eq!(count, [5]);
         },
     );
+}
+
+#[test]
+fn ids_are_the_same_wherever_pinned_memory_starts_in_a_cache_line() {
+    const COUNT: usize = 70_001;
+    let source = "
+        @group(0) @binding(0) var<storage, read_write> x: array<u32>;
+        @group(0) @binding(1) var<storage, read> y: array<u32>;
+        @compute @workgroup_size(12)
+        fn main(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u,
+                @builtin(local_invocation_id) lane: vec3u, @builtin(local_invocation_index) index: u32,
+                @builtin(num_workgroups) groups: vec3u) {
+            x[id.x] += y[id.x] + id.x * 3u + group.x * 5u + lane.x * 7u + index * 11u + groups.x;
+        }";
+    let y = Random(3).words(COUNT);
+    for binding_limit in [0, 64 << 10] {
+        each_own_device(
+            |options| options.limits.storage_binding_bytes = binding_limit,
+            |device| {
+                let (kernel, mut x) = (Kernel::new(device, source).unwrap(), Pinned::zeroed(COUNT + 64).unwrap());
+                for (start, threads) in [(4, 70_001_u32), (28, 70_008), (16, 5), (12, 80_004), (1, 69_996)] {
+                    x.fill(1_u32);
+                    let mut expected = x.to_vec();
+                    for (id, (word, y)) in (0..threads).zip(expected[start..].iter_mut().zip(&y)) {
+                        *word = y.wrapping_add(1 + id * 3 + id / 12 * 5 + id % 12 * 18 + threads.div_ceil(12));
+                    }
+                    kernel.launch(threads, &[Arg::in_out("x", &mut x[start..][..COUNT]), Arg::input("y", &y)]).unwrap();
+                    assert_same(&x, &expected, format_args!("{threads} threads from element {start}"));
+                }
+            },
+        );
+    }
 }
