@@ -528,7 +528,7 @@ typedef struct emc_array_desc {
   uint32_t depth;
   enum emc_channel channel;
   /**
-   * 1, 2 or 4. Zero means 1.
+   * 1 to 4. Zero means 1. Kernels see three as four, with a fourth that starts as 1.
    */
   uint32_t channels;
   /**

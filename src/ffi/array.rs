@@ -33,7 +33,7 @@ pub struct emc_array_desc {
     /// Slices, layers or faces. May be zero where the shape fixes it.
     pub depth: u32,
     pub channel: MaybeUninit<Channel>,
-    /// 1, 2 or 4. Zero means 1.
+    /// 1 to 4. Zero means 1. Kernels see three as four, with a fourth that starts as 1.
     pub channels: u32,
     /// Kernels see 8- or 16-bit integers as floats from 0 to 1, or -1 to 1 if they are signed.
     pub normalized: bool,

@@ -53,7 +53,12 @@ impl Array {
             let texture = shared
                 .engine
                 .allocate(|| Texture::new(&shared.engine.context, shape, extent, format), || shared.submit_batch())?;
-            Ok(Self { block: Block { origin: [0; 3], extent: texture.extent }, texture, device: device.clone() })
+            let array =
+                Self { block: Block { origin: [0; 3], extent: texture.extent }, texture, device: device.clone() };
+            if array.is_widened() {
+                array.run_on_device(|| Ok(array.filling(&[])))?;
+            }
+            Ok(array)
         })
     }
 
@@ -64,7 +69,7 @@ impl Array {
 
     /// The layout of each element.
     pub fn format(&self) -> Format {
-        self.texture.facts.format
+        self.texture.format
     }
 
     /// Its width, its height, and its depth, layers or faces.
@@ -182,7 +187,11 @@ impl Array {
             "the value has {given} bytes, but an element of {format} has {}",
             format.size()
         );
-        self.run_on_device(|| Ok(ArrayTransfer::Fill { value: value.into(), to: self.clone() }))
+        self.run_on_device(|| Ok(self.filling(value)))
+    }
+
+    fn filling(&self, value: &[u8]) -> ArrayTransfer {
+        ArrayTransfer::Fill { value: self.format().widen(value).into(), to: self.clone() }
     }
 
     /// # Safety
@@ -208,7 +217,7 @@ impl Array {
             ([source, self].map(Self::extent), [source, self].map(Self::format));
         ensure!(from == to, OutOfRange, "the extents differ: the source has {from:?} and the target {to:?}");
         ensure!(
-            from_format.size() == to_format.size(),
+            source.stored_size() == self.stored_size(),
             Layout,
             "elements of {from_format} and {to_format} differ in size"
         );
@@ -227,6 +236,17 @@ impl Array {
         Ok(Rows::Buffer { buffer: buffer.clone(), pitch: self.checked_pitch(buffer.len(), row_pitch)? })
     }
 
+    /// Whether the device holds a channel more than transfers carry.
+    pub(super) fn is_widened(&self) -> bool {
+        self.texture.format != self.texture.facts.format
+    }
+
+    /// The bytes in an element on the device.
+    pub(super) fn stored_size(&self) -> u64 {
+        self.texture.facts.format.size().into()
+    }
+
+    /// The bytes in a row outside the array.
     pub(super) fn row_bytes(&self) -> u64 {
         u64::from(self.block.extent[0]) * u64::from(self.format().size())
     }
@@ -240,10 +260,10 @@ impl Array {
             Layout,
             "the row pitch is {pitch} bytes, but a row of {width} elements of {format} takes {row}"
         );
-        let most = pitch.saturating_mul(u64::from(height) * u64::from(depth));
-        let least = most.saturating_sub(pitch - row);
+        let most = u128::from(pitch) * u128::from(height) * u128::from(depth);
+        let least = most.saturating_sub((pitch - row).into());
         ensure!(
-            (least..=most).contains(&given),
+            (least..=most).contains(&given.into()),
             Layout,
             "the data has {given} bytes, but {width} by {height} by {depth} elements of {format} take {least} with rows {pitch} bytes apart"
         );

@@ -1,7 +1,7 @@
 //! Moves elements in and out of arrays, hiding the drivers' rules on rows and regions.
 //!
 //! A driver copies only rows that lie a multiple of 256 bytes apart. Other data is repacked on
-//! the device, so that no padding crosses the bus.
+//! the device, and three channels are widened there, so that no padding crosses the bus.
 
 use std::sync::Arc;
 
@@ -72,6 +72,10 @@ impl ArrayTransfer {
         array
     }
 
+    fn stored_row(&self) -> u64 {
+        u64::from(self.array().extent()[0]) * self.array().stored_size()
+    }
+
     /// A step carries at least one row.
     pub fn step_bytes(&self) -> u64 {
         let array = self.array();
@@ -90,8 +94,13 @@ impl ArrayTransfer {
             return Ok(());
         }
         let mut pieces = self.pieces(recorder.device.working_bytes);
-        let (row, most_rows) = (array.row_bytes(), pieces[0].rows());
-        let mut mover = Mover { recorder, row, most_rows, packed: None, padded: None };
+        let mut mover = Mover {
+            recorder,
+            row: array.row_bytes(),
+            stored_row: self.stored_row(),
+            most_rows: pieces[0].rows(),
+            stages: Default::default(),
+        };
         match self {
             Self::Write { from, to } => mover.with(to, Direction::In, |mover, side| {
                 // SAFETY: passed on from the caller.
@@ -106,7 +115,7 @@ impl ArrayTransfer {
                 if to.block.origin.iter().rev().gt(from.block.origin.iter().rev()) {
                     pieces.reverse();
                 }
-                let through = mover.padded()?;
+                let through = mover.stage(Stage::Padded)?;
                 mover.with(from, Direction::Out, |mover, source| {
                     mover.with(to, Direction::In, |mover, target| {
                         pieces.iter().try_for_each(|piece| {
@@ -118,7 +127,7 @@ impl ArrayTransfer {
                 })
             }
             Self::Fill { value, to } => {
-                let filled = mover.padded()?;
+                let filled = mover.stage(Stage::Padded)?;
                 mover.recorder.fill(value, &filled.region)?;
                 mover.with(to, Direction::In, |mover, side| {
                     pieces.iter().try_for_each(|piece| mover.exchange(side, piece, &filled))
@@ -132,7 +141,9 @@ impl ArrayTransfer {
         let array = self.array();
         let ([_, height, depth], row) = (array.extent(), array.row_bytes());
         let staged = if self.is_pinned() == Some(false) { self.step_bytes() / row } else { u64::MAX };
-        let rows = staged.min(PIECE_BYTES.min(working_bytes / 2) / row.next_multiple_of(ALIGNMENT)).max(1) as u32;
+        // Each stage takes this much, and under a budget they must fit beside the arrays.
+        let bytes = PIECE_BYTES.min(working_bytes / 8);
+        let rows = staged.min(bytes / self.stored_row().next_multiple_of(ALIGNMENT)).max(1) as u32;
         let (band, layers) = (rows.min(height), (rows / height).max(1));
         let starts =
             (0..depth).step_by(layers as usize).flat_map(|z| (0..height).step_by(band as usize).map(move |y| (y, z)));
@@ -170,29 +181,36 @@ struct Side<'a> {
     cover: Option<(Block, Pitched)>,
 }
 
+/// The forms that a piece takes in device memory, on its way into an array.
+#[derive(Clone, Copy)]
+enum Stage {
+    /// The caller's elements, with no gaps.
+    Packed,
+    /// The array's elements, with no gaps.
+    Widened,
+    /// As the driver wants it.
+    Padded,
+}
+
 struct Mover<'a, 'b> {
     recorder: &'a mut Recorder<'b>,
-    /// The bytes in one row.
+    /// The bytes in one row outside the array, and in it.
     row: u64,
+    stored_row: u64,
     most_rows: u64,
-    packed: Option<Pitched>,
-    padded: Option<Pitched>,
+    stages: [Option<Pitched>; 3],
 }
 
 impl Mover<'_, '_> {
-    /// Device memory for one piece with no gaps.
-    fn packed(&mut self) -> Result<Pitched> {
-        let rows = self.packed.take().map_or_else(|| self.temporary(self.row, self.most_rows), Ok)?;
-        Ok(self.packed.insert(rows).clone())
-    }
-
-    /// Device memory for one piece as the driver wants it.
-    fn padded(&mut self) -> Result<Pitched> {
-        let rows = self
-            .padded
-            .take()
-            .map_or_else(|| self.temporary(self.row.next_multiple_of(ALIGNMENT), self.most_rows), Ok)?;
-        Ok(self.padded.insert(rows).clone())
+    /// Device memory for one piece, which every piece reuses.
+    fn stage(&mut self, stage: Stage) -> Result<Pitched> {
+        let pitch = match stage {
+            Stage::Packed => self.row,
+            Stage::Widened => self.stored_row,
+            Stage::Padded => self.stored_row.next_multiple_of(ALIGNMENT),
+        };
+        let rows = self.stages[stage as usize].take().map_or_else(|| self.temporary(pitch, self.most_rows), Ok)?;
+        Ok(self.stages[stage as usize].insert(rows).clone())
     }
 
     fn temporary(&mut self, pitch: u64, rows: u64) -> Result<Pitched> {
@@ -228,10 +246,8 @@ impl Mover<'_, '_> {
             return body(self, &Side { array, direction, cover: None });
         }
         let [width, height, depth] = block.extent.map(u64::from);
-        let rows =
-            self.temporary((width * u64::from(array.format().size())).next_multiple_of(ALIGNMENT), height * depth)?;
+        let rows = self.temporary((width * array.stored_size()).next_multiple_of(ALIGNMENT), height * depth)?;
         if direction == Direction::Out || block != array.block {
-            array.texture.check_readable()?;
             self.copy(array, block, &rows, Direction::Out)?;
         }
         body(self, &Side { array, direction, cover: Some((block, rows.clone())) })?;
@@ -239,14 +255,43 @@ impl Mover<'_, '_> {
     }
 
     fn suits_driver(side: &Side<'_>, pitch: u64, offset: u64) -> bool {
-        let element = side.array.format().size().max(4).into();
+        let element = side.array.stored_size().max(4);
         side.cover.is_none()
             && pitch.is_multiple_of(ALIGNMENT)
             && pitch <= PIECE_BYTES
             && offset.is_multiple_of(element)
     }
 
-    /// Moves a piece between the array and rows on the device.
+    /// Moves a piece between the array and the caller's rows, which the device reaches.
+    fn convert(&mut self, side: &Side<'_>, piece: &Piece, rows: &Pitched) -> Result<()> {
+        let Side { array, direction, .. } = *side;
+        if !array.is_widened() {
+            return self.exchange(side, piece, rows);
+        }
+        let is_first = self.stages[Stage::Widened as usize].is_none();
+        let (packed, widened) = (self.stage(Stage::Packed)?, self.stage(Stage::Widened)?);
+        if is_first && direction == Direction::In {
+            self.recorder.fill(&array.format().widen(&[]), &widened.region)?;
+        }
+        // To copy each element as a row of its own, and skip the fourth channel as a gap.
+        let (size, count) = (u64::from(array.format().size()), piece.rows() * u64::from(array.extent()[0]));
+        let narrow = Pitched { pitch: size, ..packed.clone() };
+        let wide = Pitched { pitch: array.stored_size(), ..widened.clone() };
+        let is_packed = rows.region.memory.id == packed.region.memory.id;
+        if direction == Direction::In {
+            if !is_packed {
+                self.recorder.copy_rows(rows, &packed, self.row, piece.rows())?;
+            }
+            self.recorder.copy_rows(&narrow, &wide, size, count)?;
+            self.exchange(side, piece, &widened)
+        } else {
+            self.exchange(side, piece, &widened)?;
+            self.recorder.copy_rows(&wide, &narrow, size, count)?;
+            if is_packed { Ok(()) } else { self.recorder.copy_rows(&packed, rows, self.row, piece.rows()) }
+        }
+    }
+
+    /// Moves a piece between the array and rows of its own elements on the device.
     fn exchange(&mut self, side: &Side<'_>, piece: &Piece, rows: &Pitched) -> Result<()> {
         let Side { array, direction, .. } = *side;
         let [x, y, z] = array.block.origin;
@@ -256,15 +301,14 @@ impl Mover<'_, '_> {
             let [x, y, z] = std::array::from_fn(|axis| u64::from(block.origin[axis] - cover.origin[axis]));
             let height = u64::from(piece.height);
             return (0..piece.depth.into()).try_for_each(|layer| {
-                let inner =
-                    copy.skipping((z + layer) * u64::from(cover.extent[1]) + y, x * u64::from(array.format().size()));
+                let inner = copy.skipping((z + layer) * u64::from(cover.extent[1]) + y, x * array.stored_size());
                 self.repack(&rows.skipping(layer * height, 0), &inner, height, direction)
             });
         }
         if Self::suits_driver(side, rows.pitch, rows.region.offset) {
             return self.copy(array, block, rows, direction);
         }
-        let padded = self.padded()?;
+        let padded = self.stage(Stage::Padded)?;
         match direction {
             Direction::In => self
                 .repack(rows, &padded, piece.rows(), direction)
@@ -277,14 +321,14 @@ impl Mover<'_, '_> {
 
     fn repack(&mut self, outer: &Pitched, inner: &Pitched, rows: u64, direction: Direction) -> Result<()> {
         let (from, to) = if direction == Direction::In { (outer, inner) } else { (inner, outer) };
-        self.recorder.copy_rows(from, to, self.row, rows)
+        self.recorder.copy_rows(from, to, self.stored_row, rows)
     }
 
     /// # Safety
     /// As for [`ArrayTransfer::record`].
     unsafe fn write(&mut self, from: &Rows, side: &Side<'_>, piece: &Piece) -> Result<()> {
         if let Some(rows) = from.on_device(piece.first_row) {
-            return self.exchange(side, piece, &rows);
+            return self.convert(side, piece, &rows);
         }
         let (bounce, len) = (self.bounce(side)?, self.row * piece.rows());
         self.start_step(piece)?;
@@ -297,7 +341,7 @@ impl Mover<'_, '_> {
             step.commands
                 .push(Command::Copy { to: bounce.region.part(0, staged.region.len), from: staged.region.clone() });
         }
-        self.exchange(side, piece, bounce.as_ref().unwrap_or(&staged))
+        self.convert(side, piece, bounce.as_ref().unwrap_or(&staged))
     }
 
     /// # Safety
@@ -305,12 +349,12 @@ impl Mover<'_, '_> {
     unsafe fn read(&mut self, side: &Side<'_>, to: &Rows, piece: &Piece) -> Result<()> {
         if let Some(rows) = to.on_device(piece.first_row) {
             self.recorder.conveyor.writes_pinned |= matches!(to, Rows::Host { .. });
-            return self.exchange(side, piece, &rows);
+            return self.convert(side, piece, &rows);
         }
         let (bounce, len) = (self.bounce(side)?, (self.row * piece.rows()).next_multiple_of(4));
         self.start_step(piece)?;
         if let Some(bounce) = &bounce {
-            self.exchange(side, piece, bounce)?;
+            self.convert(side, piece, bounce)?;
         }
         let step = self.recorder.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), ..Room::default() })?;
         let (staged, (host, pitch)) =
@@ -328,7 +372,8 @@ impl Mover<'_, '_> {
 
     /// Staging memory is good for one plain copy in its own step. Anything more goes through this.
     fn bounce(&mut self, side: &Side<'_>) -> Result<Option<Pitched>> {
-        (!Self::suits_driver(side, self.row, 0)).then(|| self.packed()).transpose()
+        let is_plain = !side.array.is_widened() && Self::suits_driver(side, self.row, 0);
+        (!is_plain).then(|| self.stage(Stage::Packed)).transpose()
     }
 
     fn start_step(&mut self, piece: &Piece) -> Result<()> {

@@ -12,6 +12,9 @@ use crate::error::{Result, ensure, error};
 use crate::plan::request::ArrayFacts;
 use crate::shader::texture::{ArrayShape, Channel, Format};
 
+/// OpenGL fails to make a larger texture without saying so, and software drivers address one with 32 bits.
+const WEAK_DRIVER_BYTES: u64 = 1 << 30;
+
 /// A box of elements. Layers and faces count along z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Block {
@@ -20,7 +23,9 @@ pub(super) struct Block {
 }
 
 pub(super) struct Texture {
+    /// What kernels see, so with the widened format.
     pub facts: ArrayFacts,
+    pub format: Format,
     pub extent: [u32; 3],
     objects: Confined<Objects>,
     is_gl: bool,
@@ -53,11 +58,7 @@ pub(super) fn view_dimension(shape: ArrayShape) -> TextureViewDimension {
 
 pub(super) fn wgpu_format(format: Format) -> Result<wgpu::TextureFormat> {
     let Format { channel, channels, normalized } = format;
-    ensure!(
-        matches!(channels, 1 | 2 | 4),
-        InvalidArgument,
-        "an array has 1, 2 or 4 channels, not {channels}; widen three to four"
-    );
+    ensure!(matches!(channels, 1..=4), InvalidArgument, "an array has 1 to 4 channels, not {channels}");
     if channel == Channel::Depth16 {
         ensure!(
             channels == 1 && !normalized,
@@ -67,6 +68,7 @@ pub(super) fn wgpu_format(format: Format) -> Result<wgpu::TextureFormat> {
         return Ok(wgpu::TextureFormat::Depth16Unorm);
     }
     let known = format
+        .widened()
         .to_naga()
         .ok_or_else(|| error!(InvalidArgument, "only 8- and 16-bit integers can be normalized, not {format}"))?;
     Ok(wgpu_naga_bridge::map_storage_format_from_naga(known))
@@ -111,6 +113,37 @@ fn checked_extent(shape: ArrayShape, given: [u32; 3], limits: &Limits) -> Result
     Ok(extent)
 }
 
+/// Refuses what the backend lacks, or would silently get wrong.
+fn check_support(context: &Context, shape: ArrayShape, [width, height, depth]: [u32; 3], format: Format) -> Result<()> {
+    let is_gl = context.adapter.backend == wgpu::Backend::Gl;
+    if format.channel == Channel::Depth16 {
+        let is_flat = !matches!(shape, ArrayShape::Line | ArrayShape::Volume);
+        ensure!(is_flat, InvalidArgument, "a depth array cannot be {shape}");
+        ensure!(!is_gl, Unsupported, "OpenGL cannot copy to or from a depth array; use Vulkan");
+    }
+    // wgpu makes a 2D texture, and the shader reads the empty 1D target.
+    ensure!(
+        !is_gl || shape != ArrayShape::Line,
+        Unsupported,
+        "OpenGL cannot bind a 1D array; use a 2D array of height 1, or Vulkan"
+    );
+    let has_layered_cubes = context.capabilities.contains(naga::valid::Capabilities::CUBE_ARRAY_TEXTURES);
+    ensure!(
+        shape != ArrayShape::LayeredCube || has_layered_cubes,
+        Unsupported,
+        "this device has no layered cube arrays"
+    );
+    // Mesa pads to blocks of 4 by 4 elements, and rows to cache lines.
+    let [width, height] = [width, height].map(|size| u64::from(size).next_multiple_of(4));
+    let bytes = (width * u64::from(format.widened().size())).next_multiple_of(64) * height * u64::from(depth);
+    ensure!(
+        !(is_gl || context.info.software) || bytes <= WEAK_DRIVER_BYTES,
+        Unsupported,
+        "this array takes {bytes} bytes; OpenGL and software devices allow {WEAK_DRIVER_BYTES}"
+    );
+    Ok(())
+}
+
 impl Texture {
     /// wgpu zeroes it before its first use.
     pub fn new(context: &Arc<Context>, shape: ArrayShape, extent: [u32; 3], format: Format) -> Result<Arc<Self>> {
@@ -120,20 +153,17 @@ impl Texture {
         let abilities = context
             .format_abilities(raw_format)
             .ok_or_else(|| error!(Unsupported, "this device has no arrays of {format}"))?;
-        let is_flat = !matches!(shape, ArrayShape::Line | ArrayShape::Volume);
-        ensure!(is_flat || format.channel != Channel::Depth16, InvalidArgument, "a depth array cannot be {shape}");
-        let has_layered_cubes = context.capabilities.contains(naga::valid::Capabilities::CUBE_ARRAY_TEXTURES);
-        ensure!(
-            shape != ArrayShape::LayeredCube || has_layered_cubes,
-            Unsupported,
-            "this device has no layered cube arrays"
-        );
-        let storage = abilities.allowed_usages & TextureUsages::STORAGE_BINDING;
+        check_support(context, shape, extent, format)?;
+        let mut storage = abilities.allowed_usages & TextureUsages::STORAGE_BINDING;
+        if is_gl && shape == ArrayShape::Volume {
+            // wgpu would bind just the first slice.
+            storage = TextureUsages::empty();
+        }
         let can = |ability: Ability| !storage.is_empty() && abilities.flags.contains(ability);
         let facts = ArrayFacts {
             id: unique_id(),
             shape,
-            format,
+            format: format.widened(),
             can_filter: abilities.flags.contains(Ability::FILTERABLE) && format.sample_type() == crate::SampleType::F32,
             can_load: can(Ability::STORAGE_READ_ONLY),
             can_store: can(Ability::STORAGE_WRITE_ONLY),
@@ -141,7 +171,8 @@ impl Texture {
             // An OpenGL texture has one target for life.
             shows_faces_as_layers: !is_gl,
         };
-        let charge = context.charge(extent.into_iter().map(u64::from).product::<u64>() * u64::from(format.size()))?;
+        let charge =
+            context.charge(extent.into_iter().map(u64::from).product::<u64>() * u64::from(facts.format.size()))?;
         let dimension = view_dimension(shape);
         let objects = context.with_wgpu(|device, _| {
             let texture = device.create_texture(&wgpu::TextureDescriptor {
@@ -162,7 +193,7 @@ impl Texture {
                 (shape.is_cube() && facts.shows_faces_as_layers).then(|| view(TextureViewDimension::D2Array));
             Ok(context.confined(Objects { view: view(dimension), faces_as_layers, texture }))
         })?;
-        Ok(Arc::new(Self { facts, extent, objects, is_gl, _charge: charge }))
+        Ok(Arc::new(Self { facts, format, extent, objects, is_gl, _charge: charge }))
     }
 
     pub fn wgpu(&self) -> &wgpu::Texture {
@@ -175,12 +206,12 @@ impl Texture {
 
     /// wgpu's OpenGL backend reads through a colour attachment, and silently skips or clamps these.
     pub fn check_readable(&self) -> Result<()> {
-        let ArrayFacts { shape, format, .. } = self.facts;
+        let (shape, format) = (self.facts.shape, self.format);
         let is_signed_normalized = format.normalized && matches!(format.channel, Channel::I8 | Channel::I16);
         ensure!(
-            !self.is_gl || !(shape.is_cube() || is_signed_normalized || format.channel == Channel::Depth16),
+            !self.is_gl || !(shape.is_cube() || is_signed_normalized),
             Unsupported,
-            "OpenGL cannot copy out of cube, depth or signed normalized arrays, and this one is {shape} with {format}; use Vulkan"
+            "OpenGL cannot copy out of cube or signed normalized arrays, and this one is {shape} with {format}; use Vulkan"
         );
         Ok(())
     }

@@ -46,7 +46,7 @@ fn check_array(binding: &Binding, declared: &str, texture: TextureDeclaration, a
         ensure!(
             is_able,
             Unsupported,
-            "{binding} is a {declared}, but this device cannot {verb} a storage texture of {format}"
+            "{binding} is a {declared}, but this device cannot {verb} a {shape} storage texture of {format}"
         );
     }
     // Depth can also be read as plain numbers, but not on every backend.
@@ -54,6 +54,9 @@ fn check_array(binding: &Binding, declared: &str, texture: TextureDeclaration, a
         (wanted, given) if wanted == given => return Ok(()),
         (SampleType::F32, SampleType::I32 | SampleType::U32) => {
             "; an 8- or 16-bit array gives floats if it is made normalized"
+        }
+        (SampleType::I32 | SampleType::U32, SampleType::F32) if format.normalized => {
+            "; it gives integers if it is not made normalized"
         }
         (_, SampleType::Depth) => "; declare a depth texture",
         _ => "",

@@ -57,7 +57,7 @@ pub enum SampleType {
 pub struct Format {
     /// The type of each channel.
     pub channel: Channel,
-    /// 1, 2 or 4.
+    /// 1 to 4. Kernels see three as four, with a fourth that starts as 1.
     pub channels: u32,
     /// Kernels see 8- or 16-bit integers as floats from 0 to 1, or -1 to 1 if they are signed.
     pub normalized: bool,
@@ -154,6 +154,27 @@ impl Format {
             Channel::U8 | Channel::U16 | Channel::U32 => SampleType::U32,
             Channel::I8 | Channel::I16 | Channel::I32 => SampleType::I32,
         }
+    }
+
+    /// How the device holds it, as none has three channels.
+    pub(crate) fn widened(self) -> Self {
+        Self { channels: if self.channels == 3 { 4 } else { self.channels }, ..self }
+    }
+
+    /// An element as the device holds it. Missing bytes are zero, and an added channel is 1.
+    pub(crate) fn widen(self, element: &[u8]) -> Vec<u8> {
+        let one: u32 = match (self.channel, self.normalized) {
+            (Channel::F32, _) => 1.0_f32.to_bits(),
+            (Channel::F16, _) => half::f16::ONE.to_bits().into(),
+            (_, false) => 1,
+            (Channel::I8, _) => 0x7F,
+            (Channel::I16, _) => 0x7FFF,
+            _ => u32::MAX,
+        };
+        let mut bytes = element.to_vec();
+        bytes.resize(self.size() as usize, 0);
+        bytes.extend(one.to_le_bytes().into_iter().take((self.widened().size() - self.size()) as usize));
+        bytes
     }
 
     /// `None` for depth, and for a combination that does not exist.
