@@ -265,7 +265,8 @@ impl Array {
         ensure!(
             (least..=most).contains(&given.into()),
             Layout,
-            "the data has {given} bytes, but {width} by {height} by {depth} elements of {format} take {least} with rows {pitch} bytes apart"
+            "the data has {given} bytes, but {width} by {height} by {depth} elements of {format} take {least} \
+             with rows {pitch} bytes apart"
         );
         Ok(pitch)
     }

@@ -211,7 +211,8 @@ impl Texture {
         ensure!(
             !self.is_gl || !(shape.is_cube() || is_signed_normalized),
             Unsupported,
-            "OpenGL cannot copy out of cube or signed normalized arrays, and this one is {shape} with {format}; use Vulkan"
+            "OpenGL cannot copy out of cube or signed normalized arrays, and this one is {shape} with {format}; \
+             use Vulkan"
         );
         Ok(())
     }
