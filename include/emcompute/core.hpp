@@ -10,4 +10,5 @@
 #include "host.hpp"
 #include "kernel.hpp"
 #include "pinned.hpp"
+#include "print.hpp"
 #include "sequence.hpp"

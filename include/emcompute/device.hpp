@@ -74,6 +74,13 @@ public:
         return event(marked);
     }
 
+    /// Like mark(), and also reads the device's clock, for event::since().
+    event mark_timed() const {
+        emc_event marked{};
+        check(emc_event_create_timed(handle(), &marked));
+        return event(marked);
+    }
+
     emc_device handle() const noexcept { return handle_.get(); }
 
 private:

@@ -30,6 +30,13 @@ public:
     /// Like wait(), but returns false at once if the work is still going on.
     bool done() { return finished_within(0); }
 
+    /// Waits for two timed events of one device, and gives the time from `start` to this one.
+    std::chrono::nanoseconds since(const event &start) const {
+        std::uint64_t nanoseconds = 0;
+        check(emc_event_elapsed(start.handle(), handle(), &nanoseconds));
+        return std::chrono::nanoseconds(nanoseconds);
+    }
+
     emc_event handle() const noexcept { return handle_.get(); }
 
 private:

@@ -33,18 +33,18 @@ public:
         : kernel(device(), source, constants, entry_point) {}
 
     kernel(const device &on, const std::string &source, const std::vector<constant> &constants = {},
-           const std::string &entry_point = {}) {
-        if (const std::size_t at = source.find('\0'); at != std::string::npos) {
-            throw error(EMC_STATUS_SHADER, "the source has a NUL at byte " + std::to_string(at) + "; it must be UTF-8");
-        }
-        std::vector<emc_constant> values;
-        for (const constant &one : constants) values.push_back({one.name.c_str(), one.value});
-        auto desc = detail::sized<emc_kernel_desc>();
-        desc.source = source.c_str();
-        desc.entry_point = entry_point.empty() ? nullptr : entry_point.c_str();
-        desc.constants = values.data();
-        desc.constant_count = values.size();
-        check(emc_kernel_create(on.handle(), &desc, handle_.out()));
+           const std::string &entry_point = {})
+        : kernel(on, source, constants, entry_point, false) {}
+
+    /// A kernel whose launch throws if it indexes out of range or divides an integer by zero.
+    static kernel checked(const std::string &source, const std::vector<constant> &constants = {},
+                          const std::string &entry_point = {}) {
+        return checked(device(), source, constants, entry_point);
+    }
+
+    static kernel checked(const device &on, const std::string &source, const std::vector<constant> &constants = {},
+                          const std::string &entry_point = {}) {
+        return kernel(on, source, constants, entry_point, true);
     }
 
     /// Launches it, and is done with all host memory on return: `k(n, {{"a", x}, {"scale", 2.0f}})`.
@@ -106,6 +106,22 @@ public:
     emc_kernel handle() const noexcept { return handle_.get(); }
 
 private:
+    kernel(const device &on, const std::string &source, const std::vector<constant> &constants,
+           const std::string &entry_point, bool is_checked) {
+        if (const std::size_t at = source.find('\0'); at != std::string::npos) {
+            throw error(EMC_STATUS_SHADER, "the source has a NUL at byte " + std::to_string(at) + "; it must be UTF-8");
+        }
+        std::vector<emc_constant> values;
+        for (const constant &one : constants) values.push_back({one.name.c_str(), one.value});
+        auto desc = detail::sized<emc_kernel_desc>();
+        desc.source = source.c_str();
+        desc.entry_point = entry_point.empty() ? nullptr : entry_point.c_str();
+        desc.constants = values.data();
+        desc.constant_count = values.size();
+        desc.checked = is_checked;
+        check(emc_kernel_create(on.handle(), &desc, handle_.out()));
+    }
+
     emc_kernel_info info() const {
         auto described = detail::sized<emc_kernel_info>();
         check(emc_kernel_get_info(handle(), &described));

@@ -7,6 +7,7 @@ from . import _array, _chain, _ffi, _job
 from ._arguments import InputOnly, OutputOnly, Raw, Scratch
 from ._array import *  # noqa: F403
 from ._buffer import Buffer
+from ._callbacks import set_print_callback
 from ._chain import *  # noqa: F403
 from ._device import Device, DeviceInfo, Limits, MemoryUse, devices, get_device, trim
 from ._dtypes import Member, Type
@@ -76,6 +77,7 @@ __all__ = [
     "get_device",
     "pinned",
     "register",
+    "set_print_callback",
     "trim",
 ]
 __all__ += _array.__all__

@@ -1,6 +1,6 @@
-"""The library's two ways back into Python: the log, and the question whether to stop.
+"""The library's ways back into Python: the log, what kernels print, and the question whether to stop.
 
-Both run while the library holds locks, and cffi would print an exception that left them. So they only take notes,
+All run while the library holds locks, and cffi would print an exception that left them. So they only take notes,
 which `_status.check` acts on once the call has returned.
 """
 
@@ -8,10 +8,14 @@ import atexit
 import ctypes
 import logging
 import os
+import sys
 import threading
+import traceback
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
+from ._errors import ArgumentError
 from ._ffi import CData, ffi, from_c_string, keep_past_exit, lib
 
 _logger = logging.getLogger("emcompute")
@@ -25,9 +29,11 @@ _LEVELS = {
 }
 
 messages: deque[tuple[int, str]] = deque()
+printed: deque[str] = deque()
 # What signal handlers raised inside a callback. They run on the main thread alone.
 caught: deque[BaseException] = deque()
 
+_print_target: Callable[[str], object] | None = None
 _log_level = None
 _may_log = not os.environ.get("EMCOMPUTE_LOG")
 
@@ -44,6 +50,10 @@ def _note_message(level: int, message: CData, _user: CData) -> None:
     messages.append((_LEVELS[level], from_c_string(message)))
 
 
+def _note_line(line: CData, _user: CData) -> None:
+    printed.append(from_c_string(line))
+
+
 def _should_stop(_user: CData) -> bool:
     # Entering any Python function runs the pending signal handlers, before a `try` could begin.
     return bool(caught)
@@ -55,6 +65,7 @@ def _watch_signals(_user: CData = None) -> int:
 
 
 _log_callback = ffi.callback("emc_log_callback", _note_message, onerror=_catch)
+_print_callback = ffi.callback("emc_print_callback", _note_line, onerror=_catch)
 _interrupt_callback = ffi.callback("emc_interrupt_callback", _should_stop, error=True, onerror=_catch)
 _pending_call = ffi.callback("int(void *)", _watch_signals, onerror=_catch)
 
@@ -68,7 +79,37 @@ def follow_log_level() -> None:
         lib.emc_set_log_callback(_log_callback, level, ffi.NULL)
 
 
+def set_print_callback(callback: Callable[[str], object] | None) -> None:
+    """Sends each line that a kernel prints with `debugPrintf` to `callback`. `None` restores `sys.stderr`.
+
+    It is called as a call of the library returns, at the latest one that waits for the kernel.
+    """
+    global _print_target
+    if callback is not None and not callable(callback):
+        raise ArgumentError(f"the print callback must be callable or None, not {type(callback).__name__}")
+    _print_target = callback
+
+
+def _deliver_lines() -> None:
+    while True:
+        try:
+            line = printed.popleft()
+        except IndexError:
+            return
+        target = _print_target
+        try:
+            if target is None:
+                sys.stderr.write(f"{line}\n")
+            else:
+                target(line)
+        except Exception:
+            # The call that happens to deliver the line has an outcome of its own, which must not be lost.
+            with suppress(Exception):
+                traceback.print_exc()
+
+
 def deliver_messages() -> None:
+    _deliver_lines()
     while messages:
         # Another thread may take the last one first.
         with suppress(IndexError):
@@ -82,6 +123,7 @@ def take_caught() -> BaseException | None:
 
 def _start_child() -> None:
     messages.clear()
+    printed.clear()
     caught.clear()
     # The thread that forked is now the main one.
     _watch_signals()
@@ -92,15 +134,17 @@ def _stop() -> None:
     global _may_log
     _may_log = False
     lib.emc_set_log_callback(ffi.NULL, 0, ffi.NULL)
+    lib.emc_set_print_callback(ffi.NULL, ffi.NULL)
     lib.emc_set_interrupt_callback(ffi.NULL, ffi.NULL)
     deliver_messages()
 
 
-keep_past_exit((_log_callback, _interrupt_callback, _pending_call))
+keep_past_exit((_log_callback, _print_callback, _interrupt_callback, _pending_call))
 atexit.register(_stop)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_child)
 follow_log_level()
+lib.emc_set_print_callback(_print_callback, ffi.NULL)
 if _on_main_thread():
     _watch_signals()
 else:

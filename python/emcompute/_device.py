@@ -173,9 +173,9 @@ class Device(Resource):
         """Waits for all work so far, and raises any failure of it that has not been raised yet."""
         wait_for_all(self._handle)
 
-    def event(self) -> Event:
-        """An event that finishes when all work so far has."""
-        return Event(self, None, lib.emc_event_create, self._handle)
+    def event(self, *, timed: bool = False) -> Event:
+        """An event that finishes when all work so far has. A `timed` one reads the device's clock, for `since`."""
+        return Event(self, None, lib.emc_event_create_timed if timed else lib.emc_event_create, self._handle)
 
     def close(self) -> None:
         """Gives up the device, which closes once its kernels and buffers are gone. A shared one stays open."""

@@ -115,6 +115,16 @@ class Event:
             return False
         return True
 
+    def since(self, start: "Event") -> float:
+        """Waits for two timed events of one device, and gives the seconds from `start` to this one by its clock."""
+        if not isinstance(start, Event):
+            raise ArgumentError(f"`start` must be an Event, not {type(start).__name__}")
+        start.wait()
+        self.wait()
+        nanoseconds = ffi.new("uint64_t *")
+        check(lib.emc_event_elapsed(start._work.handle, self._work.handle, nanoseconds))
+        return float(nanoseconds[0]) / 1e9
+
     def __enter__(self) -> "Event":
         return self
 

@@ -36,7 +36,8 @@ class Kernel(Resource):
     """One entry point of a WGSL module, compiled for a device.
 
     `source` is the WGSL, or the `Path` of a file that holds it. `entry` may be left out if there is only one.
-    `constants` sets `override` declarations, by name or `@id`. A kernel pickles by its source.
+    `constants` sets `override` declarations, by name or `@id`. With `checked`, a launch that indexes out of range or
+    divides an integer by zero raises `KernelFaultError`. A kernel pickles by its source.
     """
 
     def __init__(
@@ -45,6 +46,8 @@ class Kernel(Resource):
         entry: str | None = None,
         constants: Mapping[str, float] | Mapping[str | int, float] | None = None,
         device: DeviceLike = None,
+        *,
+        checked: bool = False,
     ) -> None:
         if not isinstance(constants, Mapping | None):
             raise ArgumentError(f"`constants` must map names to numbers, and is a {type(constants).__name__}")
@@ -55,6 +58,7 @@ class Kernel(Resource):
         c_entry = ffi.NULL if entry is None else c_string(entry, "`entry`")
         self.source = str(text)
         self.constants = MappingProxyType({str(key): _constant(key, value) for key, value in (constants or {}).items()})
+        self.checked = bool(checked)
         self.device = get_device(device)
         self._device_options = self.device._options
 
@@ -63,6 +67,7 @@ class Kernel(Resource):
         desc = descriptor(
             "emc_kernel_desc", source=c_source, entry_point=c_entry, constants=c_constants, constant_count=len(pairs)
         )
+        desc.checked = self.checked
         try:
             check(lib.emc_kernel_create(self.device._handle, desc, self._own("kernel")))
         except ShaderError as error:
@@ -114,17 +119,20 @@ class Kernel(Resource):
         return type.element_dtype if type.kind == "array" else type.dtype()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.source, self.entry, dict(self.constants), self._device_options)
+        return _unpickle, (self.source, self.entry, dict(self.constants), self.checked, self._device_options)
 
     def __deepcopy__(self, memo: object) -> "Kernel":
-        return Kernel(self.source, self.entry, self.constants, self.device)
+        return self._compiled_for(self.device)
+
+    def _compiled_for(self, device: DeviceLike) -> "Kernel":
+        return Kernel(self.source, self.entry, self.constants, device, checked=self.checked)
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
             if name not in _COMPILED_ATTRIBUTES:
                 raise AttributeError(f"'Kernel' object has no attribute {name!r}")
-            compiled = Kernel(self.source, self.entry, self.constants, shared_device(self._device_options))
+            compiled = self._compiled_for(shared_device(self._device_options))
             # Of threads that get here together, all take the first one's.
             vars(self).update(vars(vars(self).setdefault("_compiled", compiled)))
             return vars(self)[name]
@@ -136,11 +144,13 @@ class Kernel(Resource):
         return self._repr(f"{self.entry}({', '.join(used)})")
 
 
-def _unpickle(source: str, entry: str, constants: dict[str, float], options: DeviceOptions | None) -> Kernel:
+def _unpickle(
+    source: str, entry: str, constants: dict[str, float], checked: bool, options: DeviceOptions | None
+) -> Kernel:
     """Compiling waits for first use, since a process that only passes a kernel on, as a scheduler does, has no GPU."""
     kernel = Kernel.__new__(Kernel)
     kernel.source, kernel.entry, kernel.constants = source, entry, MappingProxyType(constants)
-    kernel._device_options = options
+    kernel.checked, kernel._device_options = checked, options
     return kernel
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from . import _errors
-from ._callbacks import caught, deliver_messages, messages, take_caught
+from ._callbacks import caught, deliver_messages, messages, printed, take_caught
 from ._ffi import CData, descriptor, from_c_string, lib
 
 _EXCEPTIONS: dict[int, type[_errors.Error]] = {
@@ -26,7 +26,7 @@ _EXCEPTIONS: dict[int, type[_errors.Error]] = {
 
 def check(status: int) -> None:
     """Raises the failure of the call that has just returned, or the KeyboardInterrupt that came during it."""
-    if not (status or messages or caught):
+    if not (status or messages or printed or caught):
         return
     error = _EXCEPTIONS[status](from_c_string(lib.emc_last_error())) if status else None
     interrupt = take_caught()

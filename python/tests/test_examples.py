@@ -13,12 +13,21 @@ def python_blocks(document):
 
 
 @pytest.mark.parametrize(("name", "needs"), [("particles.py", "numpy"), ("dask_map.py", "distributed")])
-def test_example(run_python, name, needs):
+@pytest.mark.parametrize("check", ["0", "1"])
+def test_example(run_python, name, needs, check):
     pytest.importorskip(needs)
-    done = run_python((ROOT / "python/examples" / name).read_text(encoding="utf-8"))
+    done = run_python((ROOT / "python/examples" / name).read_text(encoding="utf-8"), EMCOMPUTE_CHECK=check)
     assert done.returncode == 0 and done.stdout, done.stderr
 
 
 def test_the_manual(run_python):
     done = run_python("\n".join(python_blocks("docs/python.md")))
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_debugging_page(run_python):
+    done = run_python("\n".join(python_blocks("docs/debugging.md")))
+    page = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout and done.stdout in page
+    assert done.stderr and done.stderr in page

@@ -49,11 +49,17 @@ def random_type(rng, structs, depth):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_random_types_as_values_and_as_dtypes(seed):
+def test_random_types_as_values_and_as_dtypes(device, seed):
     structs = []
     name, value, numbers = random_type(np.random.default_rng(seed), structs, 3)
     parts = ["v[1]" + "".join(f".{s}" if isinstance(s, str) else f"[{s}]" for s in path) for path, _ in numbers]
-    read = reader(f"array<{name}>", parts, "\n".join(structs), "storage")
+    prelude = "\n".join(structs)
+    try:
+        read = reader(f"array<{name}>", parts, prelude, "storage", device)
+    except emc.UnsupportedError:
+        # OpenGL ignores @align, so it refuses a type whose layout depends on that.
+        assert device.info.backend == "opengl" and "@align" in prelude
+        read = reader(f"array<{name}>", parts, prelude.replace("@align(32)", ""), "storage", device)
     expected = [number for _, number in numbers]
     assert read([value, value]) == expected
 
