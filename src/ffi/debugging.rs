@@ -25,8 +25,7 @@ pub unsafe extern "C" fn emc_set_print_callback(callback: emc_print_callback, us
         crate::set_print_handler(callback.map(|callback| {
             // SAFETY: the caller keeps the callback and its pointer valid until it replaces them.
             Box::new(move |line: &str| unsafe { callback(c_string(line).as_ptr(), { user }.0) }) as _
-        }));
-        Ok(())
+        }))
     })
 }
 

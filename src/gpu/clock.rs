@@ -39,7 +39,11 @@ impl Queries {
 pub(super) enum Reading {
     Event(Arc<OnceLock<u64>>),
     KernelStart,
-    KernelEnd { entry_point: String },
+    KernelEnd {
+        entry_point: String,
+    },
+    /// The start or end of a step, for the profile.
+    Edge,
 }
 
 /// A device's clock.
@@ -54,19 +58,5 @@ impl Clock {
     pub fn nanoseconds_between(self, start: u64, end: u64) -> f64 {
         let unused = 64 - self.bits;
         ((end.wrapping_sub(start) << unused).cast_signed() >> unused) as f64 * self.nanoseconds_per_tick
-    }
-
-    /// Hands each finished reading to what it was taken for.
-    pub fn deliver(self, readings: &[Reading], ticks: &[u64]) {
-        for (position, (reading, &now)) in readings.iter().zip(ticks).enumerate() {
-            match reading {
-                Reading::Event(time) => drop(time.set(now)),
-                Reading::KernelStart => {}
-                Reading::KernelEnd { entry_point } => {
-                    let gpu_us = self.nanoseconds_between(ticks[position - 1], now) / 1000.0;
-                    tracing::debug!(name: "kernel", { entry_point, gpu_us }, "");
-                }
-            }
-        }
     }
 }

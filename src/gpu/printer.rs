@@ -5,6 +5,7 @@ use std::io::Write;
 use parking_lot::RwLock;
 
 use super::{interrupt, process};
+use crate::error::{Result, error};
 
 type Handler = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -14,10 +15,13 @@ static HANDLER: RwLock<Option<Handler>> = RwLock::new(None);
 /// `None` restores the default, which is standard error.
 ///
 /// Lines arrive on any thread, at the latest when a call that waits for the kernel returns. The
-/// handler cannot itself give work to a device or set another handler.
-pub fn set_print_handler(handler: Option<Box<dyn Fn(&str) + Send + Sync>>) {
+/// handler cannot itself give work to a device, wait for one or set another handler.
+pub fn set_print_handler(handler: Option<Box<dyn Fn(&str) + Send + Sync>>) -> Result<()> {
+    // The lock waits for running handlers, so one of those would wait for itself.
+    interrupt::forbid_reentry().map_err(|_| error!(InvalidArgument, "a callback cannot set the print callback"))?;
     let replaced = std::mem::replace(&mut *HANDLER.write(), handler);
     drop(replaced);
+    Ok(())
 }
 
 pub(super) fn deliver(lines: &[String]) {

@@ -12,6 +12,7 @@ use super::context::Context;
 use super::copier::{self, Transfer};
 use super::memory::Region;
 use super::printer;
+use super::profile::{self, Timeline};
 use super::staging::Slot;
 use crate::error::Result;
 use crate::plan::limits::ALIGNMENT;
@@ -50,11 +51,14 @@ pub(super) struct Step {
     report: Option<[Region; 2]>,
     legends: Vec<Arc<Legend>>,
     readings: Vec<Reading>,
+    timeline: Option<Timeline>,
 }
 
 impl Step {
     /// Clock readings come back in the first bytes of the slot.
     const FIRST_FREE: u64 = (READINGS as u64 * READING_BYTES).next_multiple_of(ALIGNMENT);
+    /// The readings that the profile adds when a step closes.
+    const EDGES: u32 = 2;
 
     pub fn new(slot: Slot) -> Self {
         Self {
@@ -67,6 +71,7 @@ impl Step {
             report: None,
             legends: Vec::new(),
             readings: Vec::new(),
+            timeline: None,
         }
     }
 
@@ -74,7 +79,7 @@ impl Step {
         self.used + room.staging <= self.slot.upload.size
             && (self.parameters.len() as u64).next_multiple_of(ALIGNMENT) + room.parameters <= PARAMETER_ROOM
             && self.report.as_ref().is_none_or(|[block, _]| room.report <= block.len)
-            && self.readings.len() as u32 + room.readings <= READINGS
+            && self.readings.len() as u32 + room.readings + Self::EDGES <= READINGS
     }
 
     fn reserve(&mut self, len: u64) -> u64 {
@@ -181,6 +186,15 @@ impl Step {
         if let Some([from, to]) = self.report.clone() {
             self.commands.push(Command::Copy { from, to });
         }
+        if profile::is_on() && context.clock.is_some() {
+            (0..Self::EDGES).try_for_each(|_| self.read_clock(context, Reading::Edge))?;
+            // One of the two goes first.
+            self.commands.rotate_right(1);
+            self.timeline = Some(Timeline::of(&self.commands, |index| match &self.readings[index] {
+                Reading::KernelEnd { entry_point } => Some(entry_point.clone()),
+                _ => None,
+            }));
+        }
         if !self.readings.is_empty() {
             let to = self.slot.download.region(0, self.readings.len() as u64 * READING_BYTES);
             self.commands.push(Command::CopyReadings { queries: self.slot.queries(context)?, to });
@@ -188,21 +202,22 @@ impl Step {
         Ok(std::mem::take(&mut self.commands))
     }
 
-    /// Delivers a finished step's clock readings and printed lines, and returns its failure.
+    /// Delivers a step's clock readings and printed lines, and returns its failure. Call it only once
+    /// the device has finished the step.
     pub fn check(&self, context: &Context) -> Result<()> {
         if let (Some(clock), false) = (context.clock, self.readings.is_empty()) {
-            self.slot.download.mapped(MapMode::Read, Self::FIRST_FREE, |start| {
-                // SAFETY: the finished step copied its readings to the start of the aligned mapping.
-                clock.deliver(&self.readings, unsafe {
-                    std::slice::from_raw_parts(start.as_ptr().cast(), self.readings.len())
-                });
-            })?;
+            let copy = self.slot.download.region(0, self.readings.len() as u64 * READING_BYTES);
+            let ticks: Vec<u64> = read_finished(&copy, bytemuck::pod_collect_to_vec)?;
+            for (reading, &tick) in self.readings.iter().zip(&ticks) {
+                if let Reading::Event(time) = reading {
+                    time.get_or_init(|| tick);
+                }
+            }
+            self.timeline.iter().for_each(|timeline| timeline.record(context, clock, &ticks));
         }
         let Some([_, copy]) = &self.report else { return Ok(()) };
-        let (lines, outcome) = copy.memory.mapped(MapMode::Read, copy.len, |start| {
-            // SAFETY: the finished step copied the block to the start of the aligned mapping.
-            let words = unsafe { std::slice::from_raw_parts(start.as_ptr().cast(), copy.len as usize / 4) };
-            let report = Report { words, legends: &self.legends };
+        let (lines, outcome) = read_finished(copy, |bytes| {
+            let report = Report { words: bytemuck::cast_slice(bytes), legends: &self.legends };
             (report.lines(), report.check())
         })?;
         printer::deliver(&lines);
@@ -230,6 +245,15 @@ impl HostCopy {
     fn within(&self, slot: NonNull<u8>) -> *mut u8 {
         slot.as_ptr().wrapping_add(self.offset as usize)
     }
+}
+
+/// Reads a part of a finished step's slot.
+fn read_finished<T>(part: &Region, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
+    part.memory.mapped(MapMode::Read, part.offset + part.len, |start| {
+        // SAFETY: the mapping reaches to the end of the part, and nothing writes to a slot between
+        // the end of its step and its return to the store.
+        read(unsafe { std::slice::from_raw_parts(start.as_ptr().add(part.offset as usize), part.len as usize) })
+    })
 }
 
 fn total(copies: &[HostCopy]) -> u64 {

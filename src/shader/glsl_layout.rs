@@ -45,11 +45,11 @@ impl Rules<'_> {
         let declared = &self.kernel.types[ty];
         let vector =
             |width: u32, count: u32| Layout { alignment: width * count.next_power_of_two(), size: width * count };
-        let repeated = |floor: u32, item: Layout, count: u32, stride: u32| {
+        let repeated = |floor: u32, item: Layout, count: Option<u32>, stride: u32| {
             let alignment = item.alignment.max(floor);
             let natural = item.size.next_multiple_of(alignment);
-            let layout = Layout { alignment, size: stride.saturating_mul(count) };
-            (natural == stride)
+            let layout = Layout { alignment, size: natural.saturating_mul(count.unwrap_or(1)) };
+            (natural == stride || count == Some(1))
                 .then_some(layout)
                 .ok_or_else(|| format!("the stride of {} would be {natural}, not {stride}", declared.name))
         };
@@ -58,11 +58,9 @@ impl Rules<'_> {
             Shape::Scalar(scalar) => vector(scalar.size(), 1),
             Shape::Vector { scalar, count } => vector(scalar.size(), count),
             Shape::Matrix { scalar, columns, rows, stride } => {
-                repeated(self.floor, vector(scalar.size(), rows), columns, stride)?
+                repeated(self.floor, vector(scalar.size(), rows), Some(columns), stride)?
             }
-            Shape::Array { element, count, stride } => {
-                repeated(self.floor, self.layout(element)?, count.unwrap_or(1), stride)?
-            }
+            Shape::Array { element, count, stride } => repeated(self.floor, self.layout(element)?, count, stride)?,
             Shape::Struct(ref members) => {
                 let mut whole = Layout { alignment: self.floor, size: 0 };
                 for member in members {

@@ -47,6 +47,7 @@ impl Shader {
         let refuse = |problem: Diagnostic| Error::new(Status::Shader, problem.render("wgsl", text));
         let declared = parse(text).map_err(refuse)?;
         complexity::check_type_depth(&declared)?;
+        printing::check(&declared).map_err(refuse)?;
         let declared_info = validate(&declared, Capabilities::all()).map_err(refuse)?;
         let entry_point = choose_entry_point(&declared, entry_point)?;
         let module = overrides::specialise(&declared, &declared_info, entry_point, constants)?;
@@ -61,28 +62,7 @@ impl Shader {
         })?;
         let demands = complexity::measure(&module, &info)?;
         let reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module))?;
-        let shader = Self { text: text.into(), module, info, capabilities, reflection };
-        shader.check_printing().map(|()| shader)
-    }
-
-    /// "wgsl:line:column"
-    fn place(&self, span: naga::Span) -> String {
-        let (line, column) = diagnostic::position(&self.text, user_range(span).map_or(0, |range| range.start));
-        format!("wgsl:{line}:{column}")
-    }
-
-    fn check_printing(&self) -> Result<()> {
-        let functions = self.module.functions.iter().map(|(_, function)| function);
-        let mut outcome = Ok(());
-        for function in functions.chain([&self.module.entry_points[0].function]) {
-            naga::proc::any_statement(&function.body, &mut |statement| {
-                if let (naga::Statement::DebugPrintf { format, arguments }, Ok(())) = (statement, &outcome) {
-                    outcome = printing::check(format, arguments.len());
-                }
-                false
-            });
-        }
-        outcome
+        Ok(Self { text: text.into(), module, info, capabilities, reflection })
     }
 }
 

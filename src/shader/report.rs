@@ -1,10 +1,12 @@
 //! The hidden storage block through which kernels report failures and print, and its reading.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use super::diagnostic::Diagnostic;
 use super::printing::Line;
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, Status, ensure};
 
 /// A word that stays zero, though no compiler can know that.
 pub(super) const ZERO: u32 = 0;
@@ -27,10 +29,16 @@ pub(super) const PRINT_ROOM: u32 = 1 << 18;
 pub(crate) const HEADER_BYTES: u64 = 4 * RECORDS as u64;
 const PRINTING_BYTES: u64 = 4 * (RECORDS + PRINT_ROOM + 2 + 2 * super::printing::MAX_ARGUMENTS) as u64;
 
-/// A place in a kernel that can fault, with the start of its message.
-pub(super) enum Fault {
-    Index { what: String, is_signed: bool },
-    Division { what: String },
+/// A place in a kernel that can fault.
+pub(super) struct Fault {
+    /// Its bytes in the source.
+    pub place: Option<Range<usize>>,
+    pub kind: FaultKind,
+}
+
+pub(super) enum FaultKind {
+    Index { verb: &'static str, variable: String, is_signed: bool },
+    Division,
 }
 
 /// What the numbers that one pipeline writes to the block stand for.
@@ -38,13 +46,22 @@ pub(crate) struct Legend {
     /// Tells apart the kernels that share a block.
     pub(super) tag: u32,
     pub(super) faults: Vec<Fault>,
+    /// These two are empty unless the kernel is checked.
+    pub(super) text: String,
+    pub(super) entry_point: String,
     pub(super) lines: Vec<Line>,
 }
 
 impl Legend {
     pub(super) fn new() -> Self {
         static NEXT_TAG: AtomicU32 = AtomicU32::new(1);
-        Self { tag: NEXT_TAG.fetch_add(1, Ordering::Relaxed), faults: Vec::new(), lines: Vec::new() }
+        Self {
+            tag: NEXT_TAG.fetch_add(1, Ordering::Relaxed),
+            faults: Vec::new(),
+            text: String::new(),
+            entry_point: String::new(),
+            lines: Vec::new(),
+        }
     }
 
     pub fn prints(&self) -> bool {
@@ -108,15 +125,17 @@ impl Report<'_> {
         let &[count, tag, site, index, length, x, y, z, ..] = self.from(FAULT_COUNT) else {
             unreachable!("the header has these words")
         };
-        let what = match self.legend(tag).and_then(|legend| legend.faults.get(site as usize)) {
-            None => return Ok(()),
-            Some(Fault::Division { what }) => what.clone(),
-            Some(Fault::Index { what, is_signed }) => {
+        let Some(Legend { faults, text, entry_point, .. }) = self.legend(tag) else { return Ok(()) };
+        let Fault { place, kind } = &faults[site as usize];
+        let what = match kind {
+            FaultKind::Division => "integer division by zero".into(),
+            FaultKind::Index { verb, variable, is_signed } => {
                 let index = if *is_signed { i64::from(index.cast_signed()) } else { index.into() };
-                format!("{what}: index {index}, length {length}")
+                format!("out-of-range {verb} of `{variable}`: index {index}, length {length}")
             }
         };
         let plural = if count == 1 { "" } else { "s" };
-        Err(error!(KernelFault, "{what}, in invocation ({x}, {y}, {z}); {count} fault{plural} in all"))
+        let message = format!("{what}, in invocation ({x}, {y}, {z}) of `{entry_point}`; {count} fault{plural} in all");
+        Err(Error::new(Status::KernelFault, Diagnostic::at(place.clone(), message).render("wgsl", text)))
     }
 }

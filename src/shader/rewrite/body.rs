@@ -14,12 +14,16 @@ use naga::{
 use super::indexing::{Doubt, PAST_ANY_BINDING};
 use super::writer::{Value, Writer, add_type};
 use super::{Guards, Hidden, operands};
-use crate::shader::Shader;
 use crate::shader::bounds::{self, Interval};
-use crate::shader::report::Fault;
+use crate::shader::report::{Fault, FaultKind};
+use crate::shader::{Shader, user_range};
 
 /// `module` starts as a copy of the shader's.
 pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, hidden: &mut Hidden) {
+    if let Some(report) = hidden.report.as_mut().filter(|_| guards.checked) {
+        report.legend.text.clone_from(&shader.text);
+        report.legend.entry_point.clone_from(&shader.reflection.entry_point);
+    }
     let entry = (&shader.module.entry_points[0].function, shader.info.get_entry_point(0));
     let originals = shader.module.functions.iter().map(|(handle, function)| (function, &shader.info[handle]));
     let targets = module.functions.iter_mut().map(|(_, function)| function);
@@ -63,8 +67,17 @@ pub(super) struct Body<'a> {
 }
 
 impl Body<'_> {
-    pub fn place(&self, original: Value) -> String {
-        self.shader.place(self.original.expressions.get_span(original))
+    /// Reports a fault at an original expression unless `is_fine`.
+    pub fn require(
+        &mut self,
+        writer: &mut Writer<'_>,
+        is_fine: Value,
+        at: Value,
+        kind: FaultKind,
+        details: [Value; 2],
+    ) {
+        let fault = Fault { place: user_range(self.original.expressions.get_span(at)), kind };
+        self.hidden.report.as_mut().expect("a checked kernel has a report").require(writer, is_fine, fault, details);
     }
 
     pub fn now(&self, original: Value) -> Value {
@@ -203,6 +216,7 @@ impl Body<'_> {
                 self.in_bounds[pointer.index()]
                     .map(|condition| self.or_zero(writer, condition, value, |writer| writer.load(self.now(pointer))))
             }
+            Expression::As { expr, target } => self.widened(writer, expr, target),
             Expression::ArrayLength(array) => self.window(writer, array).map(|window| writer.member(window, 1)),
             Expression::Binary { op: op @ (Divide | Modulo), left, right }
                 if self.guards.division || self.guards.checked =>
@@ -223,11 +237,23 @@ impl Body<'_> {
         })
     }
 
+    /// naga's SPIR-V extends an integer by the sign of the target type, so a change of both width
+    /// and sign takes two steps.
+    pub fn widened(&self, writer: &mut Writer<'_>, original: Value, target: Scalar) -> Option<Value> {
+        let Scalar { kind, width } = self.type_of(original).scalar()?;
+        let changes_sign =
+            matches!((kind, target.kind), (ScalarKind::Sint, ScalarKind::Uint) | (ScalarKind::Uint, ScalarKind::Sint));
+        (changes_sign && width < target.width).then(|| {
+            let expr = writer.add(Expression::As { expr: self.now(original), target: Scalar { kind, ..target } });
+            writer.add(Expression::As { expr, target })
+        })
+    }
+
     /// WGSL defines `x / 0` and `MIN / -1` as `x / 1`, and the remainders likewise.
     fn safe_divisor(&mut self, writer: &mut Writer<'_>, quotient: Value, left: Value, right: Value) -> Option<Value> {
         let (size, scalar) = self.type_of(quotient).vector_size_and_scalar()?;
         if scalar.kind == ScalarKind::Float
-            || matches!(self.original.expressions[right], Expression::Literal(Literal::U32(_)))
+            || matches!(self.original.expressions[right], Expression::Literal(Literal::U32(1..) | Literal::I32(1..)))
         {
             return None;
         }
@@ -249,16 +275,8 @@ impl Body<'_> {
                 writer.add(Expression::Relational { fun: RelationalFunction::Any, argument: condition })
             });
             let is_fine = writer.add(Expression::Unary { op: UnaryOperator::LogicalNot, expr: is_zero });
-            let (fault, unused) = (
-                Fault::Division { what: format!("{}: integer division by zero", self.place(quotient)) },
-                writer.word(0),
-            );
-            self.hidden.report.as_mut().expect("a checked kernel has a report").require(
-                writer,
-                is_fine,
-                fault,
-                [unused; 2],
-            );
+            let unused = writer.word(0);
+            self.require(writer, is_fine, quotient, FaultKind::Division, [unused; 2]);
         }
         if scalar == Scalar::I32 {
             let (lowest, minus_one) = (constant(writer, Literal::I32(i32::MIN)), constant(writer, Literal::I32(-1)));

@@ -1,11 +1,11 @@
 //! Rewrites indexing: rebases it onto windows, keeps it in range, and reports it if it strays.
 
 use naga::BinaryOperator::{And, Less, Subtract};
-use naga::{AddressSpace, ArraySize, Expression, MathFunction, Scalar, ScalarKind, TypeInner};
+use naga::{AddressSpace, ArraySize, Expression, Literal, MathFunction, Scalar, ScalarKind, TypeInner};
 
 use super::body::Body;
 use super::writer::{Value, Writer};
-use crate::shader::report::Fault;
+use crate::shader::report::FaultKind;
 use crate::shader::{control, user_range};
 
 /// Bindings are smaller than this, and drivers compute offsets in 32 bits.
@@ -61,12 +61,21 @@ impl Body<'_> {
         Some(writer.load_element(self.hidden.control?, control::WINDOWS + position as u32))
     }
 
-    /// A negative index becomes a huge one.
+    /// A negative index becomes a huge one, and one of 64 bits stays huge.
     pub fn unsigned(&self, writer: &mut Writer<'_>, index: Value) -> Value {
-        match self.type_of(index).scalar() {
-            Some(Scalar::U32) => self.now(index),
-            _ => writer.add(Expression::As { expr: self.now(index), target: Scalar::U32 }),
-        }
+        let arg = self.now(index);
+        let mut clamp = |bounds: [Literal; 2]| {
+            let [arg1, arg2] = bounds.map(|bound| Some(writer.add(Expression::Literal(bound))));
+            writer.add(Expression::Math { fun: MathFunction::Clamp, arg, arg1, arg2, arg3: None })
+        };
+        let expr = match self.type_of(index).scalar() {
+            Some(Scalar::U32) => return arg,
+            Some(Scalar::U64) => clamp([0, u32::MAX.into()].map(Literal::U64)),
+            Some(Scalar::I64) => clamp([i32::MIN.into(), u32::MAX.into()].map(Literal::I64)),
+            _ => arg,
+        };
+        self.widened(writer, index, Scalar::U32)
+            .unwrap_or_else(|| writer.add(Expression::As { expr, target: Scalar::U32 }))
     }
 
     /// The access with its index rebased and made safe, if it needs either. The index is at most `reach`.
@@ -115,7 +124,10 @@ impl Body<'_> {
                 (None, Some(window)) => writer.member(window, 1),
                 (None, None) => writer.add(Expression::ArrayLength(self.now(base))),
             };
-            let is_signed = matches!(self.original.expressions[value], Expression::Access { index, .. } if self.type_of(index).scalar_kind() == Some(ScalarKind::Sint));
+            let is_signed = match self.original.expressions[value] {
+                Expression::Access { index, .. } => self.type_of(index).scalar_kind() == Some(ScalarKind::Sint),
+                _ => false,
+            };
             self.doubts[value.index()].push(Doubt {
                 access: value,
                 base,
@@ -151,11 +163,10 @@ impl Body<'_> {
     }
 
     /// In checked mode, reports each stray index on the way to `pointer`.
-    pub fn judge(&mut self, writer: &mut Writer<'_>, pointer: Value, verb: &str) {
+    pub fn judge(&mut self, writer: &mut Writer<'_>, pointer: Value, verb: &'static str) {
         for Doubt { access, base, is_signed, is_inside, index, length } in self.doubts[pointer.index()].clone() {
-            let what = format!("{}: out-of-range {verb} of `{}`", self.place(access), self.name_of(base, access));
-            let reporter = self.hidden.report.as_mut().expect("a checked kernel has a report");
-            reporter.require(writer, is_inside, Fault::Index { what, is_signed }, [index, length]);
+            let kind = FaultKind::Index { verb, variable: self.name_of(base, access), is_signed };
+            self.require(writer, is_inside, access, kind, [index, length]);
         }
     }
 
