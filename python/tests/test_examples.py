@@ -12,12 +12,22 @@ def python_blocks(document):
     return re.findall(r"^```python\n(.*?)^```", (ROOT / document).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize(("name", "needs"), [("particles.py", "numpy"), ("dask_map.py", "distributed")])
+@pytest.mark.parametrize(
+    ("name", "needs"), [("particles.py", "numpy"), ("dask_map.py", "distributed"), ("resample_volume.py", "PIL")]
+)
 @pytest.mark.parametrize("check", ["0", "1"])
 def test_example(run_python, name, needs, check):
     pytest.importorskip(needs)
     done = run_python((ROOT / "python/examples" / name).read_text(encoding="utf-8"), EMCOMPUTE_CHECK=check)
     assert done.returncode == 0 and done.stdout, done.stderr
+
+
+def test_the_job_example_is_clean_in_checked_mode(run_python):
+    arguments = [str(ROOT / "python/examples/sha256_lines.py"), str(ROOT / "include/emcompute.h")]
+    script = f"import runpy, sys; sys.argv = {arguments}; runpy.run_path(sys.argv[0], run_name='__main__')"
+    done = run_python(script, EMCOMPUTE_CHECK="1")
+    # A batch that faulted would have gone to the CPU.
+    assert done.returncode == 0 and "CPU" not in done.stderr, done.stderr
 
 
 def test_the_manual(run_python):

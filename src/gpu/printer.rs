@@ -16,7 +16,7 @@ static HANDLER: RwLock<Option<Handler>> = RwLock::new(None);
 ///
 /// Lines arrive on any thread, at the latest when a call that waits for the kernel returns. The
 /// handler cannot itself give work to a device, wait for one or set another handler.
-pub fn set_print_handler(handler: Option<Box<dyn Fn(&str) + Send + Sync>>) -> Result<()> {
+pub fn set_print_handler(handler: Option<Handler>) -> Result<()> {
     // The lock waits for running handlers, so one of those would wait for itself.
     interrupt::forbid_reentry().map_err(|_| error!(InvalidArgument, "a callback cannot set the print callback"))?;
     let replaced = std::mem::replace(&mut *HANDLER.write(), handler);
