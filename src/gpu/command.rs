@@ -88,6 +88,17 @@ impl Command {
         }
     }
 
+    pub fn stored_textures(&self) -> impl Iterator<Item = &Texture> {
+        let bound = match self {
+            Self::Dispatch { pipeline, bindings, .. } => Some(bindings.iter().zip(&pipeline.descriptors)),
+            _ => None,
+        };
+        bound.into_iter().flatten().filter_map(|pair| match pair {
+            (Resource::Texture(texture), Descriptor::Texture { writable: true, .. }) => Some(&**texture),
+            _ => None,
+        })
+    }
+
     /// Visits each region with whether the command may write to it.
     pub fn for_each_region(&self, mut visit: impl FnMut(&Region, bool)) {
         match self {

@@ -141,7 +141,11 @@ impl Executor {
         context.with_wgpu(|device, queue| {
             let mut encoder = device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
             let is_dispatch = |command: &Command| matches!(command, Command::Dispatch { .. });
-            for run in commands.chunk_by(|first, second| is_dispatch(first) && is_dispatch(second)) {
+            let is_gl = context.adapter.backend == wgpu::Backend::Gl;
+            let needs_barriers = |command: &Command| is_gl && command.stored_textures().next().is_some();
+            for run in
+                commands.chunk_by(|first, second| is_dispatch(first) && is_dispatch(second) && !needs_barriers(first))
+            {
                 match &run[0] {
                     Command::Copy { from, to } => encoder.copy_buffer_to_buffer(
                         from.memory.wgpu(),
@@ -170,6 +174,9 @@ impl Executor {
                         encoder.copy_buffer_to_buffer(resolved, 0, to.memory.wgpu(), to.offset, to.len);
                     }
                     Command::Dispatch { .. } => self.encode_pass(device, &mut encoder, run),
+                }
+                for texture in run.last().filter(|_| is_gl).into_iter().flat_map(Command::stored_textures) {
+                    texture.publish_stores(&mut encoder);
                 }
             }
             queue.submit([encoder.finish()]).ok_or_else(|| error!(Internal, "the queue refused the work"))

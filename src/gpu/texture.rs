@@ -217,6 +217,18 @@ impl Texture {
         Ok(())
     }
 
+    /// OpenGL needs a barrier for each way of using what a kernel stored. wgpu issues one for the
+    /// next use alone, and the wrong one for a copy out, so this pretends to each use in turn.
+    pub fn publish_stores(&self, encoder: &mut wgpu::CommandEncoder) {
+        use wgpu::TextureUses as Use;
+        for next in [Use::RESOURCE, Use::STORAGE_READ_ONLY, Use::COPY_DST, Use::COLOR_TARGET] {
+            for state in [Use::STORAGE_WRITE_ONLY, next] {
+                let transition = wgpu::TextureTransition { texture: self.wgpu(), selector: None, state };
+                encoder.transition_resources(std::iter::empty(), std::iter::once(transition));
+            }
+        }
+    }
+
     /// The smallest block round `block` that the driver can copy.
     pub fn copyable_block(&self, block: Block, is_read: bool) -> Block {
         let Block { origin: [x, y, z], extent: [width, height, depth] } = block;

@@ -78,6 +78,12 @@ impl Placer<'_> {
         self.all.iter().filter(move |other| other.stores && other.position != this.position && other.overlaps(this))
     }
 
+    /// Vulkan holds a texture in one layout to sample it and in another for storage, even to load.
+    fn is_texture_and_storage(&self, this: &Matched<'_>) -> bool {
+        this.binding.kind == BindingKind::Texture
+            && self.all.iter().any(|other| other.binding.kind == BindingKind::StorageTexture && other.overlaps(this))
+    }
+
     fn shares_buffer_with_output(&self, this: &Matched<'_>) -> bool {
         self.all.iter().any(|other| other.stores && other.argument.shares_buffer_with(this.argument))
     }
@@ -98,6 +104,9 @@ impl Placer<'_> {
         match argument.origin {
             Origin::Array(_) if self.overwriters(this).next().is_some() => {
                 (Route::Snapshot, "the kernel also writes to this array")
+            }
+            Origin::Array(_) if self.is_texture_and_storage(this) => {
+                (Route::Snapshot, "the array is also bound as a storage texture")
             }
             Origin::Array(_) | Origin::Sampler { .. } => (Route::Object, "it is on the device"),
             Origin::Scratch => (Route::Copied, "it is scratch"),

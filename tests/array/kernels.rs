@@ -177,6 +177,27 @@ fn one_array_as_input_and_output_is_read_as_it_was_before_each_run() {
 }
 
 #[test]
+fn one_array_can_be_read_as_a_texture_and_as_a_storage_texture_at_once() {
+    each_device(|device| {
+        let declarations = "
+            @group(0) @binding(0) var plain: texture_2d<u32>;
+            @group(0) @binding(1) var stored: texture_storage_2d<r32uint, read>;
+            @group(0) @binding(2) var<storage, read_write> sums: array<u32>;";
+        let body = "sums[i] = textureLoad(plain, id.xy, 0).x + textureLoad(stored, id.xy).x;";
+        let (extent, mut sums) = ([10, 10, 1], [0_u32; 100]);
+        let (array, _) = counting(device, extent);
+        let args = [
+            Arg::array("plain", &array),
+            Arg::array("stored", &array),
+            Arg::output("sums", &mut sums),
+            Arg::value("extent", &extent),
+        ];
+        over_elements(device, declarations, body).launch(Grid::Threads(extent), &args).unwrap();
+        assert_eq!(sums, std::array::from_fn(|i| 2 * i as u32));
+    });
+}
+
+#[test]
 fn a_sequence_mixes_arrays_with_buffers_and_keeps_them_alive() {
     each_device(|device| {
         let declarations = "
