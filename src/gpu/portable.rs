@@ -57,7 +57,8 @@ impl Pipeline {
             entry_point: None,
             compilation_options: wgpu::PipelineCompilationOptions {
                 constants: &[],
-                zero_initialize_workgroup_memory: true,
+                // The rewrite has done it.
+                zero_initialize_workgroup_memory: false,
             },
             cache: None,
         });

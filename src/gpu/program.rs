@@ -159,6 +159,7 @@ impl Program {
                 indices: is_gl || native.is_some(),
                 division: is_gl,
                 loops: false,
+                workgroup_memory: native.is_none(),
                 checked: false,
             },
             runs_natively: native.is_some(),

@@ -7,10 +7,16 @@ use naga::{
 };
 
 use super::writer::{VEC3U, Value, WORD, Writer, add_type};
-use super::{Hidden, Variant};
+use super::{Hidden, Variant, zeroing};
 use crate::shader::{control, report};
 
-pub(super) fn wrap(module: &mut Module, variant: Variant, hidden: &Hidden, checks_loops: bool) {
+pub(super) fn wrap(
+    module: &mut Module,
+    variant: Variant,
+    hidden: &Hidden,
+    checks_loops: bool,
+    zeroed: &[zeroing::Variable],
+) {
     let entry = &mut module.entry_points[0];
     let mut body = std::mem::take(&mut entry.function);
     let parameters: Vec<_> = body.arguments.iter_mut().map(|argument| (argument.binding.take(), argument.ty)).collect();
@@ -18,6 +24,12 @@ pub(super) fn wrap(module: &mut Module, variant: Variant, hidden: &Hidden, check
     let body = module.functions.append(body, Span::UNDEFINED);
 
     let mut inputs = Inputs { writer: Writer::new(&mut module.types, &mut entry.function), known: Vec::new() };
+    if !zeroed.is_empty() {
+        let word = add_type(inputs.writer.types, WORD);
+        let lane = inputs.built_in(BuiltIn::LocalInvocationIndex, word);
+        let team = zeroing::Team { lane, size: entry.workgroup_size.iter().product() };
+        zeroing::zero_all(&mut inputs.writer, zeroed, team);
+    }
     let surplus = hidden.control.and_then(|control| inputs.show_whole_grid(control, entry.workgroup_size, variant));
     if let Some(invocation) = hidden.report.as_ref().and_then(|report| report.invocation) {
         let vec3u = add_type(inputs.writer.types, VEC3U);

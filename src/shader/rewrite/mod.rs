@@ -6,6 +6,7 @@ mod indexing;
 mod operands;
 mod reporting;
 mod writer;
+mod zeroing;
 
 use std::sync::Arc;
 
@@ -35,6 +36,8 @@ pub(crate) struct Guards {
     pub division: bool,
     /// The driver ends long loops silently.
     pub loops: bool,
+    /// The driver does not zero workgroup memory.
+    pub workgroup_memory: bool,
     /// Stray indices and division by zero are reported.
     pub checked: bool,
 }
@@ -133,8 +136,9 @@ impl Shader {
         let mut hidden = Hidden { control, report, windowed };
         let Layout { mut module, descriptors } = layout;
         body::rewrite_all(self, &mut module, guards, &mut hidden);
-        if control.is_some() || guards.loops || guards.checked {
-            entry::wrap(&mut module, variant, &hidden, guards.loops);
+        let zeroed = if guards.workgroup_memory { zeroing::workgroup_variables(&module) } else { Vec::new() };
+        if control.is_some() || guards.loops || guards.checked || !zeroed.is_empty() {
+            entry::wrap(&mut module, variant, &hidden, guards.loops, &zeroed);
         }
         compact(&mut module, KeepUnused::No);
         let info = super::validate(&module, self.capabilities)
