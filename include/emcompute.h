@@ -153,6 +153,74 @@ typedef enum emc_channel {
 } emc_channel;
 
 /**
+ * A type of number.
+ */
+typedef enum emc_scalar {
+  EMC_SCALAR_F32 = 1,
+  EMC_SCALAR_I32 = 2,
+  EMC_SCALAR_U32 = 3,
+  EMC_SCALAR_F16 = 4,
+  EMC_SCALAR_F64 = 5,
+  EMC_SCALAR_I64 = 6,
+  EMC_SCALAR_U64 = 7,
+  EMC_SCALAR_I16 = 8,
+  EMC_SCALAR_U16 = 9,
+} emc_scalar;
+
+/**
+ * What a chain makes of its elements.
+ */
+typedef enum emc_chain_ending {
+  /**
+   * The elements themselves.
+   */
+  EMC_CHAIN_ENDING_ELEMENTS = 0,
+  /**
+   * Their number, as one u32.
+   */
+  EMC_CHAIN_ENDING_COUNT = 1,
+  /**
+   * One result. With no elements and no initial value a sum is zero, and the others fail with
+   * EMC_STATUS_OUT_OF_RANGE.
+   */
+  EMC_CHAIN_ENDING_REDUCE = 2,
+  /**
+   * For each element, the reduction of all up to and including it.
+   */
+  EMC_CHAIN_ENDING_SCAN = 3,
+  /**
+   * For each element, the reduction of all before it. An expression needs an initial value.
+   */
+  EMC_CHAIN_ENDING_EXCLUSIVE_SCAN = 4,
+  /**
+   * A stable sort in ascending order, with NaN last. It has to fit one storage binding.
+   */
+  EMC_CHAIN_ENDING_SORT = 5,
+} emc_chain_ending;
+
+/**
+ * How a reduction or a scan combines elements.
+ */
+typedef enum emc_chain_operation {
+  /**
+   * Integers wrap. Floats are added pairwise, in the same order on every run.
+   */
+  EMC_CHAIN_OPERATION_SUM = 0,
+  /**
+   * The lowest element, or NaN if there is one.
+   */
+  EMC_CHAIN_OPERATION_MIN = 1,
+  /**
+   * The highest element, or NaN if there is one.
+   */
+  EMC_CHAIN_OPERATION_MAX = 2,
+  /**
+   * The descriptor's `expression`.
+   */
+  EMC_CHAIN_OPERATION_EXPRESSION = 3,
+} emc_chain_operation;
+
+/**
  * Where to look for a device.
  *
  */
@@ -312,21 +380,6 @@ typedef enum emc_job_mode {
    */
   EMC_JOB_MODE_CPU_ONLY = 3,
 } emc_job_mode;
-
-/**
- * A type of number.
- */
-typedef enum emc_scalar {
-  EMC_SCALAR_F32 = 1,
-  EMC_SCALAR_I32 = 2,
-  EMC_SCALAR_U32 = 3,
-  EMC_SCALAR_F16 = 4,
-  EMC_SCALAR_F64 = 5,
-  EMC_SCALAR_I64 = 6,
-  EMC_SCALAR_U64 = 7,
-  EMC_SCALAR_I16 = 8,
-  EMC_SCALAR_U16 = 9,
-} emc_scalar;
 
 /**
  * What a launch does with an argument in host memory.
@@ -603,6 +656,163 @@ typedef struct emc_event {
 typedef struct emc_buffer {
   uint64_t id;
 } emc_buffer;
+
+/**
+ * An array that a chain reads. Set one of `data`, `buffer` and `indices`.
+ */
+typedef struct emc_chain_array {
+  /**
+   * What steps call its element at `i`. Not read for the source, which is `x`.
+   */
+  const char *name;
+  /**
+   * f32, i32 or u32, or f16, f64, i64 or u64 where the device has them.
+   */
+  enum emc_scalar type;
+  /**
+   * Host memory, at any alignment.
+   */
+  const void *data;
+  struct emc_buffer buffer;
+  /**
+   * Where it starts in the buffer, in bytes.
+   */
+  uint64_t offset;
+  /**
+   * Its elements are their own indices, of type u32, and take no memory.
+   */
+  bool indices;
+  /**
+   * How many elements it has: at most 2^32 - 1, and the same for every array of a chain.
+   */
+  uint64_t count;
+} emc_chain_array;
+
+/**
+ * A named number or vector. Another value of the same type compiles nothing.
+ */
+typedef struct emc_chain_scalar {
+  const char *name;
+  enum emc_scalar type;
+  const void *value;
+  /**
+   * 2 to 4 for a vector. Zero means 1.
+   */
+  uint32_t components;
+} emc_chain_scalar;
+
+/**
+ * Does on the CPU what a step does for one element. A filter's result is a `bool`. Named arrays
+ * and scalars are the caller's own to reach, through `user` and `i`.
+ */
+typedef void (*emc_chain_step_function)(const void *x, uint32_t i, void *result, void *user);
+
+/**
+ * One WGSL expression in `x`, the running value, and `i`, its index in the source. Set one of
+ * `map` and `filter`.
+ */
+typedef struct emc_chain_step {
+  /**
+   * Replaces `x`, and may change its type.
+   */
+  const char *map;
+  /**
+   * Keeps the elements for which it is true, in their order.
+   */
+  const char *filter;
+  /**
+   * May be NULL.
+   */
+  emc_chain_step_function cpu;
+  void *user;
+  /**
+   * If not zero, the type that a map's `cpu` writes, which is checked against the WGSL.
+   */
+  enum emc_scalar cpu_type;
+} emc_chain_step;
+
+/**
+ * Does on the CPU what an operation's expression does.
+ */
+typedef void (*emc_chain_operation_function)(const void *a, const void *b, void *result, void *user);
+
+/**
+ * A whole chain. Nothing in it is kept after a call.
+ */
+typedef struct emc_chain_desc {
+  uintptr_t struct_size;
+  /**
+   * Zero for the device of the chain's buffers, or else the default one.
+   */
+  struct emc_device device;
+  struct emc_chain_array source;
+  const struct emc_chain_array *arrays;
+  uintptr_t array_count;
+  const struct emc_chain_scalar *scalars;
+  uintptr_t scalar_count;
+  /**
+   * WGSL functions, constants and structs that the expressions may use, or NULL.
+   */
+  const char *helpers;
+  const struct emc_chain_step *steps;
+  uintptr_t step_count;
+  enum emc_chain_ending ending;
+  enum emc_chain_operation operation;
+  /**
+   * For EMC_CHAIN_OPERATION_EXPRESSION: associative WGSL in `a`, the earlier operand, and `b`.
+   */
+  const char *expression;
+  /**
+   * The same on the CPU, or NULL.
+   */
+  emc_chain_operation_function expression_cpu;
+  void *expression_user;
+  /**
+   * NULL, or a value of the results' type that goes before the first element, once.
+   */
+  const void *initial;
+  /**
+   * For a sort: NULL, or the name of an array whose elements are the results, in the order
+   * that sorts the chain's own. "i" gives their indices in the source, as u32.
+   */
+  const char *values;
+} emc_chain_desc;
+
+/**
+ * Where a chain's results go, and what came of it.
+ */
+typedef struct emc_chain_output {
+  uintptr_t struct_size;
+  /**
+   * The type that the caller expects, which is checked. See emc_chain_get_type().
+   */
+  enum emc_scalar type;
+  /**
+   * Host memory for the results. It may start where an input with elements of the same size
+   * does, and must not overlap an input in any other way.
+   */
+  void *data;
+  /**
+   * How many results `data` has room for. If there are more, the call fails and writes none.
+   */
+  uint64_t capacity;
+  /**
+   * Leave the results in a new buffer, in place of `data`.
+   */
+  bool to_buffer;
+  /**
+   * Set by the call to that buffer, which the caller destroys.
+   */
+  struct emc_buffer buffer;
+  /**
+   * Set by the call to the number of results.
+   */
+  uint64_t count;
+  /**
+   * Set by the call if the CPU functions ran, because no device could be opened.
+   */
+  bool on_cpu;
+} emc_chain_output;
 
 /**
  * Takes one line that a kernel printed, as UTF-8 without its line break, which lasts until it
@@ -1313,6 +1523,12 @@ typedef struct emc_sequence {
 
 
 
+
+
+
+
+
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1488,6 +1704,24 @@ enum emc_status emc_buffer_copy(struct emc_buffer target,
                                 struct emc_buffer source,
                                 uint64_t source_offset,
                                 uint64_t size);
+
+/**
+ * Checks a chain's inputs and steps, and gives the type of `x` after the last. Opens no device,
+ * and does not look at the ending.
+ */
+enum emc_status emc_chain_get_type(const struct emc_chain_desc *desc, enum emc_scalar *type);
+
+/**
+ * Runs a chain, and returns when its results are in host memory. With results in a buffer it may
+ * return before the device is done, as a launch does.
+ *
+ * `keys` is NULL, except to get the sorted elements too from a sort with `values`. If no device
+ * can be opened, the results go to the host, and every expression has a CPU function, then those
+ * run instead, on the calling thread. The WGSL is checked either way.
+ */
+enum emc_status emc_chain_run(const struct emc_chain_desc *desc,
+                              struct emc_chain_output *results,
+                              struct emc_chain_output *keys);
 
 /**
  * Sends what kernels print with `debugPrintf` to `callback`, for the whole process. NULL restores

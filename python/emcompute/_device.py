@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypeVar
 
+from . import _recycled
 from ._callbacks import follow_log_level
 from ._errors import ArgumentError
 from ._event import Event, wait_for_all
@@ -227,4 +228,5 @@ def get_device(which: DeviceLike = None) -> Device:
 
 def trim() -> None:
     """Gives back the memory and compiled kernels that every device keeps for reuse."""
+    _recycled.spares.clear()
     check(lib.emc_trim())

@@ -1,0 +1,159 @@
+//! Writes the WGSL that joins a chain's expressions to the kernels.
+//!
+//! Each expression becomes the body of a function of its own, exactly as it was given, so steps
+//! share nothing but their results.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use super::number;
+use super::recipe::{Recipe, StepKind};
+use super::text;
+use crate::Scalar;
+
+pub(super) const DIRECTIVES: &str = "enable f16;\n";
+/// Where the user's text starts in [`helpers`].
+pub(super) const HELPERS_START: usize = DIRECTIVES.len();
+/// The kernels' own bindings are in group 0.
+const ARRAY_GROUP: u32 = 1;
+
+/// A byte order mark becomes blank space of the same length, which keeps the offsets.
+pub(super) fn helpers(text: &str) -> String {
+    let (blank, rest) = text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{200e}", rest));
+    format!("{DIRECTIVES}{blank}{rest}\n")
+}
+
+/// A named array or scalar.
+pub(super) struct Name<'a> {
+    pub name: &'a str,
+    pub ty: String,
+    /// How `emc_evaluate` reaches it.
+    value: String,
+}
+
+fn element(recipe: &Recipe<'_>, position: usize) -> String {
+    if recipe.arrays[position].1.takes_memory() { format!("quad.array{position}[member]") } else { "i".into() }
+}
+
+fn scalars<'a>(recipe: &'a Recipe<'_>) -> impl Iterator<Item = Name<'a>> {
+    recipe.constants.iter().enumerate().map(|(position, constant)| {
+        let (count, ty) = (constant.components(), number::name(constant.ty));
+        Name {
+            name: &constant.name,
+            ty: if count == 1 { ty.into() } else { format!("vec{count}<{ty}>") },
+            value: format!("emc_scalars.scalar{position}.{}", &"xyzw"[..count]),
+        }
+    })
+}
+
+/// The arrays after the source, then the scalars.
+pub(super) fn names<'a>(recipe: &'a Recipe<'_>) -> impl Iterator<Item = Name<'a>> {
+    let arrays = recipe.arrays.iter().enumerate().skip(1).map(|(position, (name, input))| Name {
+        name,
+        ty: number::name(input.ty).into(),
+        value: element(recipe, position),
+    });
+    arrays.chain(scalars(recipe))
+}
+
+/// The contents of `emc_scalars`. Each member is a whole `vec4`, which every backend lays out alike.
+pub(super) fn scalar_bytes(recipe: &Recipe<'_>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for constant in &recipe.constants {
+        bytes.resize(bytes.len().next_multiple_of(4 * constant.ty.size() as usize), 0);
+        bytes.extend(&constant.bytes);
+        bytes.resize(bytes.len().next_multiple_of(4 * constant.ty.size() as usize), 0);
+    }
+    bytes.resize(bytes.len().next_multiple_of(32), 0);
+    bytes
+}
+
+pub(super) fn used_arrays(recipe: &Recipe<'_>) -> Vec<usize> {
+    let mentioned: HashSet<&str> = recipe.steps.iter().flat_map(|step| text::mentions(&step.expression.text)).collect();
+    let arrays = recipe.arrays.iter().enumerate();
+    let used = arrays
+        .filter(|(position, (name, input))| input.takes_memory() && (*position == 0 || mentioned.contains(&**name)));
+    used.map(|(position, _)| position).collect()
+}
+
+pub(super) fn array_slot(position: usize) -> (u32, u32) {
+    (ARRAY_GROUP, position as u32)
+}
+
+pub(super) fn declare_array(position: usize, ty: Scalar) -> String {
+    let ty = number::name(ty);
+    format!("@group({ARRAY_GROUP}) @binding({position}) var<storage, read> emc_array{position}: array<vec4<{ty}>>;\n")
+}
+
+/// Declares `function` for an expression, and returns the arguments that it takes after `own`.
+fn function(code: &mut String, function: &str, own: &str, names: &[Name<'_>], text: &str, gives: &str) -> String {
+    let mentioned: HashSet<&str> = text::mentions(text).collect();
+    let names = names.iter().filter(|name| mentioned.contains(name.name));
+    let parameters = String::from_iter(names.clone().map(|name| format!(", {}: {}", name.name, name.ty)));
+    let _ = writeln!(code, "fn {function}({own}{parameters}) -> {gives} {{ return ({text}\n); }}");
+    names.flat_map(|name| [", ", &name.value]).collect()
+}
+
+pub(super) fn declarations(recipe: &Recipe<'_>, result: Scalar) -> String {
+    let mut code = helpers(&recipe.helpers);
+    if !recipe.constants.is_empty() {
+        code.push_str("struct emc_Scalars {");
+        for (position, constant) in recipe.constants.iter().enumerate() {
+            let _ = write!(code, " scalar{position}: vec4<{}>,", number::name(constant.ty));
+        }
+        code.push_str(" }\n@group(0) @binding(1) var<uniform> emc_scalars: emc_Scalars;\n");
+    }
+    if let Some(operation) = recipe.custom_operation() {
+        let ty = number::name(result);
+        let scalars: Vec<_> = scalars(recipe).filter(|scalar| !matches!(scalar.name, "a" | "b")).collect();
+        let rest = function(&mut code, "emc_operation", &format!("a: {ty}, b: {ty}"), &scalars, &operation.text, ty);
+        let _ = writeln!(code, "fn emc_custom(a: {ty}, b: {ty}) -> {ty} {{ return emc_operation(a, b{rest}); }}");
+    }
+    code
+}
+
+pub(super) fn steps(recipe: &Recipe<'_>, types: &[String], used_arrays: &[usize]) -> String {
+    let (mut code, mut members, mut reads) = (String::new(), String::new(), String::new());
+    for &position in used_arrays {
+        let ty = recipe.arrays[position].1.ty;
+        code.push_str(&declare_array(position, ty));
+        let _ = write!(members, ", array{position}: vec4<{}>", number::name(ty));
+        let _ = write!(reads, ", emc_array{position}[at]");
+    }
+    let names: Vec<_> = names(recipe).collect();
+    let mut body = String::new();
+    let mut x = element(recipe, 0);
+    // A step may loop on its input, so it never runs on an element that is dropped or past the end.
+    for (position, step) in recipe.steps.iter().enumerate() {
+        let (name, own) = (format!("emc_step{position}"), format!("x: {}, i: u32", types[position]));
+        let gives = if step.kind == StepKind::Map { &types[position + 1] } else { "bool" };
+        let rest = function(&mut code, &name, &own, &names, &step.expression.text, gives);
+        let call = format!("{name}({x}, i{rest})");
+        if step.kind == StepKind::Map {
+            x = format!("emc_x{position}");
+            let _ = writeln!(body, "    var {x}: {gives}; if is_kept {{ {x} = {call}; }}");
+        } else {
+            let _ = writeln!(body, "    if is_kept {{ is_kept = {call}; }}");
+        }
+    }
+    let result = types.last().expect("the source has a type");
+    let _ = write!(
+        code,
+        "alias emc_Value = {result};
+struct emc_Element {{ value: emc_Value, is_kept: bool }}
+struct emc_Quad {{ at: u32{members} }}
+fn emc_read(at: u32) -> emc_Quad {{ return emc_Quad(at{reads}); }}
+fn emc_evaluate(quad: emc_Quad, member: u32, at: u32) -> emc_Element {{
+    let i = emc_job.first + at;
+    var is_kept = at < emc_job.count;
+{body}    return emc_Element({x}, is_kept);
+}}
+"
+    );
+    code
+}
+
+/// The workgroup size, which is a power of two.
+pub(super) fn lanes(lanes: u32) -> String {
+    format!("const EMC_LANES = {lanes}u;\nconst EMC_LANE_BITS = {}u;\n", lanes.ilog2())
+}

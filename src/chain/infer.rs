@@ -1,0 +1,192 @@
+//! Checks a chain's WGSL and infers the type after each step. Needs no device.
+
+use std::fmt::Write;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock};
+
+use lru::LruCache;
+use naga::common::wgsl::TypeContext;
+use naga::valid::Capabilities;
+use parking_lot::Mutex;
+
+use super::recipe::{Expression, Recipe, StepKind};
+use super::{generate, number, text};
+use crate::Scalar;
+use crate::error::{Error, Result, Status, ensure, error};
+use crate::gpu::process;
+use crate::shader::diagnostic::Diagnostic;
+use crate::shader::{self, source};
+
+/// Steps are checked in nested blocks, this many at a time, to spare parsing the helpers for each.
+const NESTED_STEPS: usize = 32;
+const CACHED_CHAINS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
+const CACHED_TEXT_BYTES: usize = 4 << 20;
+
+/// All that follows from a chain's text and types, whatever its data.
+pub(super) struct Typed {
+    /// The type of `x` before each step and after the last, as WGSL spells it.
+    pub types: Vec<String>,
+    pub result: Scalar,
+    /// The positions of the arrays that the steps read.
+    pub used_arrays: Vec<usize>,
+    /// The helpers, the scalars and any custom operation.
+    pub declarations: String,
+    /// The arrays, the steps, `emc_read` and `emc_evaluate`.
+    pub steps: String,
+}
+
+pub(super) fn typed(recipe: &Recipe<'_>) -> Result<Arc<Typed>> {
+    type Cache = LruCache<String, Arc<Typed>>;
+    static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(|| LruCache::new(CACHED_CHAINS).into());
+    let signature = signature(recipe)?;
+    if let Some(typed) = CACHE.lock().get(&signature) {
+        return Ok(Arc::clone(typed));
+    }
+    let typed = Arc::new(process::on_large_stack(source::stack_size(signature.len()), || infer(recipe))?);
+    let mut cache = CACHE.lock();
+    cache.push(signature, Arc::clone(&typed));
+    while cache.iter().map(|(signature, _)| signature.len()).sum::<usize>() > CACHED_TEXT_BYTES {
+        cache.pop_lru();
+    }
+    Ok(typed)
+}
+
+/// Equal for two recipes only if their [`Typed`] is.
+fn signature(recipe: &Recipe<'_>) -> Result<String> {
+    let steps = recipe.steps.iter().map(|step| (if step.kind == StepKind::Map { 'm' } else { 'f' }, &step.expression));
+    let expressions = steps.chain(recipe.custom_operation().map(|expression| ('o', expression)));
+    let texts = expressions.map(|(tag, expression)| (tag, &expression.text)).chain([('h', &recipe.helpers)]);
+    source::check_length(texts.clone().map(|(_, text)| text.len()).sum())?;
+    let mut signature = String::new();
+    for (tag, text) in texts {
+        let _ = write!(signature, "{tag}{}:{text}", text.len());
+    }
+    for (name, input) in &recipe.arrays {
+        let _ = write!(signature, " {name}:{}[{}]", number::name(input.ty), input.takes_memory());
+    }
+    for constant in &recipe.constants {
+        let _ = write!(signature, " {}:{}*{}", constant.name, number::name(constant.ty), constant.components());
+    }
+    Ok(signature)
+}
+
+/// An expression to check, with what its messages call it.
+struct Probed<'a> {
+    title: String,
+    text: &'a str,
+    is_map: bool,
+}
+
+fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
+    text::check_helpers(&recipe.helpers)?;
+    let helpers = generate::helpers(&recipe.helpers);
+    check_module(&helpers).map_err(|problem| locate(problem, "helpers", &recipe.helpers, generate::HELPERS_START))?;
+    let prober = Prober { helpers, names: generate::names(recipe).map(|name| (name.name, name.ty)).collect() };
+    let steps = recipe.steps.iter().enumerate().map(|(position, step)| Probed {
+        title: step_title(position, step.kind),
+        text: &step.expression.text,
+        is_map: step.kind == StepKind::Map,
+    });
+    let mut types = vec![number::name(recipe.arrays[0].1.ty).to_owned()];
+    for batch in steps.collect::<Vec<_>>().chunks(NESTED_STEPS) {
+        // A wrong step misleads those after it, so after a failure each is checked alone.
+        if prober.follow(batch, &mut types).is_err() {
+            batch.chunks(1).try_for_each(|step| prober.follow(step, &mut types))?;
+        }
+    }
+    let last = types.last().expect("the source has a type");
+    let result = number::named(last).ok_or_else(|| {
+        let hint = if last == "bool" { "; `u32(x)` makes one of it" } else { "" };
+        error!(Shader, "the chain's last map gives {last}, but its elements must end as numbers{hint}")
+    })?;
+    if let Some(operation) = recipe.custom_operation() {
+        prober.check_operation(recipe, operation, last)?;
+    }
+    let used_arrays = generate::used_arrays(recipe);
+    let (declarations, steps) = (generate::declarations(recipe, result), generate::steps(recipe, &types, &used_arrays));
+    Ok(Typed { types, result, used_arrays, declarations, steps })
+}
+
+pub(super) fn step_title(position: usize, kind: StepKind) -> String {
+    format!("step {} ({})", position + 1, if kind == StepKind::Map { "map" } else { "filter" })
+}
+
+fn check_module(text: &str) -> Result<naga::Module, Diagnostic> {
+    let module = shader::parse(text)?;
+    shader::validate(&module, Capabilities::all()).map(|_| module)
+}
+
+/// Tells a problem in terms of the user's text, which lay at `start` in what was compiled.
+fn locate(mut problem: Diagnostic, title: &str, text: &str, start: usize) -> Error {
+    // The last closing bracket is ours, and takes the blame for an expression that stops short.
+    problem.labels.retain(|(range, _)| (start..=start + text.len() + 1).contains(&range.start));
+    for (range, _) in &mut problem.labels {
+        let end = text.trim_end().len();
+        *range = (range.start - start).min(end)..(range.end - start).min(end);
+    }
+    // The outer causes name only the generated function.
+    if let Some((_, cause)) = problem.message.rsplit_once("is invalid: ") {
+        problem.message = cause.to_owned();
+    }
+    Error::new(Status::Shader, problem.render(title, text))
+}
+
+struct Prober<'a> {
+    helpers: String,
+    /// The named arrays and scalars, with their types.
+    names: Vec<(&'a str, String)>,
+}
+
+impl Prober<'_> {
+    /// Adds the type of `x` after each step, unless one of them is wrong.
+    fn follow(&self, steps: &[Probed<'_>], types: &mut Vec<String>) -> Result<()> {
+        let mut current = types.last().expect("the source has a type").clone();
+        let own = [("x", current.clone()), ("i", "u32".into())];
+        let found = self.probe(steps, own.iter().chain(&self.names).collect())?;
+        let mut added = Vec::new();
+        for (step, ty) in steps.iter().zip(found) {
+            let refuse = |message: String| Err(text::refusal(&step.title, step.text, 0..step.text.len(), message));
+            if !step.is_map && ty != "bool" {
+                return refuse(format!("a filter must give bool, and this gives {ty}"));
+            } else if ty.starts_with("__") {
+                return refuse("this gives a struct that has no name in WGSL; take one of its members".into());
+            } else if step.is_map {
+                current = ty;
+            }
+            added.push(current.clone());
+        }
+        types.extend(added);
+        Ok(())
+    }
+
+    fn check_operation(&self, recipe: &Recipe<'_>, operation: &Expression<'_>, ty: &str) -> Result<()> {
+        let operands = [("a", ty.to_owned()), ("b", ty.to_owned())];
+        let scalars = self.names[recipe.arrays.len() - 1..].iter().filter(|(name, _)| !matches!(*name, "a" | "b"));
+        let probed = Probed { title: "operation".into(), text: &operation.text, is_map: false };
+        let found = self.probe(&[probed], operands.iter().chain(scalars).collect())?.remove(0);
+        ensure!(found == ty, Shader, "the operation gives {found}, but must give {ty}, the type of `a` and `b`");
+        Ok(())
+    }
+
+    /// The types of the expressions. A problem is told as one of the first.
+    fn probe(&self, expressions: &[Probed<'_>], scope: Vec<&(&str, String)>) -> Result<Vec<String>> {
+        let parameters: Vec<String> = scope.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
+        let mut code = format!("{}fn emc_probe({}) {{\n", self.helpers, parameters.join(", "));
+        let mut starts = Vec::new();
+        for Probed { title, text, is_map } in expressions {
+            text::check_expression(title, text)?;
+            code.push_str("{ var emc_result = (");
+            starts.push(code.len());
+            let _ = writeln!(code, "{text}\n);{}", if *is_map { " let x = emc_result;" } else { "" });
+        }
+        code.push_str(&"}".repeat(expressions.len() + 1));
+        let module = check_module(&code).map_err(|mut problem| {
+            problem.notes.push(format!("in scope are {}", parameters.join(", ")));
+            locate(problem, &expressions[0].title, expressions[0].text, starts[0])
+        })?;
+        let probe = module.functions.iter().find(|(_, function)| function.name.as_deref() == Some("emc_probe"));
+        let locals = &probe.expect("the probe was just parsed").1.local_variables;
+        let results = locals.iter().filter(|(_, local)| local.name.as_deref() == Some("emc_result"));
+        Ok(results.map(|(_, local)| module.to_ctx().type_to_string(local.ty)).collect())
+    }
+}

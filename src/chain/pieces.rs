@@ -1,0 +1,138 @@
+//! A checked chain on its device, and the pieces in which its arrays reach the kernels.
+
+use std::ops::Range;
+
+use super::infer::Typed;
+use super::number::bytes_of;
+use super::recipe::{Data, Input, Recipe};
+use super::{generate, sink};
+use crate::error::Result;
+use crate::gpu::interrupt::Patience;
+use crate::{Arg, Buffer, Device, Grid, Kernel, Scalar, Source};
+
+/// How much host data a piece brings. Each piece drains the transfer's pipeline once.
+const STREAMED_BYTES: u64 = 256 << 20;
+const MOST_LANES: u32 = 256;
+
+pub(super) struct Run<'a> {
+    pub device: &'a Device,
+    pub recipe: &'a Recipe<'a>,
+    pub typed: &'a Typed,
+    pub count: u32,
+    scalars: Vec<u8>,
+}
+
+/// A piece of each of some arrays, on the device, by the array's position.
+pub(super) type Staged = Vec<(usize, Buffer)>;
+
+/// `emc_Job` in the WGSL.
+#[repr(C)]
+#[derive(Clone, Copy, Default, bytemuck::NoUninit)]
+pub(super) struct Job {
+    pub first: u32,
+    pub count: u32,
+    pub first_tile: u32,
+    pub carried: u32,
+    pub writes: u32,
+}
+
+impl Job {
+    pub fn of(elements: &Range<u32>) -> Self {
+        Self { first: elements.start, count: elements.end - elements.start, ..Self::default() }
+    }
+}
+
+pub(super) fn lanes(device: &Device) -> u32 {
+    let limits = &device.info().limits;
+    1 << MOST_LANES.min(limits.workgroup_invocations).min(limits.workgroup_size[0]).ilog2()
+}
+
+pub(super) fn kernel(device: &Device, text: &str, entry_point: &str) -> Result<Kernel> {
+    Kernel::cached(device, Source { entry_point: Some(entry_point), ..Source::new(text) })
+}
+
+pub(super) fn groups(count: u32) -> Grid {
+    Grid::Groups([count, 1, 1])
+}
+
+impl Input<'_> {
+    /// The bytes of some elements, if they are on the host.
+    pub(super) fn host_bytes(&self, elements: &Range<u32>) -> Option<*const [u8]> {
+        let Data::Host(bytes, _) = self.data else { return None };
+        let [start, end] = [elements.start, elements.end].map(|at| bytes_of(at, self.ty) as usize);
+        Some(std::ptr::slice_from_raw_parts(bytes.cast::<u8>().wrapping_add(start), end - start))
+    }
+
+    /// Some elements on the device, in whole vectors. What follows them in the last is undefined.
+    pub(super) fn on_device(&self, device: &Device, elements: &Range<u32>) -> Result<Buffer> {
+        let count = elements.end - elements.start;
+        let (start, len) = (bytes_of(elements.start, self.ty), bytes_of(count, self.ty));
+        let own = match &self.data {
+            Data::Buffer(buffer) => Some(buffer.slice(start..start + len)?),
+            _ => None,
+        };
+        if let Some(whole) = own.as_ref().and_then(|own| own.extended(len.next_multiple_of(bytes_of(4, self.ty)))) {
+            return Ok(whole);
+        }
+        let copy = sink::vectors(device, count, self.ty)?;
+        match (own, self.host_bytes(elements)) {
+            (Some(own), _) => copy.slice(..len)?.copy_from(&own)?,
+            // SAFETY: the bytes lie within the input, and no results are written during the call.
+            (_, Some(bytes)) => copy.slice(..len)?.write(unsafe { &*bytes })?,
+            _ => unreachable!("indices are computed, not bound"),
+        }
+        Ok(copy)
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn new(device: &'a Device, recipe: &'a Recipe<'a>, typed: &'a Typed, count: u32) -> Self {
+        Self { device, recipe, typed, count, scalars: generate::scalar_bytes(recipe) }
+    }
+
+    pub fn arrays(&self) -> impl Iterator<Item = (usize, &'a Input<'a>)> + Clone {
+        self.typed.used_arrays.iter().map(|&position| (position, &self.recipe.arrays[position].1))
+    }
+
+    pub fn scalars(&self) -> Option<Arg<'_>> {
+        (!self.scalars.is_empty()).then(|| Arg::input("emc_scalars", &self.scalars).element_size(0))
+    }
+
+    pub fn stage(&self, arrays: impl Iterator<Item = (usize, &'a Input<'a>)>, elements: &Range<u32>) -> Result<Staged> {
+        arrays.map(|(position, input)| Ok((position, input.on_device(self.device, elements)?))).collect()
+    }
+
+    /// The arguments that the steps read.
+    pub fn args<'s>(&'s self, staged: &'s Staged) -> impl Iterator<Item = Arg<'s>> {
+        staged
+            .iter()
+            .map(|(position, buffer)| Arg::buffer(generate::array_slot(*position), buffer))
+            .chain(self.scalars())
+    }
+
+    /// Calls `work` on whole tiles of elements, as many at a time as bindings and memory allow.
+    /// `outputs` says of each type of result whether it only passes through the device.
+    pub fn in_pieces(
+        &self,
+        tile: u32,
+        inputs: impl Iterator<Item = (usize, &'a Input<'a>)>,
+        outputs: impl Iterator<Item = (Scalar, bool)>,
+        mut work: impl FnMut(Range<u32>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut widest, mut streamed) = (1, 0);
+        for (ty, is_streamed) in
+            inputs.map(|(_, input)| (input.ty, matches!(input.data, Data::Host(..)))).chain(outputs)
+        {
+            widest = widest.max(u64::from(ty.size()));
+            streamed += u64::from(is_streamed) * u64::from(ty.size());
+        }
+        let affordable = STREAMED_BYTES.min(self.device.working_bytes()).checked_div(streamed).unwrap_or(u64::MAX);
+        let most = (self.device.info().limits.storage_binding_bytes / widest).min(affordable).min(1 << 31) as u32;
+        let piece = (most / tile).max(1) * tile;
+        let mut patience = Patience::new(None);
+        (0..self.count).step_by(piece as usize).try_for_each(|first| {
+            patience.next_slice()?;
+            work(first..first.saturating_add(piece).min(self.count))
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! Keeps users' WGSL in its place: a step is one expression, and helpers only declare things.
+
+use std::ops::Range;
+
+use naga::keywords::wgsl::{BUILTIN_IDENTIFIER_SET, RESERVED_SET};
+
+use super::number;
+use crate::error::{Error, Result, Status, ensure};
+use crate::shader::diagnostic::Diagnostic;
+use crate::shader::source;
+
+/// The generated code's own names start with this, in either case.
+const OWN_PREFIX: &str = "emc_";
+
+fn is_own(name: &str) -> bool {
+    name.get(..OWN_PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(OWN_PREFIX))
+}
+
+/// Outside comments, every character past ASCII that is not blank space belongs to a name.
+fn is_word_part(symbol: char) -> bool {
+    symbol == '_' || symbol.is_ascii_alphanumeric() || !(symbol.is_ascii() || matches!(symbol, '\u{200e}' | '\u{200f}'))
+}
+
+/// The words and the other symbols outside comments, with their byte offsets.
+fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut symbols = source::symbols(text).peekable();
+    std::iter::from_fn(move || {
+        let (start, first) = symbols.next()?;
+        let mut end = start + first.len_utf8();
+        while let Some((_, next)) =
+            symbols.next_if(|&(at, next)| at == end && is_word_part(first) && is_word_part(next))
+        {
+            end += next.len_utf8();
+        }
+        Some((start, &text[start..end]))
+    })
+}
+
+/// The names that an expression may refer to, which leaves out members.
+pub(super) fn mentions(text: &str) -> impl Iterator<Item = &str> {
+    let mut previous = "";
+    tokens(text).filter_map(move |(_, token)| (std::mem::replace(&mut previous, token) != ".").then_some(token))
+}
+
+pub(super) fn refusal(title: &str, text: &str, range: Range<usize>, message: impl Into<String>) -> Error {
+    let problem = Diagnostic { message: message.into(), labels: vec![(range, String::new())], notes: Vec::new() };
+    Error::new(Status::Shader, problem.render(title, text))
+}
+
+pub(super) fn check_name(name: &str) -> Result<()> {
+    let is_word = name.chars().all(|symbol| symbol == '_' || symbol.is_alphanumeric())
+        && name.starts_with(|first: char| !first.is_numeric())
+        && name != "_"
+        && !name.starts_with("__");
+    ensure!(is_word, InvalidArgument, "{name:?} is no WGSL name");
+    let is_type = number::named(name).is_some() || matches!(name, "bool" | "vec2" | "vec3" | "vec4");
+    ensure!(
+        !(matches!(name, "x" | "i") || is_own(name) || is_type || RESERVED_SET.contains(name)),
+        InvalidArgument,
+        "the name `{name}` is taken: `x`, `i`, WGSL's keywords and types, and names that start with `{OWN_PREFIX}` are"
+    );
+    Ok(())
+}
+
+/// Checks that brackets and comments end within the text, and asks `fault` about each token and
+/// the number of brackets that are open before it.
+fn check_tokens(title: &str, text: &str, mut fault: impl FnMut(&str, usize) -> Option<String>) -> Result<()> {
+    source::checked(text).map_err(|cause| Error::new(cause.status(), format!("{title}: {cause}")))?;
+    let refuse = |at: usize, token: &str, message: &str| Err(refusal(title, text, at..at + token.len(), message));
+    let mut open = Vec::new();
+    for (at, token) in tokens(text) {
+        if is_own(token) {
+            return refuse(at, token, &format!("names that start with `{OWN_PREFIX}` are the library's"));
+        }
+        if let Some(message) = fault(token, open.len()) {
+            return refuse(at, token, &message);
+        }
+        match token {
+            "(" => open.push((at, ")")),
+            "[" => open.push((at, "]")),
+            "{" => open.push((at, "}")),
+            ")" | "]" | "}" if open.pop().is_none_or(|(_, closer)| closer != token) => {
+                return refuse(at, token, "this bracket closes none that was opened here");
+            }
+            _ => {}
+        }
+    }
+    // A comment that is still open swallows what follows the text.
+    if source::symbols(&format!("{text}\n;")).last().is_none_or(|(at, _)| at <= text.len()) {
+        return refuse(text.rfind("/*").unwrap_or(0), "/*", "a comment is not closed");
+    }
+    open.pop().map_or(Ok(()), |(at, closer)| refuse(at, closer, "this bracket is not closed"))
+}
+
+pub(super) fn check_expression(title: &str, text: &str) -> Result<()> {
+    check_tokens(title, text, |token, _| {
+        matches!(token, ";" | "{" | "}").then(|| "this must be one expression; put statements in a helper".into())
+    })?;
+    tokens(text).next().map(drop).ok_or_else(|| refusal(title, text, 0..0, "the expression is empty"))
+}
+
+pub(super) fn check_helpers(text: &str) -> Result<()> {
+    let mut is_declaring = false;
+    check_tokens("helpers", text, |token, depth| {
+        let is_declared = std::mem::replace(&mut is_declaring, matches!(token, "fn" | "const" | "struct" | "alias"));
+        match token {
+            _ if depth > 0 => None,
+            "var" | "override" | "compute" if !is_declared => {
+                Some("helpers may declare only functions, constants, structs and aliases".into())
+            }
+            // It would replace the built-in in the chain's own kernels too.
+            _ if is_declared && BUILTIN_IDENTIFIER_SET.contains(token) => {
+                Some(format!("`{token}` is built into WGSL; choose another name"))
+            }
+            _ => None,
+        }
+    })
+}

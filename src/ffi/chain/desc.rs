@@ -1,0 +1,299 @@
+//! A chain's descriptor, and how it is read.
+
+use std::borrow::Cow;
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use crate::Scalar;
+use crate::chain::number::{self, Bits};
+use crate::chain::recipe::{
+    self, Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Input, Operation, Recipe, Step, StepKind,
+};
+use crate::error::{Result, ensure, error};
+use crate::ffi::buffer::emc_buffer;
+use crate::ffi::convert::{UserPointer, bytes, items, raw_enum, text};
+use crate::ffi::device::emc_device;
+
+/// An array that a chain reads. Set one of `data`, `buffer` and `indices`.
+#[repr(C)]
+pub struct emc_chain_array {
+    /// What steps call its element at `i`. Not read for the source, which is `x`.
+    pub name: *const c_char,
+    /// f32, i32 or u32, or f16, f64, i64 or u64 where the device has them.
+    pub r#type: MaybeUninit<Scalar>,
+    /// Host memory, at any alignment.
+    pub data: *const c_void,
+    pub buffer: emc_buffer,
+    /// Where it starts in the buffer, in bytes.
+    pub offset: u64,
+    /// Its elements are their own indices, of type u32, and take no memory.
+    pub indices: bool,
+    /// How many elements it has: at most 2^32 - 1, and the same for every array of a chain.
+    pub count: u64,
+}
+
+/// A named number or vector. Another value of the same type compiles nothing.
+#[repr(C)]
+pub struct emc_chain_scalar {
+    pub name: *const c_char,
+    pub r#type: MaybeUninit<Scalar>,
+    pub value: *const c_void,
+    /// 2 to 4 for a vector. Zero means 1.
+    pub components: u32,
+}
+
+/// Does on the CPU what a step does for one element. A filter's result is a `bool`. Named arrays
+/// and scalars are the caller's own to reach, through `user` and `i`.
+pub type emc_chain_step_function =
+    Option<unsafe extern "C" fn(x: *const c_void, i: u32, result: *mut c_void, user: *mut c_void)>;
+
+/// Does on the CPU what an operation's expression does.
+pub type emc_chain_operation_function =
+    Option<unsafe extern "C" fn(a: *const c_void, b: *const c_void, result: *mut c_void, user: *mut c_void)>;
+
+/// One WGSL expression in `x`, the running value, and `i`, its index in the source. Set one of
+/// `map` and `filter`.
+#[repr(C)]
+pub struct emc_chain_step {
+    /// Replaces `x`, and may change its type.
+    pub map: *const c_char,
+    /// Keeps the elements for which it is true, in their order.
+    pub filter: *const c_char,
+    /// May be NULL.
+    pub cpu: emc_chain_step_function,
+    pub user: *mut c_void,
+    /// If not zero, the type that a map's `cpu` writes, which is checked against the WGSL.
+    pub cpu_type: MaybeUninit<Scalar>,
+}
+
+/// What a chain makes of its elements.
+#[repr(C)]
+#[allow(dead_code, reason = "C makes the values, and Rust reads them as integers")]
+pub enum emc_chain_ending {
+    /// The elements themselves.
+    Elements = 0,
+    /// Their number, as one u32.
+    Count = 1,
+    /// One result. With no elements and no initial value a sum is zero, and the others fail with
+    /// EMC_STATUS_OUT_OF_RANGE.
+    Reduce = 2,
+    /// For each element, the reduction of all up to and including it.
+    Scan = 3,
+    /// For each element, the reduction of all before it. An expression needs an initial value.
+    ExclusiveScan = 4,
+    /// A stable sort in ascending order, with NaN last. It has to fit one storage binding.
+    Sort = 5,
+}
+
+/// How a reduction or a scan combines elements.
+#[repr(C)]
+#[allow(dead_code, reason = "C makes the values, and Rust reads them as integers")]
+pub enum emc_chain_operation {
+    /// Integers wrap. Floats are added pairwise, in the same order on every run.
+    Sum = 0,
+    /// The lowest element, or NaN if there is one.
+    Min = 1,
+    /// The highest element, or NaN if there is one.
+    Max = 2,
+    /// The descriptor's `expression`.
+    Expression = 3,
+}
+
+/// A whole chain. Nothing in it is kept after a call.
+#[repr(C)]
+pub struct emc_chain_desc {
+    pub struct_size: usize,
+    /// Zero for the device of the chain's buffers, or else the default one.
+    pub device: emc_device,
+    pub source: emc_chain_array,
+    pub arrays: *const emc_chain_array,
+    pub array_count: usize,
+    pub scalars: *const emc_chain_scalar,
+    pub scalar_count: usize,
+    /// WGSL functions, constants and structs that the expressions may use, or NULL.
+    pub helpers: *const c_char,
+    pub steps: *const emc_chain_step,
+    pub step_count: usize,
+    pub ending: MaybeUninit<emc_chain_ending>,
+    pub operation: MaybeUninit<emc_chain_operation>,
+    /// For EMC_CHAIN_OPERATION_EXPRESSION: associative WGSL in `a`, the earlier operand, and `b`.
+    pub expression: *const c_char,
+    /// The same on the CPU, or NULL.
+    pub expression_cpu: emc_chain_operation_function,
+    pub expression_user: *mut c_void,
+    /// NULL, or a value of the results' type that goes before the first element, once.
+    pub initial: *const c_void,
+    /// For a sort: NULL, or the name of an array whose elements are the results, in the order
+    /// that sorts the chain's own. "i" gives their indices in the source, as u32.
+    pub values: *const c_char,
+}
+
+pub(super) fn element_type(value: &MaybeUninit<Scalar>, owner: &str) -> Result<Scalar> {
+    let raw = raw_enum(value);
+    number::TYPES.into_iter().find(|&ty| ty as i32 == raw).ok_or_else(|| {
+        error!(InvalidArgument, "the type of `{owner}` is {raw}; a chain takes f16, f32, f64, i32, u32, i64 and u64")
+    })
+}
+
+pub(super) fn element_bytes(data: *const c_void, count: u64, ty: Scalar, name: &str) -> Result<*mut [u8]> {
+    let size = count.saturating_mul(ty.size().into());
+    bytes(data, size.try_into().unwrap_or(usize::MAX), format_args!("the data of `{name}`"))
+}
+
+/// # Safety
+/// The pointer is NULL or leads to a NUL-terminated string that lasts for `'a`.
+unsafe fn optional<'a>(pointer: *const c_char, name: &str) -> Result<Option<Cow<'a, str>>> {
+    // SAFETY: passed on from the caller.
+    (!pointer.is_null()).then(|| unsafe { text(pointer, name) }).transpose()
+}
+
+impl emc_chain_array {
+    /// # Safety
+    /// Its host memory is readable for `'a`.
+    unsafe fn read<'a>(&self, name: &str) -> Result<Input<'a>> {
+        let (ty, count) = (element_type(&self.r#type, name)?, recipe::check_count(self.count)?);
+        let (has_data, has_buffer) = (!self.data.is_null(), self.buffer.id != 0);
+        ensure!(
+            u8::from(has_data) + u8::from(has_buffer) + u8::from(self.indices) <= 1,
+            InvalidArgument,
+            "`{name}` sets more than one of `data`, `buffer` and `indices`"
+        );
+        ensure!(has_buffer || self.offset == 0, InvalidArgument, "`{name}` has an offset, which only a buffer takes");
+        if self.indices {
+            ensure!(ty == Scalar::U32, InvalidArgument, "`{name}` sets `indices`, so its type must be u32");
+            Ok(Input::indices(count))
+        } else if has_buffer {
+            Ok(Input::from_buffer(ty, self.buffer.range(self.offset, number::bytes_of(count, ty))?))
+        } else {
+            // SAFETY: passed on from the caller.
+            Ok(unsafe { Input::from_raw(ty, element_bytes(self.data, self.count, ty, name)?) })
+        }
+    }
+}
+
+impl emc_chain_scalar {
+    /// # Safety
+    /// Its name lasts for `'a`, and its value is readable.
+    unsafe fn read<'a>(&self) -> Result<Constant<'a>> {
+        // SAFETY: passed on from the caller.
+        let name = unsafe { text(self.name, "scalar.name") }?;
+        let (ty, count) = (element_type(&self.r#type, &name)?, self.components.max(1));
+        ensure!(count <= 4, InvalidArgument, "`{name}` has {count} components; a vector has at most 4");
+        // SAFETY: passed on from the caller.
+        let bytes = unsafe { &*element_bytes(self.value, count.into(), ty, &name)? }.to_vec();
+        Ok(Constant { name, ty, bytes })
+    }
+}
+
+/// Wraps a call that takes two operands and the place for its result.
+fn cpu_function<'a>(
+    user: *mut c_void,
+    gives: Option<Scalar>,
+    function: impl Fn(&Bits, &Bits, *mut c_void, *mut c_void) + Send + Sync + 'a,
+) -> CpuFunction<'a> {
+    let user = UserPointer(user);
+    let call = Arc::new(move |first: Bits, second: Bits| {
+        let (mut result, user) = (Bits::default(), user);
+        function(&first, &second, (&raw mut result).cast(), user.0);
+        result
+    });
+    CpuFunction { call, takes: None, gives }
+}
+
+impl emc_chain_step {
+    /// # Safety
+    /// Its text lasts for `'a`, and its function may be called for as long.
+    unsafe fn read<'a>(&self, number: usize) -> Result<Step<'a>> {
+        // SAFETY: passed on from the caller.
+        let (kind, text) = match unsafe { (optional(self.map, "map")?, optional(self.filter, "filter")?) } {
+            (Some(text), None) => (StepKind::Map, text),
+            (None, Some(text)) => (StepKind::Filter, text),
+            _ => return Err(error!(InvalidArgument, "step {number} must set one of `map` and `filter`")),
+        };
+        let gives = (raw_enum(&self.cpu_type) != 0).then(|| element_type(&self.cpu_type, "cpu_type")).transpose()?;
+        let cpu = self.cpu.map(|function| {
+            // SAFETY: the operands and the result are aligned, and large enough for any number.
+            cpu_function(self.user, gives, move |x, i, result, user| unsafe {
+                function(std::ptr::from_ref(x).cast(), i.get(), result, user);
+            })
+        });
+        Ok(Step { kind, expression: Expression { text, cpu } })
+    }
+}
+
+impl emc_chain_desc {
+    /// The chain without its ending.
+    ///
+    /// # Safety
+    /// All that it points to lasts for `'a`.
+    pub(super) unsafe fn steps<'a>(&self) -> Result<Recipe<'a>> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let mut recipe = Recipe::new(self.source.read("source")?);
+            if self.device.id != 0 {
+                recipe.device = DeviceChoice::Given(self.device.get()?);
+            }
+            for array in items(self.arrays, self.array_count, "arrays")? {
+                let name = text(array.name, "array.name")?;
+                let input = array.read(&name)?;
+                recipe.arrays.push((name, input));
+            }
+            for scalar in items(self.scalars, self.scalar_count, "scalars")? {
+                recipe.constants.push(scalar.read()?);
+            }
+            for (position, step) in items(self.steps, self.step_count, "steps")?.iter().enumerate() {
+                recipe.steps.push(step.read(position + 1)?);
+            }
+            recipe.helpers = optional(self.helpers, "helpers")?.unwrap_or_default();
+            Ok(recipe)
+        }
+    }
+
+    /// # Safety
+    /// All that it points to lasts for `'a`, and any initial value is of type `ty`.
+    pub(super) unsafe fn ending<'a>(&self, ty: Scalar) -> Result<Ending<'a>> {
+        // SAFETY: passed on from the caller.
+        let (operation, values) = unsafe { (self.operation(ty)?, optional(self.values, "values")?) };
+        let kind = raw_enum(&self.ending);
+        ensure!(
+            (2..=4).contains(&kind) || matches!(operation, Operation { combiner: Combiner::Sum, initial: None }),
+            InvalidArgument,
+            "an operation or an initial value is set, but `ending` is no reduction or scan"
+        );
+        ensure!(kind == 5 || values.is_none(), InvalidArgument, "`values` is set, but `ending` is no sort");
+        Ok(match kind {
+            0 => Ending::Elements,
+            1 => Ending::Count,
+            2 => Ending::Reduce(operation),
+            3 | 4 => Ending::Scan { operation, is_exclusive: kind == 4 },
+            5 => values.map_or(Ending::Sort, Ending::SortValues),
+            other => return Err(error!(InvalidArgument, "`ending` is {other}, which is no emc_chain_ending")),
+        })
+    }
+
+    /// # Safety
+    /// As for [`Self::ending`].
+    unsafe fn operation<'a>(&self, ty: Scalar) -> Result<Operation<'a>> {
+        let cpu = self.expression_cpu.map(|function| {
+            // SAFETY: the operands and the result are aligned, and large enough for any number.
+            cpu_function(self.expression_user, None, move |a, b, result, user| unsafe {
+                function(std::ptr::from_ref(a).cast(), std::ptr::from_ref(b).cast(), result, user);
+            })
+        });
+        let combiner = match raw_enum(&self.operation) {
+            0..=2 if !self.expression.is_null() => {
+                return Err(error!(InvalidArgument, "`expression` is set, but `operation` is not for an expression"));
+            }
+            0 => Combiner::Sum,
+            1 => Combiner::Min,
+            2 => Combiner::Max,
+            // SAFETY: passed on from the caller.
+            3 => Combiner::Custom(Expression { text: unsafe { text(self.expression, "expression") }?, cpu }),
+            other => return Err(error!(InvalidArgument, "`operation` is {other}, which is no emc_chain_operation")),
+        };
+        let initial = (!self.initial.is_null()).then(|| element_bytes(self.initial, 1, ty, "initial")).transpose()?;
+        // SAFETY: passed on from the caller.
+        Ok(Operation { combiner, initial: initial.map(|value| (ty, Bits::from_bytes(unsafe { &*value }))) })
+    }
+}

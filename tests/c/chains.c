@@ -1,0 +1,121 @@
+/* Chains through their descriptor. */
+#include "support.h"
+
+#define ARRAY(kind, memory, length) .type = EMC_SCALAR_##kind, .data = memory, .count = length
+#define STEPS(...) .steps = (emc_chain_step[]){__VA_ARGS__}, .step_count = COUNT(((emc_chain_step[]){__VA_ARGS__}))
+#define CHAIN(...) (&(emc_chain_desc){.struct_size = sizeof(emc_chain_desc), __VA_ARGS__})
+#define OUTPUT(kind, ...) \
+    (&(emc_chain_output){.struct_size = sizeof(emc_chain_output), .type = EMC_SCALAR_##kind, __VA_ARGS__})
+
+static void steps_read_host_memory_buffers_and_scalars(void) {
+    const uint32_t x[5] = {5, 6, 7, 8, 9};
+    const emc_buffer y = new_buffer(DEFAULT_DEVICE, 7);
+    const emc_chain_desc *chain =
+        CHAIN(.source = {ARRAY(U32, x, 5)}, STEPS({.map = "f32(v.y * x + y)"}, {.filter = "i != 1u"}),
+              .arrays = &(emc_chain_array){"y", EMC_SCALAR_U32, .buffer = y, .offset = 8, .count = 5}, .array_count = 1,
+              .scalars = &(emc_chain_scalar){"v", EMC_SCALAR_U32, (uint32_t[]){0, 10}, 2}, .scalar_count = 1);
+    emc_scalar type;
+    OK(emc_chain_get_type(chain, &type));
+    EQUAL(type, EMC_SCALAR_F32);
+    float results[4];
+    emc_chain_output *output = OUTPUT(F32, .data = results, .capacity = 4);
+    OK(emc_chain_run(chain, output, NULL));
+    CHECK(output->count == 4 && !output->on_cpu && output->buffer.id == 0);
+    CHECK(results[0] == 52 && results[1] == 74 && results[2] == 85 && results[3] == 96);
+    OK(emc_buffer_destroy(y));
+}
+
+static void results_replace_their_source_at_any_alignment(void) {
+    enum { LENGTH = 100001 };
+    uint32_t *aligned = new_count(LENGTH);
+    char *memory = malloc(4 * LENGTH + 1), *x = memcpy(memory + 1, aligned, 4 * LENGTH);
+    emc_chain_output *same = OUTPUT(U32, .data = x, .capacity = LENGTH);
+    OK(emc_chain_run(CHAIN(.source = {ARRAY(U32, x, LENGTH)}, STEPS({.map = "2u * x + 1u"})), same, NULL));
+    OK(emc_chain_run(CHAIN(.source = {ARRAY(U32, x, LENGTH)}, .ending = EMC_CHAIN_ENDING_EXCLUSIVE_SCAN), same, NULL));
+    memcpy(aligned, x, 4 * LENGTH);
+    EACH(aligned, LENGTH, i * i);
+    REFUSED(emc_chain_run(CHAIN(.source = {ARRAY(U32, x + 4, 9)}), same, NULL), INVALID_ARGUMENT, "overlaps `x`");
+    free(memory);
+    free(aligned);
+}
+
+static void a_sort_gives_keys_and_values_in_either_kind_of_memory(void) {
+    uint32_t keys[100];
+    emc_chain_output *order = OUTPUT(U32, .to_buffer = true);
+    OK(emc_chain_run(CHAIN(.source = {.type = EMC_SCALAR_U32, .indices = true, .count = 100},
+                           STEPS({.map = "1u - x / 50u"}), .ending = EMC_CHAIN_ENDING_SORT, .values = "i"),
+                     order, OUTPUT(U32, .data = keys, .capacity = 100)));
+    EACH(keys, 100, i / 50);
+    BUFFER_HOLDS(order->buffer, 100, (i + 50) % 100);
+    OK(emc_buffer_destroy(order->buffer));
+}
+
+static void scale(const void *x, uint32_t i, void *result, void *factor) {
+    *(uint32_t *)result = *(const uint32_t *)x * *(uint32_t *)factor + i;
+}
+
+static void is_odd(const void *x, uint32_t i, void *result, void *user) {
+    (void)i, (void)user;
+    *(bool *)result = *(const uint32_t *)x % 2;
+}
+
+static void multiply(const void *a, const void *b, void *result, void *user) {
+    (void)user;
+    *(uint32_t *)result = *(const uint32_t *)a * *(const uint32_t *)b;
+}
+
+static void check_product(bool on_cpu) {
+    uint32_t x[4] = {1, 2, 3, 4}, two = 2, product = 0;
+    emc_chain_step steps[] = {{.map = "x * 2u + i", .cpu = scale, .user = &two, .cpu_type = EMC_SCALAR_U32},
+                              {.filter = "x % 2u == 1u", .cpu = is_odd}};
+    const emc_chain_desc *chain = CHAIN(.source = {ARRAY(U32, x, 4)}, .steps = steps, .step_count = 2,
+                                        .ending = EMC_CHAIN_ENDING_REDUCE, .operation = EMC_CHAIN_OPERATION_EXPRESSION,
+                                        .expression = "a * b", .expression_cpu = multiply, .initial = &two);
+    emc_chain_output *output = OUTPUT(U32, .data = &product, .capacity = 1);
+    OK(emc_chain_run(chain, output, NULL));
+    CHECK(product == 2 * 5 * 11 && output->on_cpu == on_cpu);
+    steps[0].cpu_type = EMC_SCALAR_F32;
+    REFUSED(emc_chain_run(chain, output, NULL), LAYOUT, "CPU function gives f32");
+    steps[0].map = "x * 2u +";
+    REFUSED(emc_chain_run(chain, output, NULL), SHADER, "step 1 (map):1:9");
+}
+
+static void cpu_functions_rest_while_there_is_a_device(void) { check_product(false); }
+
+static void cpu_functions_run_without_a_device(void) {
+    setenv("EMCOMPUTE_DEVICE", "no such device", 1);
+    check_product(true);
+}
+
+static void descriptors_are_checked(void) {
+    uint32_t x[2] = {1, 2}, y[2] = {7, 7};
+    emc_chain_output *output = OUTPUT(U32, .data = y, .capacity = 2);
+#define WITH(...) emc_chain_run(CHAIN(.source = {ARRAY(U32, x, 2)}, __VA_ARGS__), output, NULL)
+#define FROM(...) emc_chain_run(CHAIN(.source = {__VA_ARGS__}), output, NULL)
+    REFUSED(emc_chain_run(NULL, output, NULL), INVALID_ARGUMENT, "`desc` is NULL");
+    REFUSED(emc_chain_run(CHAIN(.helpers = NULL), NULL, NULL), INVALID_ARGUMENT, "`results` is NULL");
+    REFUSED(FROM(.data = x, .count = 2), INVALID_ARGUMENT, "type of `source`");
+    REFUSED(FROM(ARRAY(U32, NULL, 2)), INVALID_ARGUMENT, "NULL");
+    REFUSED(FROM(ARRAY(U32, x, 1ull << 32)), UNSUPPORTED, "4294967295");
+    REFUSED(FROM(ARRAY(U32, x, 2), .indices = true), INVALID_ARGUMENT, "more than one");
+    REFUSED(FROM(ARRAY(U32, NULL, 2), .buffer = {12345}), INVALID_HANDLE, "12345");
+    REFUSED(FROM(ARRAY(I32, x, 2)), LAYOUT, "gives i32");
+    REFUSED(WITH(STEPS({.map = "x", .filter = "true"})), INVALID_ARGUMENT, "step 1 must set one");
+    REFUSED(WITH(.ending = (emc_chain_ending)99), INVALID_ARGUMENT, "99");
+    REFUSED(WITH(.ending = EMC_CHAIN_ENDING_SCAN, .expression = "a * b"), INVALID_ARGUMENT, "`operation`");
+    REFUSED(WITH(.operation = EMC_CHAIN_OPERATION_MAX), INVALID_ARGUMENT, "no reduction or scan");
+    REFUSED(WITH(.values = "i"), INVALID_ARGUMENT, "no sort");
+    EACH(y, 2, 7);
+}
+
+int main(int argc, char **argv) {
+    const struct test tests[] = {
+        TEST(steps_read_host_memory_buffers_and_scalars),
+        TEST(results_replace_their_source_at_any_alignment),
+        TEST(a_sort_gives_keys_and_values_in_either_kind_of_memory),
+        TEST(cpu_functions_rest_while_there_is_a_device),
+        TEST(cpu_functions_run_without_a_device),
+        TEST(descriptors_are_checked),
+    };
+    return RUN_APART(tests, 1);
+}

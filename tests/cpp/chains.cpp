@@ -1,0 +1,62 @@
+// Chains in C++, against the standard library's algorithms.
+#include "support.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+static_assert(!std::is_constructible_v<emc::chain_input<float>, std::vector<float>>, "it would dangle");
+static_assert(!std::is_constructible_v<emc::chain_input<float>, emc::buffer<float>>, "it would dangle");
+static_assert(!std::is_constructible_v<emc::chain_input<float>, std::vector<int> &>, "the types differ");
+
+static void steps_take_containers_ranges_and_scalars() {
+    const std::vector<float> x{1, -2, 3};
+    const emc::buffer y(std::array<float, 4>{0, 10, 1, 30});
+    const auto base = emc::chain(x).array("y", y.slice(1)).scalar("v", 2.0f, 0.0f).map("v.x * x + y");
+    const auto positive = base.filter("x > v.y");
+    CHECK(base.to_vector() == std::vector<float>{12, -3, 36});
+    CHECK(positive.to_buffer().read() == std::vector<float>{12, 36});
+    CHECK(positive.sum() == 48 && positive.count() == 2);
+    const auto twice = positive.helpers("fn twice(n: i32) -> i32 { return 2 * n; }").map<int>("twice(i32(x))");
+    int two[2];
+    EQUAL(twice.write(two), 2);
+    CHECK(two[0] == 24 && two[1] == 72);
+}
+
+static void endings_agree_with_the_standard_library() {
+    const words x = ramp(5001, 7, 2654435761u);
+    const emc::device device = emc::device::open();
+    const emc::buffer resident(device, x);
+    const emc::chain chain(resident);
+    words expected(x.size());
+    std::exclusive_scan(x.begin(), x.end(), expected.begin(), 9u, std::bit_xor<>());
+    CHECK(chain.exclusive_scan("a ^ b", 9).to_vector() == expected);
+    EQUAL(chain.max(), *std::max_element(x.begin(), x.end()));
+    EQUAL(chain.reduction(emc::operation::sum).to_buffer().get(0), std::accumulate(x.begin(), x.end(), 0u));
+    CHECK(emc::chain(emc::indices{4}).on(device).scan().to_vector() == words{0, 1, 3, 6});
+
+    const auto [keys, order] = chain.argsort().to_vectors();
+    expected = x;
+    std::sort(expected.begin(), expected.end());
+    CHECK(keys == expected && chain.sort().to_vector() == expected);
+    for (std::size_t i = 0; i < x.size(); i++) EQUAL(x[order[i]], keys[i]);
+    const auto [sorted, values] = chain.array("y", x).sort_values<std::uint32_t>("y").to_buffers();
+    CHECK(sorted.read() == expected && values.read() == expected);
+}
+
+static void mistakes_throw() {
+    const words x = ramp(3), nothing;
+    THROWS(LAYOUT, "gives f32", emc::chain(x).map("f32(x)").sum());
+    THROWS(SHADER, "step 1 (filter):1:5", emc::chain(x).filter("x > y").count());
+    THROWS(INVALID_ARGUMENT, "NUL", emc::chain(x).map(std::string("x\0 + 1u", 7)));
+    THROWS(OUT_OF_RANGE, "no elements", emc::chain(nothing).min());
+    CHECK(emc::chain(nothing).sort().to_vector().empty());
+}
+
+int main(int argc, char **argv) {
+    const test tests[] = {
+        TEST(steps_take_containers_ranges_and_scalars),
+        TEST(endings_agree_with_the_standard_library),
+        TEST(mistakes_throw),
+    };
+    return RUN_TOGETHER(tests);
+}
