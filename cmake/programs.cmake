@@ -74,9 +74,18 @@ set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
 
 if(EMCOMPUTE_BUILD_EXAMPLES)
   file(GLOB sources CONFIGURE_DEPENDS c_examples/*.c c_examples/*.cpp)
+  find_path(EMCOMPUTE_STB_DIR stb/stb_image.h HINTS ENV CPATH)
+  if(NOT EMCOMPUTE_STB_DIR)
+    message(STATUS "Leaving out the blur example, which needs stb/stb_image.h (libstb-dev on Debian and Ubuntu)")
+    list(FILTER sources EXCLUDE REGEX "/blur\\.c$")
+  endif()
   foreach(source IN LISTS sources)
     emcompute_add_example("${source}")
   endforeach()
+
+  if(TARGET example_blur)
+    target_include_directories(example_blur SYSTEM PRIVATE "${EMCOMPUTE_STB_DIR}")
+  endif()
 
   find_program(EMCOMPUTE_PYTHON NAMES python3 python)
   if(EMCOMPUTE_PYTHON)

@@ -34,10 +34,10 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
 }
 
-# Installs the compilers, a Vulkan device that needs no GPU, and any packages that are named.
+# Installs what builds the examples, a Vulkan device that needs no GPU, and any packages that are named.
 set_up_machine() {
     command -v cargo >/dev/null || fail "Rust is not installed. See https://rustup.rs"
-    install_packages build-essential cmake python3 libvulkan1 mesa-vulkan-drivers "$@"
+    install_packages build-essential cmake python3 libstb-dev libvulkan1 mesa-vulkan-drivers "$@"
 }
 
 # build_with_cmake SOURCE_DIR BUILD_DIR [CMAKE_OPTION...]
