@@ -1,6 +1,6 @@
 # The examples and tests: each source file is one program and one CTest test.
 #
-#   c_examples/NAME.c, .cpp   examples/NAME    test example_NAME
+#   c_examples/NAME.c, .cpp   examples/NAME    tests example_NAME and example_NAME_checked
 #   tests/c/NAME.c            tests/c_NAME     test c_NAME
 #   tests/cpp/NAME.cpp        tests/cpp_NAME   test cpp_NAME
 
@@ -14,22 +14,29 @@ else()
   set(program_flags -Wall -Wextra -Werror "$<$<CONFIG:>:-O2>")
 endif()
 
+# emcompute_run_as_test(NAME TARGET LABEL [VARIABLE=VALUE...])
+function(emcompute_run_as_test name target label)
+  set(environment ${ARGN})
+  if(EMCOMPUTE_ASAN)
+    # GPU drivers map memory in the range that the sanitizer would otherwise reserve.
+    list(APPEND environment ASAN_OPTIONS=protect_shadow_gap=0
+         "LSAN_OPTIONS=print_suppressions=0:suppressions='${PROJECT_SOURCE_DIR}/tests/driver_leaks.txt'")
+  endif()
+  add_test(NAME ${name} COMMAND ${target})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS ${label} ENVIRONMENT "${environment}")
+endfunction()
+
 function(emcompute_add_program target source output_dir)
   add_executable(${target} "${source}")
   set_target_properties(${target} PROPERTIES C_STANDARD 11 CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON
                         RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${output_dir}")
   target_compile_options(${target} PRIVATE ${program_flags})
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<$<BOOL:${UNIX}>:m>)
-  add_test(NAME ${target} COMMAND ${target})
-  set_tests_properties(${target} PROPERTIES TIMEOUT 600 LABELS ${output_dir})
+  emcompute_run_as_test(${target} ${target} ${output_dir})
   if(EMCOMPUTE_ASAN)
     # GCC gives false warnings on instrumented code. The plain build keeps them as errors.
     target_compile_options(${target} PRIVATE -fsanitize=address -fno-omit-frame-pointer -g1 -Wno-error)
     target_link_options(${target} PRIVATE -fsanitize=address)
-    # GPU drivers map memory in the range that the sanitizer would otherwise reserve.
-    set(environment ASAN_OPTIONS=protect_shadow_gap=0
-        "LSAN_OPTIONS=print_suppressions=0:suppressions='${PROJECT_SOURCE_DIR}/tests/driver_leaks.txt'")
-    set_tests_properties(${target} PROPERTIES ENVIRONMENT "${environment}")
   endif()
   if(WIN32)
     add_custom_command(TARGET ${target} POST_BUILD VERBATIM
@@ -42,6 +49,9 @@ function(emcompute_add_example source)
   emcompute_add_program(example_${name} "${source}" examples)
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(example_${name} PRIVATE emcompute::emcompute)
+  emcompute_run_as_test(example_${name}_checked example_${name} examples EMCOMPUTE_CHECK=1)
+  # Both runs write the same files.
+  set_tests_properties(example_${name}_checked PROPERTIES DEPENDS example_${name})
 endfunction()
 
 function(emcompute_add_test language source)
