@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -40,15 +40,21 @@ pub(crate) fn guard<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// Drops a value that calls the driver, or leaks it where that is not safe.
 pub(crate) fn release<T>(value: T, drop: impl FnOnce(T)) {
-    let value = std::mem::ManuallyDrop::new(value);
-    let body = || {
-        check_alive()?;
-        drop(std::mem::ManuallyDrop::into_inner(value));
-        Ok(())
-    };
+    let mut value = Some(value);
+    let body = || check_alive().map(|()| value.take().map(drop));
     if let Err(error) = if IS_INSIDE.get() { catch(body) } else { enter(body) } {
         log::debug!("an object was not released: {error}");
     }
+    if let Some(value) = value {
+        keep_for_ever(value);
+    }
+}
+
+/// Leaks a value where a leak checker still finds it. Takes no lock, as a forked child comes here.
+fn keep_for_ever<T>(value: T) {
+    static NEWEST: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
+    let link = Box::leak(Box::new((AtomicPtr::<()>::default(), value)));
+    link.0.store(NEWEST.swap(std::ptr::from_ref(link).cast_mut().cast(), SeqCst), SeqCst);
 }
 
 fn enter<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -3,6 +3,7 @@
 mod access;
 mod bounds;
 mod complexity;
+mod constants;
 pub(crate) mod control;
 pub(crate) mod diagnostic;
 mod glsl_layout;
@@ -17,7 +18,7 @@ pub(crate) mod texture;
 use std::ops::Range;
 
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
-use naga::{Module, ShaderStage};
+use naga::{Expression, Module, ShaderStage, Statement};
 
 use crate::error::{Error, Result, Status, ensure, error, list};
 use diagnostic::Diagnostic;
@@ -60,6 +61,7 @@ impl Shader {
                 "the kernel needs a feature that this device lacks, or that its speed setting leaves out: {detail}"
             )
         })?;
+        check_pointer_arguments(&module, &info).map_err(refuse)?;
         let demands = complexity::measure(&module, &info)?;
         let reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module))?;
         Ok(Self { text: text.into(), module, info, capabilities, reflection })
@@ -99,6 +101,30 @@ pub(crate) fn validate(module: &Module, capabilities: Capabilities) -> Result<Mo
 pub(crate) fn user_range(span: naga::Span) -> Option<Range<usize>> {
     let range = span.to_range()?;
     Some(range.start.checked_sub(PRELUDE.len())?..range.end - PRELUDE.len())
+}
+
+/// Core WGSL forbids passing a pointer to part of a variable. naga accepts one, and then cannot
+/// write it for Vulkan.
+fn check_pointer_arguments(module: &Module, info: &ModuleInfo) -> Result<(), Diagnostic> {
+    let functions = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
+    for (function, info) in functions.chain([(&module.entry_points[0].function, info.get_entry_point(0))]) {
+        let is_part = |argument: &&naga::Handle<Expression>| {
+            matches!(function.expressions[**argument], Expression::Access { .. } | Expression::AccessIndex { .. })
+                && info[**argument].ty.inner_with(&module.types).pointer_space().is_some()
+        };
+        let mut found = None;
+        naga::proc::any_statement(&function.body, &mut |statement| {
+            if let Statement::Call { arguments, .. } = statement {
+                found = arguments.iter().find(is_part).copied();
+            }
+            found.is_some()
+        });
+        if let Some(argument) = found {
+            let message = "a function cannot be given a pointer to part of a variable; pass the whole, or copy the part to a `var`";
+            return Err(Diagnostic::at(user_range(function.expressions.get_span(argument)), message.into()));
+        }
+    }
+    Ok(())
 }
 
 fn choose_entry_point<'a>(module: &'a Module, wanted: Option<&str>) -> Result<&'a str> {

@@ -71,7 +71,7 @@ pub(crate) fn checked(text: &str) -> Result<&str> {
             line(at)
         );
     }
-    Ok(text)
+    super::constants::check(text).map(|()| text)
 }
 
 /// The characters outside comments and blank space, with their byte offsets. A string counts as

@@ -151,9 +151,6 @@ impl Body<'_> {
                 self.judge(writer, *pointer, "write")
             }
             Statement::WorkGroupUniformLoad { pointer, .. } => self.judge(writer, *pointer, "read"),
-            Statement::Call { arguments, .. } => {
-                arguments.iter().for_each(|&argument| self.judge(writer, argument, "use"))
-            }
             _ => {}
         }
         let mut statement = original.clone();
