@@ -163,9 +163,11 @@ static void exit_during_the_first_call_on_another_thread(void) {
     random_delay(500000);
 }
 
+/* Waits out the first call: only the main thread's exit can be held back while a driver loads. */
 static void *exit_soon(void *unused) {
     sem_wait(&progress);
-    random_delay(500000);
+    sem_wait(&progress);
+    random_delay(30000);
     exit(0);
     return unused;
 }
