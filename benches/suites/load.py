@@ -40,9 +40,9 @@ import affine, native, pathlib; print(affine.in_c(native.Runner(pathlib.Path({st
 def run(settings: Settings) -> None:
     sizes = [12 * KIB, 3 * MIB] + ([] if settings.quick else [100 * MIB])
     cuda = native.cuda(settings)
-    rows = []
+    rows: list[list[str | float | None]] = []
     for measure in (eight_bindings, eight_callers, two_cores):
         for size in sizes:
-            ours, theirs = measure(native.ours(), size), cuda and measure(cuda, size)
+            ours, theirs = measure(native.ours(), size), measure(cuda, size) if cuda else None
             rows.append([f"{measure.__name__.replace('_', ' ')}, {size_name(size)}", ours, theirs, ratio(theirs, ours)])
     table("Round trip under load (µs per call)", ["", "compute()", "CUDA C", "ratio"], rows)

@@ -71,6 +71,10 @@ impl Context {
         let (wgpu, vulkan) = process::on_large_stack(DRIVER_STACK, || confine(adapter.backend, open))
             .map_err(|cause| Error::new(cause.status(), format!("cannot open {info}: {cause}")))?;
         process::precede_driver_at_exit();
+        if !info.software {
+            static ONCE: std::sync::Once = std::sync::Once::new();
+            ONCE.call_once(process::skip_driver_in_forked_exit);
+        }
         log::info!("opened {info}, {} path", if vulkan.is_some() { "Vulkan" } else { "portable" });
         let clock = Clock {
             nanoseconds_per_tick: wgpu.1.get_timestamp_period().into(),

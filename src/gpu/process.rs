@@ -133,8 +133,8 @@ pub(crate) fn precede_driver_at_exit() {
     unsafe { libc::atexit(handler) };
 }
 
-/// Mesa's OpenGL joins its threads at exit, which crashes a forked child, where they are gone. Such
-/// a child ends just before that, with its output flushed and its own status.
+/// A driver's clean-up at exit waits for threads and locks that a forked child lacks, and hangs or
+/// crashes. Such a child ends just before that, with its output flushed and its own status.
 pub(crate) fn skip_driver_in_forked_exit() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {

@@ -10,7 +10,8 @@ use naga::{
 
 use super::writer::{Value, WORD, Writer, add_type};
 
-pub(super) type Variable = (Handle<GlobalVariable>, Handle<Type>);
+/// With the type of its elements and their count, if an `override` sizes it.
+pub(super) type Variable = (Handle<GlobalVariable>, Handle<Type>, Option<(Handle<Type>, u32)>);
 
 /// This invocation's index, and how many there are.
 #[derive(Clone, Copy)]
@@ -21,13 +22,22 @@ pub(super) struct Team {
 
 pub(super) fn workgroup_variables(module: &Module) -> Vec<Variable> {
     let variables = module.global_variables.iter().filter(|(_, variable)| variable.space == AddressSpace::WorkGroup);
-    variables.map(|(handle, variable)| (handle, variable.ty)).collect()
+    let overridden = |ty: Handle<Type>| match module.types[ty].inner {
+        ref array @ TypeInner::Array { base, size: ArraySize::Pending(_), stride } => {
+            Some((base, array.size(module.to_ctx()) / stride))
+        }
+        _ => None,
+    };
+    variables.map(|(handle, variable)| (handle, variable.ty, overridden(variable.ty))).collect()
 }
 
 pub(super) fn zero_all(writer: &mut Writer<'_>, variables: &[Variable], team: Team) {
-    for &(variable, ty) in variables {
+    for &(variable, ty, overridden) in variables {
         let pointer = writer.add(Expression::GlobalVariable(variable));
-        zero(writer, pointer, ty, Some(team));
+        match overridden {
+            Some((element, count)) => zero_elements(writer, pointer, element, count, team),
+            None => zero(writer, pointer, ty, Some(team)),
+        }
     }
     writer.push(Statement::ControlBarrier(Barrier::WORK_GROUP));
 }
