@@ -143,7 +143,8 @@ impl Program {
         let target = Target {
             limits: context.info.limits,
             max_groups: native.map_or([driver.max_compute_workgroups_per_dimension; 3], |vulkan| vulkan.max_groups),
-            storage_alignment: driver.min_storage_buffer_offset_alignment.into(),
+            storage_alignment: native
+                .map_or(driver.min_storage_buffer_offset_alignment.into(), |vulkan| vulkan.storage_alignment),
             uniform_alignment: driver.min_uniform_buffer_offset_alignment.into(),
             working_bytes: device.working_bytes,
             binds_host_memory: native.is_some(),

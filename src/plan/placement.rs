@@ -224,8 +224,14 @@ impl Placer<'_> {
                 })?;
             }
             moved += if moves(placement) { this.len } else { 0 };
-            streamable +=
-                if moves(placement) && window.is_ok() && this.argument.origin == Origin::Host { this.len } else { 0 };
+            streamable += if moves(placement)
+                && window.is_ok()
+                && (this.argument.origin == Origin::Host || placement.route == Route::Mapped)
+            {
+                this.len
+            } else {
+                0
+            };
         }
         // A kernel that can fail runs whole if it can, so that a failure changes nothing.
         let gains = !self.target.can_fail && step_bytes(streamable) < streamable;

@@ -42,6 +42,8 @@ pub(super) struct Device {
     spirv: naga::back::spv::Options<'static>,
     pub max_descriptors: usize,
     pub max_groups: [u32; 3],
+    /// wgpu reports at least 32, which would rule out memory from `malloc`.
+    pub storage_alignment: u64,
     /// Zero if the queue cannot read the clock.
     pub clock_bits: u32,
 }
@@ -227,6 +229,7 @@ impl Device {
         })?;
         Ok(Self {
             max_groups: properties.properties.limits.max_compute_work_group_count,
+            storage_alignment: properties.properties.limits.min_storage_buffer_offset_alignment,
             clock_bits: queue_families[family.unwrap_or(opened.queue_family_index()) as usize].timestamp_valid_bits,
             raw: raw.clone(),
             // SAFETY: the device was opened with one queue of that family.
