@@ -20,6 +20,8 @@ if(EMCOMPUTE_PREBUILT_LIBRARY)
   endif()
   get_filename_component(built_dir "${shared_source}" DIRECTORY)
   set(has_static FALSE)
+  # A plain cargo build has none, and linking it by path would fix that path in every program.
+  set(may_lack_soname TRUE)
 else()
   find_program(EMCOMPUTE_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
   if(NOT EMCOMPUTE_CARGO)
@@ -36,6 +38,7 @@ else()
   get_filename_component(built_dir "${EMCOMPUTE_CARGO_TARGET_DIR}/${EMCOMPUTE_CARGO_TARGET}/${profile_dir}" ABSOLUTE)
   set(shared_source "${built_dir}/${shared_built}")
   set(has_static TRUE)
+  set(may_lack_soname FALSE)
 
   # Naming the crate types leaves out the rlib, which would turn LTO off. Make does not let cargo into its
   # job server, so MAKEFLAGS would only earn a warning.

@@ -51,7 +51,7 @@ def time(runner: Runner | None, case: Case, mode: Mode, settings: Settings) -> f
         return None
     job, is_right = case
     job.arrays[-1].fill(0)
-    repeats, launches = 7, 10 if mode == Mode.RESIDENT and not settings.quick else 1
+    repeats, launches = 7, 50 if mode == Mode.RESIDENT and not settings.quick else 1
     result = runner.median_us(job, mode, repeats, launches)
     check(is_right((WARM_UP + repeats) * launches), f"{job.kernel} in {runner.path.name}")
     return result

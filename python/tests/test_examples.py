@@ -41,3 +41,13 @@ def test_the_debugging_page(run_python):
     assert done.returncode == 0, done.stderr
     assert done.stdout and done.stdout in page
     assert done.stderr and done.stderr in page
+
+
+def test_the_readme(run_python):
+    done = run_python(python_blocks("README.md")[0])
+    assert (done.returncode, done.stderr, done.stdout) == (0, "", "[0.  2.5 5.  7.5]\n")
+
+
+def test_the_readme_shows_the_first_c_example():
+    shown = re.search(r"^```c\n(.*?)^```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    assert shown[1] == (ROOT / "c_examples/vector_add.c").read_text(encoding="utf-8")
