@@ -28,6 +28,8 @@ pub(super) struct Context {
     pub budget: Option<u64>,
     /// Bytes of device memory in buffers and arrays, in use or pooled.
     pub allocated: AtomicU64,
+    /// Shared by threads that have taken memory off a list and are about to free it.
+    pub freeing: parking_lot::RwLock<()>,
     features: wgpu::Features,
     loss: Arc<OnceLock<String>>,
     /// Last, as it closes the device.
@@ -94,6 +96,7 @@ impl Context {
             drops_stray_accesses: vulkan::drops_stray_accesses(&adapter.wgpu),
             budget: options.memory_budget,
             allocated: AtomicU64::new(0),
+            freeing: parking_lot::RwLock::new(()),
             features,
             loss,
             wgpu,

@@ -35,6 +35,8 @@ impl Engine {
                 submit_batch()?;
                 self.queue.wait(self.queue.last_submitted(), &mut Patience::new(None))?;
                 self.pool.trim();
+                // Another thread may be part-way through freeing the same memory.
+                drop(self.context.freeing.write());
                 allocate()
             }
             outcome => outcome,

@@ -54,6 +54,7 @@ impl Pool {
     }
 
     pub fn trim(&self) {
+        let _freeing = self.context.freeing.read_recursive();
         let spares = std::mem::take(&mut *self.spares.lock());
         drop(spares);
     }

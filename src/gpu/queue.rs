@@ -150,7 +150,9 @@ impl Queue {
         if self.finished.load(Ordering::Acquire) < ticket {
             // The driver can be done with a submission before `submit` has listed it.
             let reached = self.context.note(self.ask_driver(ticket, timeout))?.min(self.last_submitted());
-            if self.finished.fetch_max(reached, Ordering::AcqRel) < reached {
+            if reached > self.finished.load(Ordering::Acquire) {
+                let _freeing = self.context.freeing.read_recursive();
+                self.finished.fetch_max(reached, Ordering::AcqRel);
                 self.release(reached)?;
             }
         }

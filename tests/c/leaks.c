@@ -113,6 +113,8 @@ static void trim_gives_memory_back(void) {
 
 int main(int argc, char **argv) {
     test_seconds = 1800;
+    /* Copying threads start as they are needed, which on many cores outlasts the warm-up. */
+    setenv("EMCOMPUTE_THREADS", "2", 1);
     const struct test tests[] = {
         TEST(over_calls_of_many_sizes),   TEST(over_distinct_kernels),
         TEST(over_objects_of_every_kind), TEST(over_devices),
