@@ -18,8 +18,9 @@ endif()
 function(emcompute_run_as_test name target label)
   set(environment ${ARGN})
   if(EMCOMPUTE_ASAN)
-    # GPU drivers map memory in the range that the sanitizer would otherwise reserve.
-    list(APPEND environment ASAN_OPTIONS=protect_shadow_gap=0
+    # GPU drivers map memory in the range that the sanitizer would otherwise reserve. GCC's sanitizer can
+    # misjudge where a loaded library's thread-local data lies, and then crashes in its leak check.
+    list(APPEND environment ASAN_OPTIONS=protect_shadow_gap=0:intercept_tls_get_addr=0
          "LSAN_OPTIONS=print_suppressions=0:suppressions='${PROJECT_SOURCE_DIR}/tests/driver_leaks.txt'")
   endif()
   add_test(NAME ${name} COMMAND ${target})
