@@ -1,55 +1,75 @@
 """`x = x * 3 + 1` in place, through each interface and peer. Every function gives microseconds per call."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
+import in_python
 import native
 import numpy as np
 import numpy.typing as npt
-from harness import WARM_UP, Settings, check, median_us, optional, repeats_for
-from native import Job, Mode, Runner
+from harness import WARM_UP, Settings, check, median_us, repeats_for
+from native import Job, Mode, Runner, Timer
 
 Words = npt.NDArray[np.uint32]
 WORKGROUP = 256
+CHECKED_TOGETHER = 2**20
 
 
 def groups_for(size: int) -> int:
     return -(-size // (4 * WORKGROUP))
 
 
+class Data:
+    """Words that go through the kernel again and again, and are checked after each timing."""
+
+    def __init__(self, size: int) -> None:
+        self.x = np.arange(size // 4, dtype=np.uint32)
+        self.runs = 0
+
+    def check_after(self, runs: int) -> None:
+        self.runs += runs
+        scale = pow(3, self.runs, 2**33)
+
+        def is_right(start: int) -> bool:
+            block = self.x[start : start + CHECKED_TOGETHER]
+            expected = np.arange(start, start + len(block), dtype=np.uint32)
+            expected *= np.uint32(scale % 2**32)
+            expected += np.uint32(scale // 2)
+            return np.array_equal(block, expected)
+
+        with ThreadPoolExecutor() as pool:
+            check(all(pool.map(is_right, range(0, len(self.x), CHECKED_TOGETHER))), f"affine on {self.x.nbytes} bytes")
+
+    def time(self, timer: Timer | None, mode: Mode, launches: int = 1) -> float | None:
+        if timer is None:
+            return None
+        repeats = repeats_for(self.x.nbytes) if launches == 1 else 9
+        job = Job("affine", (groups_for(self.x.nbytes), 1), [self.x], ["rw"])
+        result = timer.median_us(job, mode, repeats, launches)
+        self.check_after((WARM_UP + repeats) * launches)
+        return result
+
+
 def checked(size: int, runs: int, time: Callable[[Words], float]) -> float:
     """Gives `time` fresh data, and checks that it applied the kernel `runs` times."""
-    x = np.arange(size // 4, dtype=np.uint32)
-    result = time(x)
-    scale = pow(3, runs, 2**33)
-    expected = np.arange(size // 4, dtype=np.uint32)
-    expected *= np.uint32(scale % 2**32)
-    expected += np.uint32(scale // 2)
-    check(np.array_equal(x, expected), f"affine on {size} bytes")
+    data = Data(size)
+    result = time(data.x)
+    data.check_after(runs)
     return result
 
 
 def in_c(runner: Runner | None, size: int, mode: Mode = Mode.ROUND_TRIP, launches: int = 1) -> float | None:
-    if runner is None:
-        return None
-    repeats = repeats_for(size) if launches == 1 else 9
+    return Data(size).time(runner, mode, launches) if runner else None
 
-    def time(x: Words) -> float:
-        return runner.median_us(Job("affine", (groups_for(size), 1), [x], ["rw"]), mode, repeats, launches)
 
-    return checked(size, (WARM_UP + repeats) * launches, time)
+def in_our_python(size: int, mode: Mode = Mode.HANDLE, launches: int = 1) -> float | None:
+    return Data(size).time(in_python.ours(), mode, launches)
 
 
 def _in_python(size: int, call: Callable[[Words], object], repeats: int) -> float:
     return checked(size, WARM_UP + repeats, lambda x: median_us(lambda: call(x), repeats))
-
-
-def in_our_python(size: int) -> float | None:
-    if (emc := optional("emcompute")) is None:
-        return None
-    kernel = emc.Kernel(native.wgsl("affine"))
-    return _in_python(size, lambda x: kernel(len(x), x=x), repeats_for(size))
 
 
 def in_cupy(settings: Settings, size: int) -> float | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 KIB, MIB, GIB = 2**10, 2**20, 2**30
+KB, MB, GB = 10**3, 10**6, 10**9
 WARM_UP = 3
 
 
@@ -33,7 +34,7 @@ def optional(module: str) -> Any:
 
 def repeats_for(size: int) -> int:
     """Enough calls on `size` bytes for a steady median, in a fraction of a second."""
-    return max(5, min(1000, GIB // max(size, 1)))
+    return 3 if size > 2 * GIB else max(5, min(1000, GIB // max(size, 1)))
 
 
 def median_us(call: Callable[[], object], repeats: int) -> float:
@@ -56,9 +57,13 @@ def ratio(theirs: float | None, ours: float | None) -> str | None:
     return None if theirs is None or ours is None else f"{theirs / ours:.2f}x"
 
 
-def size_name(size: int) -> str:
-    unit, name = next(pair for pair in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB"), (1, "B")) if size >= pair[0])
+def size_name(size: int, units: Sequence[tuple[int, str]] = ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB"))) -> str:
+    unit, name = next((pair for pair in units if size >= pair[0]), (1, "B"))
     return f"{size / unit:.4g} {name}"
+
+
+def decimal_name(size: int) -> str:
+    return size_name(size, ((GB, "GB"), (MB, "MB"), (KB, "kB")))
 
 
 def table(title: str, header: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> None:

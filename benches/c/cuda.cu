@@ -11,6 +11,7 @@ const char *run_job(const job *work, run_mode mode, int launches, int repeats, d
     const Kernel *kernel = KERNELS;
     while (std::strcmp(kernel->name, work->name) != 0) kernel++;
     const bool on_host = mode == PINNED || mode == REGISTERED;
+    const bool ends_on_host = mode == ROUND_TRIP || mode == READ;
     const cudaStream_t stream = cudaStreamPerThread;
 
     void *memory[MAX_ARRAYS];
@@ -43,18 +44,24 @@ const char *run_job(const job *work, run_mode mode, int launches, int repeats, d
         for (int i = 0; i < work->count; i++) {
             if (mode == ROUND_TRIP && work->is_read[i]) TRY(copy(memory[i], work->data[i], work->size[i]));
         }
-        TRY(replay ? cudaGraphLaunch(replay, stream) : launch_all());
+        if (mode == WRITE) {
+            TRY(copy(memory[1], work->data[0], work->size[0]));
+        } else if (mode == READ) {
+            TRY(copy(work->data[1], memory[0], work->size[0]));
+        } else {
+            TRY(replay ? cudaGraphLaunch(replay, stream) : launch_all());
+        }
         for (int i = 0; i < work->count; i++) {
             if (mode == ROUND_TRIP && work->is_written[i]) TRY(copy(work->data[i], memory[i], work->size[i]));
         }
         // A copy to ordinary memory has already waited.
-        if (mode != ROUND_TRIP) TRY(cudaStreamSynchronize(stream));
+        if (!ends_on_host) TRY(cudaStreamSynchronize(stream));
         times[repeat] = now_us() - start;
     }
 
     if (replay) TRY(cudaGraphExecDestroy(replay));
     for (int i = 0; i < work->count; i++) {
-        if (mode != ROUND_TRIP) TRY(cudaMemcpy(work->data[i], memory[i], work->size[i], cudaMemcpyDefault));
+        if (!ends_on_host) TRY(cudaMemcpy(work->data[i], memory[i], work->size[i], cudaMemcpyDefault));
         TRY(on_host ? cudaFreeHost(memory[i]) : cudaFree(memory[i]));
     }
     return nullptr;

@@ -1,4 +1,5 @@
-/* The interface that ours.c and cuda.cu both implement. */
+/* The interface that ours.c, cuda.cu and the halves in other languages implement. Those others
+ * have only HANDLE, RESIDENT and the modes after REPLAYED, and run a thread for each word of `x`. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,8 +13,14 @@ typedef enum {
     ROUND_TRIP, /* from ordinary memory and back */
     PINNED,     /* on memory that the library allocated pinned */
     REGISTERED, /* on the caller's memory, pinned beforehand */
+    HANDLE,     /* ROUND_TRIP through a kernel handle, with a thread for each word of the first array */
     RESIDENT,   /* launches on device memory, then one wait */
-    REPLAYED    /* the same, recorded beforehand */
+    REPLAYED,   /* the same, recorded beforehand */
+    /* These run no kernel of the job's. They go from the first array to the second, both of u32. */
+    WRITE,      /* from ordinary memory to the device */
+    READ,       /* from the device to ordinary memory */
+    SUM,        /* a chain, from the device to one word of ordinary memory */
+    MAP         /* the chain `x * 3 + 1`, from the device to a new buffer */
 } run_mode;
 
 typedef struct {

@@ -75,6 +75,41 @@ __global__ void nbody(const float4 *bodies, const float4 *sources, float4 *pulls
     pulls[i] = pull;
 }
 
+__global__ void saxpy(const float *x, const float *y, const float *a, float *result, unsigned words) {
+    const unsigned i = blockIdx.x * 64 + threadIdx.x;
+    if (i < words) result[i] = *a * x[i] + y[i];
+}
+
+struct alignas(16) Particle {
+    float3 position;
+    float mass;
+    float3 velocity;
+    float age;
+};
+
+__global__ void particles(Particle *all, const float *dt, unsigned words) {
+    const unsigned i = blockIdx.x * 64 + threadIdx.x;
+    if (i >= words / 8) return;
+    Particle p = all[i];
+    p.position.x += p.velocity.x * *dt, p.position.y += p.velocity.y * *dt, p.position.z += p.velocity.z * *dt;
+    p.age += *dt;
+    all[i] = p;
+}
+
+__global__ void transpose(const float *matrix, const uint2 *size, float *result, unsigned) {
+    const unsigned x = blockIdx.x * 16 + threadIdx.x, y = blockIdx.y * 16 + threadIdx.y;
+    if (x < size->x && y < size->y) result[x * size->y + y] = matrix[y * size->x + x];
+}
+
+__global__ void grid_stride(const float *x, float *result, unsigned words) {
+    for (unsigned i = blockIdx.x * 256 + threadIdx.x; i < words; i += gridDim.x * 256) result[i] = fmaxf(x[i], 0.5f);
+}
+
+__global__ void gather(const unsigned *indices, const float *values, float *result, unsigned words) {
+    const unsigned i = blockIdx.x * 64 + threadIdx.x;
+    if (i < words) result[i] = values[indices[i]];
+}
+
 struct Kernel {
     const char *name;
     const void *function;
@@ -85,4 +120,7 @@ static const Kernel KERNELS[] = {
     {"affine", (void *)affine, {256}},       {"sum_seven", (void *)sum_seven, {256}},
     {"matmul", (void *)matmul, {16, 16}},    {"stencil", (void *)stencil, {32, 8}},
     {"histogram", (void *)histogram, {256}}, {"nbody", (void *)nbody, {256}},
+    {"saxpy", (void *)saxpy, {64}},          {"particles", (void *)particles, {64}},
+    {"gather", (void *)gather, {64}},        {"transpose", (void *)transpose, {16, 16}},
+    {"grid_stride", (void *)grid_stride, {256}},
 };

@@ -6,7 +6,7 @@ from typing import Any
 import affine
 import native
 import numpy as np
-from harness import KIB, WARM_UP, Settings, check, median_us, optional, table
+from harness import KIB, Settings, check, median_us, optional, table
 from native import Mode
 
 AXPY = """
@@ -41,24 +41,6 @@ def _argument_rows(emc: Any, make: Callable[[Any], Any], kind: str) -> list[list
     ]
 
 
-def _resident(emc: Any, launches: int, repeats: int = 9) -> float:
-    kernel = emc.Kernel(native.wgsl("affine"))
-
-    def time(x: affine.Words) -> float:
-        buffer, count = emc.Buffer(x), len(x)
-
-        def call() -> None:
-            for _ in range(launches):
-                kernel(count, x=buffer)
-            kernel.device.wait()
-
-        result = median_us(call, repeats) / launches
-        buffer.numpy(x)
-        return result
-
-    return affine.checked(SIZE, (WARM_UP + repeats) * launches, time)
-
-
 def run(settings: Settings) -> None:
     if (emc := optional("emcompute")) is None:
         print("\nThe Python suite needs the package: pip install .")
@@ -68,7 +50,7 @@ def run(settings: Settings) -> None:
 
     launches = 100 if settings.quick else 5000
     in_c = [affine.in_c(native.ours(), SIZE), affine.in_c(native.ours(), SIZE, Mode.RESIDENT, launches)]
-    in_python = [affine.in_our_python(SIZE), _resident(emc, launches)]
+    in_python = [affine.in_our_python(SIZE), affine.in_our_python(SIZE, Mode.RESIDENT, launches)]
     extra = [None if c is None or python is None else python - c for c, python in zip(in_c, in_python, strict=True)]
     table(
         "Python beside C, on 4 KiB (µs a call)",

@@ -1,9 +1,10 @@
-"""From starting a process to its first result."""
+"""From starting a process, or from a kernel's source, to the first result."""
 
 import statistics
 import subprocess
 import time
 
+import compiling
 import native
 from harness import MIB, Settings, ratio, table
 from native import Runner
@@ -31,3 +32,10 @@ def run(settings: Settings) -> None:
             ["library size (MiB)", native.library().stat().st_size / MIB, None, None],
         ],
     )
+
+    compiled = compiling.milliseconds(compiling.with_compute)
+    nvrtc = compiling.milliseconds(compiling.with_cupy) if settings.peer("cupy") else {}
+    rows: list[list[str | float | None]] = [
+        [case, ms, nvrtc.get(case), ratio(nvrtc.get(case), ms)] for case, ms in compiled.items()
+    ]
+    table("From source to first result, on an open device (ms)", ["", "compute()", "CuPy's RawKernel", "ratio"], rows)
