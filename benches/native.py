@@ -71,19 +71,19 @@ def wgsl(kernel: str) -> str:
     return (ROOT / f"benches/wgsl/{kernel}.wgsl").read_text()
 
 
-def _named_or_built(variable: str, cargo_arguments: Sequence[str], output: str) -> Path:
+def _named_or_built(variable: str, target: Sequence[str], output: str) -> Path:
     """The file that an environment variable names, or else a fresh build as it is shipped."""
     if named := os.environ.get(variable):
         return Path(named).resolve()
     if not shutil.which("cargo"):
         raise SystemExit(f"there is no cargo: set {variable} to a copy of target/dist/{output}")
-    subprocess.run(["cargo", *cargo_arguments, "--profile", "dist"], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "rustc", *target, "--crate-type", "cdylib", "--profile", "dist"], cwd=ROOT, check=True)
     return ROOT / "target/dist" / output
 
 
 @cache
 def library() -> Path:
-    return _named_or_built("EMCOMPUTE_LIBRARY", ["rustc", "--lib", "--crate-type", "cdylib"], "libemcompute.so")
+    return _named_or_built("EMCOMPUTE_LIBRARY", ["--lib"], "libemcompute.so")
 
 
 def build(output: str, command: Sequence[str | Path]) -> Path:
@@ -139,8 +139,7 @@ def cpp() -> Runner:
 @cache
 def rust() -> Runner:
     """It holds a copy of the library of its own."""
-    target = ["build", "--example", "bench"]
-    return Runner(_named_or_built("EMCOMPUTE_BENCH_RUST", target, "examples/libbench.so"))
+    return Runner(_named_or_built("EMCOMPUTE_BENCH_RUST", ["--example", "bench"], "examples/libbench.so"))
 
 
 @cache
