@@ -237,6 +237,11 @@ impl Results<'_> {
         process::guard(|| body(&Checked::new(&self.0)?))
     }
 
+    /// Allocates for every element or, where the host has not that much, for those that are kept.
+    fn allocate<T>(&self, chain: &Checked<'_>, allocate: impl Fn(u32) -> Result<T>) -> Result<T> {
+        allocate(chain.most_results()).or_else(|_| allocate(Chain(self.0.clone()).count()?))
+    }
+
     /// Checks the chain, without a device, and gives the type of its results.
     pub fn result_type(&self) -> Result<Scalar> {
         self.checked(|chain| Ok(chain.result_type()))
@@ -257,7 +262,7 @@ impl Results<'_> {
     /// The results, on the host.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         self.checked(|chain| {
-            let mut results = room_for(chain.most_results())?;
+            let mut results = self.allocate(chain, room_for)?;
             let report = chain.run(sink_for(&mut results), None)?.report;
             Ok(trimmed(results, report))
         })
@@ -274,7 +279,7 @@ impl Results<'_> {
     /// The sorted elements and the values of [`Chain::sort_values`] or [`Chain::argsort`].
     pub fn to_vec_with_keys<K: Element, V: Element>(&self) -> Result<(Vec<K>, Vec<V>)> {
         self.checked(|chain| {
-            let (mut keys, mut values) = (room_for(chain.most_results())?, room_for(chain.most_results())?);
+            let (mut keys, mut values) = self.allocate(chain, |count| Ok((room_for(count)?, room_for(count)?)))?;
             let report = chain.run(sink_for(&mut values), Some(sink_for(&mut keys)))?.report;
             Ok((trimmed(keys, report), trimmed(values, report)))
         })

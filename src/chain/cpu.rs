@@ -1,5 +1,7 @@
 //! Runs a chain through its CPU functions, for machines that have no device.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use super::algebra::Algebra;
 use super::infer::{Typed, step_title};
 use super::number::{self, Bits};
@@ -57,8 +59,9 @@ fn element(input: &Input<'_>, index: u32) -> Bits {
 
 /// Calls `visit` with each element that the steps keep, and its index.
 fn for_each(chain: &Checked<'_>, mut visit: impl FnMut(Bits, u32) -> Result<()>) -> Result<()> {
-    let mut patience = Patience::new(None);
-    (0..chain.count).try_for_each(|index| {
+    let (mut patience, mut reached) = (Patience::new(None), 0);
+    let one = |index: u32| {
+        reached = index;
         if index.is_multiple_of(STRETCH) {
             patience.next_slice()?;
         }
@@ -67,7 +70,10 @@ fn for_each(chain: &Checked<'_>, mut visit: impl FnMut(Bits, u32) -> Result<()>)
             if step.kind == StepKind::Map { Some(result) } else { (result.get::<u8>() != 0).then_some(x) }
         });
         kept.map_or(Ok(()), |value| visit(value, index))
-    })
+    };
+    // As an error, the user's panic is not taken for ours, and earlier results are owned up to.
+    catch_unwind(AssertUnwindSafe(|| (0..chain.count).try_for_each(one)))
+        .unwrap_or_else(|_| Err(error!(KernelFault, "a CPU function panicked at element {reached}")))
 }
 
 pub(super) fn count(chain: &Checked<'_>) -> Result<u32> {

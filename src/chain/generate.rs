@@ -17,22 +17,24 @@ pub(super) const HELPERS_START: usize = DIRECTIVES.len();
 /// The kernels' own bindings are in group 0.
 const ARRAY_GROUP: u32 = 1;
 
-/// A byte order mark becomes blank space of the same length, which keeps the offsets.
-pub(super) fn helpers(text: &str) -> String {
-    let (blank, rest) = text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{200e}", rest));
-    format!("{DIRECTIVES}{blank}{rest}\n")
+pub(super) fn helpers(recipe: &Recipe<'_>) -> String {
+    format!("{DIRECTIVES}{}\n", recipe.helpers())
 }
 
 /// A named array or scalar.
 pub(super) struct Name<'a> {
-    pub name: &'a str,
-    pub ty: String,
+    name: &'a str,
+    ty: String,
     /// How `emc_evaluate` reaches it.
     value: String,
 }
 
 fn element(recipe: &Recipe<'_>, position: usize) -> String {
-    if recipe.arrays[position].1.takes_memory() { format!("quad.array{position}[member]") } else { "i".into() }
+    if recipe.arrays[position].1.takes_memory() {
+        format!("emc_quad.array{position}[emc_member]")
+    } else {
+        "emc_i".into()
+    }
 }
 
 fn scalars<'a>(recipe: &'a Recipe<'_>) -> impl Iterator<Item = Name<'a>> {
@@ -46,14 +48,19 @@ fn scalars<'a>(recipe: &'a Recipe<'_>) -> impl Iterator<Item = Name<'a>> {
     })
 }
 
-/// The arrays after the source, then the scalars.
-pub(super) fn names<'a>(recipe: &'a Recipe<'_>) -> impl Iterator<Item = Name<'a>> {
+/// What an operation may name: the scalars that its operands do not hide.
+pub(super) fn operation_names<'a>(recipe: &'a Recipe<'_>) -> Vec<Name<'a>> {
+    scalars(recipe).filter(|scalar| !matches!(scalar.name, "a" | "b")).collect()
+}
+
+/// What a step may name: the arrays after the source, then the scalars.
+pub(super) fn step_names<'a>(recipe: &'a Recipe<'_>) -> Vec<Name<'a>> {
     let arrays = recipe.arrays.iter().enumerate().skip(1).map(|(position, (name, input))| Name {
         name,
         ty: number::name(input.ty).into(),
         value: element(recipe, position),
     });
-    arrays.chain(scalars(recipe))
+    arrays.chain(scalars(recipe)).collect()
 }
 
 /// The contents of `emc_scalars`. Each member is a whole `vec4`, which every backend lays out alike.
@@ -69,7 +76,8 @@ pub(super) fn scalar_bytes(recipe: &Recipe<'_>) -> Vec<u8> {
 }
 
 pub(super) fn used_arrays(recipe: &Recipe<'_>) -> Vec<usize> {
-    let mentioned: HashSet<&str> = recipe.steps.iter().flat_map(|step| text::mentions(&step.expression.text)).collect();
+    let mentioned: HashSet<&str> =
+        recipe.steps.iter().flat_map(|step| text::mentions(step.expression.wgsl())).collect();
     let arrays = recipe.arrays.iter().enumerate();
     let used = arrays
         .filter(|(position, (name, input))| input.takes_memory() && (*position == 0 || mentioned.contains(&**name)));
@@ -85,17 +93,21 @@ pub(super) fn declare_array(position: usize, ty: Scalar) -> String {
     format!("@group({ARRAY_GROUP}) @binding({position}) var<storage, read> emc_array{position}: array<vec4<{ty}>>;\n")
 }
 
+pub(super) fn parameters<'a>(own: &str, names: impl IntoIterator<Item = &'a Name<'a>>) -> String {
+    names.into_iter().fold(own.into(), |all, Name { name, ty, .. }| format!("{all}, {name}: {ty}"))
+}
+
 /// Declares `function` for an expression, and returns the arguments that it takes after `own`.
 fn function(code: &mut String, function: &str, own: &str, names: &[Name<'_>], text: &str, gives: &str) -> String {
     let mentioned: HashSet<&str> = text::mentions(text).collect();
     let names = names.iter().filter(|name| mentioned.contains(name.name));
-    let parameters = String::from_iter(names.clone().map(|name| format!(", {}: {}", name.name, name.ty)));
-    let _ = writeln!(code, "fn {function}({own}{parameters}) -> {gives} {{ return ({text}\n); }}");
+    let parameters = parameters(own, names.clone());
+    let _ = writeln!(code, "fn {function}({parameters}) -> {gives} {{ return ({text}\n); }}");
     names.flat_map(|name| [", ", &name.value]).collect()
 }
 
 pub(super) fn declarations(recipe: &Recipe<'_>, result: Scalar) -> String {
-    let mut code = helpers(&recipe.helpers);
+    let mut code = helpers(recipe);
     if !recipe.constants.is_empty() {
         code.push_str("struct emc_Scalars {");
         for (position, constant) in recipe.constants.iter().enumerate() {
@@ -105,8 +117,8 @@ pub(super) fn declarations(recipe: &Recipe<'_>, result: Scalar) -> String {
     }
     if let Some(operation) = recipe.custom_operation() {
         let ty = number::name(result);
-        let scalars: Vec<_> = scalars(recipe).filter(|scalar| !matches!(scalar.name, "a" | "b")).collect();
-        let rest = function(&mut code, "emc_operation", &format!("a: {ty}, b: {ty}"), &scalars, &operation.text, ty);
+        let names = operation_names(recipe);
+        let rest = function(&mut code, "emc_operation", &format!("a: {ty}, b: {ty}"), &names, operation.wgsl(), ty);
         let _ = writeln!(code, "fn emc_custom(a: {ty}, b: {ty}) -> {ty} {{ return emc_operation(a, b{rest}); }}");
     }
     code
@@ -120,33 +132,34 @@ pub(super) fn steps(recipe: &Recipe<'_>, types: &[String], used_arrays: &[usize]
         let _ = write!(members, ", array{position}: vec4<{}>", number::name(ty));
         let _ = write!(reads, ", emc_array{position}[at]");
     }
-    let names: Vec<_> = names(recipe).collect();
+    let names = step_names(recipe);
     let mut body = String::new();
     let mut x = element(recipe, 0);
     // A step may loop on its input, so it never runs on an element that is dropped or past the end.
     for (position, step) in recipe.steps.iter().enumerate() {
         let (name, own) = (format!("emc_step{position}"), format!("x: {}, i: u32", types[position]));
         let gives = if step.kind == StepKind::Map { &types[position + 1] } else { "bool" };
-        let rest = function(&mut code, &name, &own, &names, &step.expression.text, gives);
-        let call = format!("{name}({x}, i{rest})");
+        let rest = function(&mut code, &name, &own, &names, step.expression.wgsl(), gives);
+        let call = format!("{name}({x}, emc_i{rest})");
         if step.kind == StepKind::Map {
             x = format!("emc_x{position}");
-            let _ = writeln!(body, "    var {x}: {gives}; if is_kept {{ {x} = {call}; }}");
+            let _ = writeln!(body, "    var {x}: {gives}; if emc_keeps {{ {x} = {call}; }}");
         } else {
-            let _ = writeln!(body, "    if is_kept {{ is_kept = {call}; }}");
+            let _ = writeln!(body, "    if emc_keeps {{ emc_keeps = {call}; }}");
         }
     }
     let result = types.last().expect("the source has a type");
+    // The body spells the user's types, so none of its names may hide one.
     let _ = write!(
         code,
         "alias emc_Value = {result};
 struct emc_Element {{ value: emc_Value, is_kept: bool }}
 struct emc_Quad {{ at: u32{members} }}
 fn emc_read(at: u32) -> emc_Quad {{ return emc_Quad(at{reads}); }}
-fn emc_evaluate(quad: emc_Quad, member: u32, at: u32) -> emc_Element {{
-    let i = emc_job.first + at;
-    var is_kept = at < emc_job.count;
-{body}    return emc_Element({x}, is_kept);
+fn emc_evaluate(emc_quad: emc_Quad, emc_member: u32, emc_at: u32) -> emc_Element {{
+    let emc_i = emc_job.first + emc_at;
+    var emc_keeps = emc_at < emc_job.count;
+{body}    return emc_Element({x}, emc_keeps);
 }}
 "
     );

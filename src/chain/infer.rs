@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::recipe::{Expression, Recipe, StepKind};
 use super::{generate, number, text};
 use crate::Scalar;
-use crate::error::{Error, Result, Status, ensure, error};
+use crate::error::{Error, Result, Status, ensure, error, list};
 use crate::gpu::process;
 use crate::shader::diagnostic::Diagnostic;
 use crate::shader::{self, source};
@@ -78,13 +78,13 @@ struct Probed<'a> {
 }
 
 fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
-    text::check_helpers(&recipe.helpers)?;
-    let helpers = generate::helpers(&recipe.helpers);
-    check_module(&helpers).map_err(|problem| locate(problem, "helpers", &recipe.helpers, generate::HELPERS_START))?;
-    let prober = Prober { helpers, names: generate::names(recipe).map(|name| (name.name, name.ty)).collect() };
+    text::check_helpers(recipe.helpers())?;
+    let helpers = generate::helpers(recipe);
+    check_module(&helpers).map_err(|problem| locate(problem, "helpers", recipe.helpers(), generate::HELPERS_START))?;
+    let prober = Prober { helpers: &helpers, names: generate::step_names(recipe) };
     let steps = recipe.steps.iter().enumerate().map(|(position, step)| Probed {
         title: step_title(position, step.kind),
-        text: &step.expression.text,
+        text: step.expression.wgsl(),
         is_map: step.kind == StepKind::Map,
     });
     let mut types = vec![number::name(recipe.arrays[0].1.ty).to_owned()];
@@ -97,10 +97,11 @@ fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
     let last = types.last().expect("the source has a type");
     let result = number::named(last).ok_or_else(|| {
         let hint = if last == "bool" { "; `u32(x)` makes one of it" } else { "" };
-        error!(Shader, "the chain's last map gives {last}, but its elements must end as numbers{hint}")
+        let all = list(number::TYPES);
+        error!(Shader, "the chain's last map gives {last}, but its elements must end as numbers ({all}){hint}")
     })?;
     if let Some(operation) = recipe.custom_operation() {
-        prober.check_operation(recipe, operation, last)?;
+        Prober { names: generate::operation_names(recipe), ..prober }.check_operation(operation, last)?;
     }
     let used_arrays = generate::used_arrays(recipe);
     let (declarations, steps) = (generate::declarations(recipe, result), generate::steps(recipe, &types, &used_arrays));
@@ -132,17 +133,15 @@ fn locate(mut problem: Diagnostic, title: &str, text: &str, start: usize) -> Err
 }
 
 struct Prober<'a> {
-    helpers: String,
-    /// The named arrays and scalars, with their types.
-    names: Vec<(&'a str, String)>,
+    helpers: &'a str,
+    names: Vec<generate::Name<'a>>,
 }
 
 impl Prober<'_> {
     /// Adds the type of `x` after each step, unless one of them is wrong.
     fn follow(&self, steps: &[Probed<'_>], types: &mut Vec<String>) -> Result<()> {
         let mut current = types.last().expect("the source has a type").clone();
-        let own = [("x", current.clone()), ("i", "u32".into())];
-        let found = self.probe(steps, own.iter().chain(&self.names).collect())?;
+        let found = self.probe(steps, &format!("x: {current}, i: u32"))?;
         let mut added = Vec::new();
         for (step, ty) in steps.iter().zip(found) {
             let refuse = |message: String| Err(text::refusal(&step.title, step.text, 0..step.text.len(), message));
@@ -159,19 +158,18 @@ impl Prober<'_> {
         Ok(())
     }
 
-    fn check_operation(&self, recipe: &Recipe<'_>, operation: &Expression<'_>, ty: &str) -> Result<()> {
-        let operands = [("a", ty.to_owned()), ("b", ty.to_owned())];
-        let scalars = self.names[recipe.arrays.len() - 1..].iter().filter(|(name, _)| !matches!(*name, "a" | "b"));
-        let probed = Probed { title: "operation".into(), text: &operation.text, is_map: false };
-        let found = self.probe(&[probed], operands.iter().chain(scalars).collect())?.remove(0);
+    fn check_operation(&self, operation: &Expression<'_>, ty: &str) -> Result<()> {
+        let probed = Probed { title: "operation".into(), text: operation.wgsl(), is_map: false };
+        let found = self.probe(&[probed], &format!("a: {ty}, b: {ty}"))?.remove(0);
         ensure!(found == ty, Shader, "the operation gives {found}, but must give {ty}, the type of `a` and `b`");
         Ok(())
     }
 
-    /// The types of the expressions. A problem is told as one of the first.
-    fn probe(&self, expressions: &[Probed<'_>], scope: Vec<&(&str, String)>) -> Result<Vec<String>> {
-        let parameters: Vec<String> = scope.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
-        let mut code = format!("{}fn emc_probe({}) {{\n", self.helpers, parameters.join(", "));
+    /// The types of the expressions, whose `own` parameters go before the names. A problem is told as
+    /// one of the first.
+    fn probe(&self, expressions: &[Probed<'_>], own: &str) -> Result<Vec<String>> {
+        let parameters = generate::parameters(own, &self.names);
+        let mut code = format!("{}fn emc_probe({parameters}) {{\n", self.helpers);
         let mut starts = Vec::new();
         for Probed { title, text, is_map } in expressions {
             text::check_expression(title, text)?;
@@ -181,7 +179,7 @@ impl Prober<'_> {
         }
         code.push_str(&"}".repeat(expressions.len() + 1));
         let module = check_module(&code).map_err(|mut problem| {
-            problem.notes.push(format!("in scope are {}", parameters.join(", ")));
+            problem.notes.push(format!("in scope are {parameters}"));
             locate(problem, &expressions[0].title, expressions[0].text, starts[0])
         })?;
         let probe = module.functions.iter().find(|(_, function)| function.name.as_deref() == Some("emc_probe"));

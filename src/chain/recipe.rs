@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::number::{self, Bits, Element};
 use super::text;
 use crate::error::{Result, ensure, error, list};
+use crate::shader::lexing::unmarked;
 use crate::{Buffer, Config, Device, Scalar};
 
 const MAX_STEPS: usize = 1024;
@@ -120,6 +121,12 @@ pub(crate) struct Expression<'a> {
     pub cpu: Option<CpuFunction<'a>>,
 }
 
+impl Expression<'_> {
+    pub(super) fn wgsl(&self) -> &str {
+        unmarked(&self.text)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum StepKind {
     Map,
@@ -190,6 +197,10 @@ impl<'a> Recipe<'a> {
             steps: Vec::new(),
             ending: Ending::Elements,
         }
+    }
+
+    pub(super) fn helpers(&self) -> &str {
+        unmarked(&self.helpers)
     }
 
     pub(super) fn is_filtered(&self) -> bool {

@@ -7,6 +7,7 @@ use naga::keywords::wgsl::{BUILTIN_IDENTIFIER_SET, RESERVED_SET};
 use super::number;
 use crate::error::{Error, Result, Status, ensure};
 use crate::shader::diagnostic::Diagnostic;
+use crate::shader::lexing::{symbols, tokens};
 use crate::shader::source;
 
 /// The generated code's own names start with this, in either case.
@@ -16,26 +17,6 @@ fn is_own(name: &str) -> bool {
     name.get(..OWN_PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(OWN_PREFIX))
 }
 
-/// Outside comments, every character past ASCII that is not blank space belongs to a name.
-fn is_word_part(symbol: char) -> bool {
-    symbol == '_' || symbol.is_ascii_alphanumeric() || !(symbol.is_ascii() || matches!(symbol, '\u{200e}' | '\u{200f}'))
-}
-
-/// The words and the other symbols outside comments, with their byte offsets.
-fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut symbols = source::symbols(text).peekable();
-    std::iter::from_fn(move || {
-        let (start, first) = symbols.next()?;
-        let mut end = start + first.len_utf8();
-        while let Some((_, next)) =
-            symbols.next_if(|&(at, next)| at == end && is_word_part(first) && is_word_part(next))
-        {
-            end += next.len_utf8();
-        }
-        Some((start, &text[start..end]))
-    })
-}
-
 /// The names that an expression may refer to, which leaves out members.
 pub(super) fn mentions(text: &str) -> impl Iterator<Item = &str> {
     let mut previous = "";
@@ -43,8 +24,7 @@ pub(super) fn mentions(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn refusal(title: &str, text: &str, range: Range<usize>, message: impl Into<String>) -> Error {
-    let problem = Diagnostic { message: message.into(), labels: vec![(range, String::new())], notes: Vec::new() };
-    Error::new(Status::Shader, problem.render(title, text))
+    Error::new(Status::Shader, Diagnostic::at(Some(range), message.into()).render(title, text))
 }
 
 pub(super) fn check_name(name: &str) -> Result<()> {
@@ -85,9 +65,16 @@ fn check_tokens(title: &str, text: &str, mut fault: impl FnMut(&str, usize) -> O
             _ => {}
         }
     }
-    // A comment that is still open swallows what follows the text.
-    if source::symbols(&format!("{text}\n;")).last().is_none_or(|(at, _)| at <= text.len()) {
-        return refuse(text.rfind("/*").unwrap_or(0), "/*", "a comment is not closed");
+    // A string or a comment that is still open swallows what follows the text.
+    let ends_with = |closer: &str| {
+        let followed = format!("{text}{closer}\n;");
+        symbols(&followed).last().is_some_and(|(at, _)| at + 1 == followed.len())
+    };
+    if !ends_with("") {
+        return match symbols(text).last().filter(|_| ends_with(" \"")) {
+            Some((at, _)) => refuse(at, "\"", "a string is not closed"),
+            None => refuse(text.rfind("/*").unwrap_or(0), "/*", "a comment is not closed"),
+        };
     }
     open.pop().map_or(Ok(()), |(at, closer)| refuse(at, closer, "this bracket is not closed"))
 }

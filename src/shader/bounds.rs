@@ -95,9 +95,8 @@ pub(super) fn intervals(module: &Module, info: &ModuleInfo) -> Vec<Vec<Interval>
     });
     let mut arguments: Vec<Option<Vec<Interval>>> = vec![None; module.functions.len()];
     arguments.push(Some(inputs.collect()));
-    let functions = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
-    let functions: Vec<_> = functions.chain([(&entry.function, info.get_entry_point(0))]).collect();
-    // naga orders callees before their callers, so this sees every call before its callee.
+    let functions: Vec<_> = super::functions(module, info).collect();
+    // Backwards, this sees every call before its callee.
     let mut all: Vec<Vec<Interval>> = Vec::new();
     for (position, (function, info)) in functions.into_iter().enumerate().rev() {
         let values = Flow::run(module, function, info, arguments[position].as_deref());
@@ -348,7 +347,7 @@ mod tests {
     use naga::valid::Capabilities;
 
     use super::*;
-    use crate::shader::Shader;
+    use crate::shader::{Shader, functions};
 
     /// Whether every index into `tile`, of 64 elements, is proven to be inside it.
     fn is_proven(body: &str) -> bool {
@@ -361,9 +360,8 @@ mod tests {
             fn main(@builtin(local_invocation_id) lane: vec3u, @builtin(local_invocation_index) flat: u32) {{ {body} }}"
         );
         let shader = Shader::compile(&text, None, &[], Capabilities::empty()).unwrap();
-        let module = &shader.module;
-        let functions = module.functions.iter().map(|(_, function)| function).chain([&module.entry_points[0].function]);
-        functions.zip(intervals(module, &shader.info)).all(|(function, values)| {
+        let (module, info) = (&shader.module, &shader.info);
+        functions(module, info).zip(intervals(module, info)).all(|((function, _), values)| {
             function.expressions.iter().all(|(_, expression)| match expression {
                 Expression::Access { index, .. } => Interval::new(0, 63).contains(values[index.index()]),
                 _ => true,

@@ -30,13 +30,11 @@ struct Inlined {
 }
 
 pub(super) fn measure(module: &Module, info: &ModuleInfo) -> Result<Demands> {
-    // naga orders callees before their callers.
-    let mut callees = Vec::new();
-    for (handle, function) in module.functions.iter() {
-        callees.push(inline(module, function, &info[handle], &callees));
+    let mut inlined = Vec::new();
+    for (function, info) in super::functions(module, info) {
+        inlined.push(inline(module, function, info, &inlined));
     }
-    let Inlined { operations, call_depth, branch_depth, local_bytes } =
-        inline(module, &module.entry_points[0].function, info.get_entry_point(0), &callees);
+    let Inlined { operations, call_depth, branch_depth, local_bytes } = inlined.pop().expect("there is an entry point");
     let bytes_in = |space: AddressSpace, alignment: u64| -> u64 {
         let variables = module.global_variables.iter().filter(|(_, variable)| variable.space == space);
         variables.map(|(_, variable)| size_of(module, variable.ty).next_multiple_of(alignment)).sum()

@@ -15,14 +15,22 @@ pub(crate) struct Diagnostic {
     pub notes: Vec<String>,
 }
 
+/// As editors count them, whichever line endings the file has.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split("\r\n").flat_map(|part| part.split(['\n', '\r']))
+}
+
 /// The line and the column of a byte offset, both counted from 1.
-pub(crate) fn position(text: &str, offset: usize) -> (usize, usize) {
-    let before = &text[..text.floor_char_boundary(offset)];
-    let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-    (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1)
+pub(super) fn position(text: &str, offset: usize) -> (usize, usize) {
+    let (number, before) = (1..).zip(lines(&text[..text.floor_char_boundary(offset)])).last().unwrap_or((1, ""));
+    (number, before.chars().count() + 1)
 }
 
 impl Diagnostic {
+    pub fn at(range: Option<Range<usize>>, message: String) -> Self {
+        Self { message, labels: Vec::from_iter(range.map(|range| (range, String::new()))), notes: Vec::new() }
+    }
+
     pub(super) fn of_parsing(problem: &naga::front::wgsl::ParseError) -> Self {
         Self {
             message: problem.message().into(),
@@ -37,11 +45,7 @@ impl Diagnostic {
     /// naga lists causes and places from the outermost in, and the innermost say the most.
     pub(super) fn of_validation(problem: &naga::WithSpan<naga::valid::ValidationError>) -> Self {
         let innermost = problem.spans().filter_map(|(span, _)| super::user_range(*span)).last();
-        Self {
-            message: Error::from_causes(Status::Shader, problem.as_inner()).message().into(),
-            labels: innermost.map(|range| (range, String::new())).into_iter().collect(),
-            notes: Vec::new(),
-        }
+        Self::at(innermost, Error::from_causes(Status::Shader, problem.as_inner()).message().into())
     }
 
     /// `name` stands where a compiler would put the file's.
@@ -52,7 +56,7 @@ impl Diagnostic {
         };
         for (range, label) in &self.labels {
             let (number, column) = position(text, range.start);
-            let line = text.lines().nth(number - 1).unwrap_or_default();
+            let line = lines(text).nth(number - 1).unwrap_or_default();
             let skipped = (column - 1).saturating_sub(CONTEXT);
             let shown = line.chars().skip(skipped).take(2 * CONTEXT).map(|c| if c.is_control() { ' ' } else { c });
             let (shown, indent): (String, _) = (shown.collect(), column - 1 - skipped);

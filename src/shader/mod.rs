@@ -7,6 +7,7 @@ mod constants;
 pub(crate) mod control;
 pub(crate) mod diagnostic;
 mod glsl_layout;
+pub(crate) mod lexing;
 mod overrides;
 mod printing;
 pub(crate) mod reflect;
@@ -17,8 +18,8 @@ pub(crate) mod texture;
 
 use std::ops::Range;
 
-use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
-use naga::{Expression, Module, ShaderStage, Statement};
+use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
+use naga::{Expression, Function, Module, ShaderStage, Statement};
 
 use crate::error::{Error, Result, Status, ensure, error, list};
 use diagnostic::Diagnostic;
@@ -78,7 +79,7 @@ pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
 fn without_subgroups_directive(text: &str) -> String {
     let mut edited = text.to_owned();
     let mut starts_statement = true;
-    for (at, symbol) in source::symbols(text) {
+    for (at, symbol) in lexing::symbols(text) {
         let ahead = &text[at..];
         if starts_statement && !["enable", "requires", "diagnostic"].iter().any(|word| ahead.starts_with(word)) {
             break;
@@ -103,11 +104,16 @@ pub(crate) fn user_range(span: naga::Span) -> Option<Range<usize>> {
     Some(range.start.checked_sub(PRELUDE.len())?..range.end - PRELUDE.len())
 }
 
+/// The functions of a module that has one entry point. Callees come before their callers, so that is last.
+fn functions<'a>(module: &'a Module, info: &'a ModuleInfo) -> impl Iterator<Item = (&'a Function, &'a FunctionInfo)> {
+    let callees = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
+    callees.chain([(&module.entry_points[0].function, info.get_entry_point(0))])
+}
+
 /// Core WGSL forbids passing a pointer to part of a variable. naga accepts one, and then cannot
 /// write it for Vulkan.
 fn check_pointer_arguments(module: &Module, info: &ModuleInfo) -> Result<(), Diagnostic> {
-    let functions = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
-    for (function, info) in functions.chain([(&module.entry_points[0].function, info.get_entry_point(0))]) {
+    for (function, info) in functions(module, info) {
         let is_part = |argument: &&naga::Handle<Expression>| {
             matches!(function.expressions[**argument], Expression::Access { .. } | Expression::AccessIndex { .. })
                 && info[**argument].ty.inner_with(&module.types).pointer_space().is_some()

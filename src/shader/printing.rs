@@ -64,12 +64,6 @@ pub(super) fn check(module: &Module) -> Result<(), Diagnostic> {
     problem.map_or(Ok(()), |(span, message)| Err(Diagnostic::at(user_range(span), message)))
 }
 
-impl Diagnostic {
-    pub(super) fn at(range: Option<std::ops::Range<usize>>, message: String) -> Self {
-        Self { message, labels: Vec::from_iter(range.map(|range| (range, String::new()))), notes: Vec::new() }
-    }
-}
-
 struct Calls<'a> {
     module: &'a Module,
     function: &'a Function,

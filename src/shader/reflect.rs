@@ -216,6 +216,11 @@ impl Reflection {
         &self.bindings[..self.used_count]
     }
 
+    /// Whether it is an array of scalars up to four bytes wide, whose data is padded to whole words.
+    pub(crate) fn takes_any_length(&self, tail: Tail) -> bool {
+        tail.stride <= 4 && matches!(self.types[tail.element].shape, Shape::Scalar(_))
+    }
+
     /// A type's name, with its members' offsets if it is a struct.
     pub(crate) fn describe(&self, ty: usize) -> String {
         let Type { name, shape, .. } = &self.types[ty];
@@ -335,7 +340,7 @@ fn tail(types: &[Type], ty: usize) -> Option<Tail> {
 
 fn reflect_type(module: &Module, handle: Handle<naga::Type>) -> Type {
     let inner = &module.types[handle].inner;
-    let scalar = |scalar: naga::Scalar| Scalar::from_naga(scalar);
+    let scalar = Scalar::from_naga;
     let size = || inner.try_size(module.to_ctx()).unwrap_or(0);
     let shape = match *inner {
         TypeInner::Scalar(number) | TypeInner::Atomic(number) => scalar(number).map(Shape::Scalar),

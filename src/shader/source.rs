@@ -1,5 +1,6 @@
 //! Limits on WGSL text, checked in one pass before anything recurses over it.
 
+use super::lexing::{symbols, unmarked};
 use crate::error::{Result, ensure};
 
 /// The longest source, in bytes.
@@ -36,7 +37,7 @@ impl Height {
 /// The text without its byte order mark, if it is within the limits.
 pub(crate) fn checked(text: &str) -> Result<&str> {
     check_length(text.len())?;
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = unmarked(text);
     let line = |at: usize| super::diagnostic::position(text, at).0;
     let mut enclosing: Vec<Height> = Vec::new();
     let mut height = Height::default();
@@ -72,38 +73,4 @@ pub(crate) fn checked(text: &str) -> Result<&str> {
         );
     }
     super::constants::check(text).map(|()| text)
-}
-
-/// The characters outside comments and blank space, with their byte offsets. A string counts as
-/// its opening quote.
-pub(crate) fn symbols(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let is_line_break = |symbol: char| matches!(symbol, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
-    let mut rest = text.char_indices();
-    std::iter::from_fn(move || {
-        let mut open_comments = 0_usize;
-        loop {
-            let (at, symbol) = rest.next()?;
-            let ahead = &text[at..];
-            if ahead.starts_with("/*") {
-                open_comments += 1;
-                rest.next();
-            } else if open_comments > 0 {
-                if ahead.starts_with("*/") {
-                    open_comments -= 1;
-                    rest.next();
-                }
-            } else if ahead.starts_with("//") {
-                rest.find(|&(_, symbol)| is_line_break(symbol));
-            } else if symbol == '"' {
-                while let Some((_, inside)) = rest.next().filter(|&(_, inside)| inside != '"') {
-                    if inside == '\\' {
-                        rest.next();
-                    }
-                }
-                return Some((at, symbol));
-            } else if !symbol.is_whitespace() {
-                return Some((at, symbol));
-            }
-        }
-    })
 }

@@ -1,6 +1,6 @@
 //! Maps and filters.
 
-use emcompute::chain::{Chain, Input, f16};
+use emcompute::chain::{Chain, Input, Operation, f16};
 use emcompute::{Buffer, Pinned, Scalar};
 
 use crate::AWKWARD_SIZES;
@@ -111,5 +111,26 @@ fn an_output_needs_room_only_for_what_is_kept() {
         assert_eq!((report.count, report.on_cpu, output), (3, false, [1, 4001, 8001, 7]));
         assert_eq!(chain.count().unwrap(), 3);
         assert!(Chain::new(Input::indices(0)).on(device).filter("x % 4000u == 1u").to_buffer().unwrap().is_empty());
+    });
+}
+
+#[test]
+fn the_generated_code_hides_no_name_of_a_helper() {
+    each_device(|device| {
+        for name in ["quad", "member", "at", "is_kept", "i"] {
+            let helpers = format!("struct {name} {{ low: u32 }} fn wrap(n: u32) -> {name} {{ return {name}(n); }}");
+            let chain = Chain::new(&[4_u32, 5]).on(device).helpers(helpers).map("wrap(x)").map("x.low + i");
+            assert_eq!(chain.to_vec::<u32>().unwrap(), [4, 6], "{name}");
+        }
+    });
+}
+
+#[test]
+fn text_from_a_file_may_start_with_a_byte_order_mark() {
+    let helpers = "\u{feff}enable subgroups;\r\nconst STEP = 2u;\r\n";
+    each_device(|device| {
+        let chain = Chain::new(&[4_u32, 5]).on(device).array("y", &[1_u32, 2]).helpers(helpers);
+        let product = chain.map("\u{feff}y * STEP + x // é\r\n").reduce(Operation::new("\u{feff}a * b\r\n"));
+        assert_eq!(product.value::<u32>().unwrap(), 54);
     });
 }

@@ -60,3 +60,11 @@ fn the_cpu_hides_no_mistake() {
     assert_refused(chain.reduce(Operation::new("a * b")).value::<f32>(), Status::NoDevice, &["the operation"]);
     assert_refused(chain.to_buffer(), Status::NoDevice, &["no device"]);
 }
+
+#[test]
+fn a_function_that_panics_fails_the_chain_and_owns_up_to_what_it_wrote() {
+    let chain = Chain::new(Input::indices(9)).config(without_device());
+    let chain = chain.map_with_cpu("x", |x: u32, _| if x < 5 { x } else { std::panic::resume_unwind(Box::new(())) });
+    assert_refused(chain.sum::<u32>(), Status::KernelFault, &["CPU function panicked", "element 5"]);
+    assert_refused(chain.elements().write(&mut [0_u32; 9]), Status::PartialWrite, &["element 5"]);
+}

@@ -6,9 +6,11 @@ mod common;
 mod elements;
 mod endings;
 mod fallback;
+mod memory;
 mod refusals;
 mod sizes;
 mod sorting;
+mod types;
 
 use emcompute::chain::Element;
 

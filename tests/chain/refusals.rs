@@ -26,6 +26,10 @@ fn text_that_leaves_its_expression_is_refused_at_its_column() {
         ("x, x", "1:2", "expected"),
         ("x +", "1:4", "expected"),
         ("x +\r\n  /* é */ nope", "2:11", "nope"),
+        ("x + // one\r  nope", "2:3", "|   nope"),
+        ("\u{feff}x + nope", "1:5", "nope"),
+        ("\u{200e}", "1:1", "empty"),
+        ("x + \"é", "1:5", "string is not closed"),
         ("abs(x * i)", "1:5", "x: f32, i: u32"),
         ("frexp(x)", "1:1", "members"),
     ];
@@ -41,6 +45,7 @@ fn a_mistake_far_down_a_chain_names_its_step() {
     assert_refused(checked(chain.filter("x + 1.0")), Status::Shader, &["step 71 (filter)", "bool", "f32"]);
     assert_refused(checked(Chain::new(X).map("x > 0.0")), Status::Shader, &["bool", "u32(x)"]);
     assert_refused(checked(Chain::new(X).map("vec2(x)")), Status::Shader, &["vec2<f32>", "numbers"]);
+    assert_refused(checked(Chain::new(X).map("u16(x)")), Status::Shader, &["gives u16", "`u32`"]);
 }
 
 #[test]
@@ -89,6 +94,21 @@ fn oversized_text_is_refused_without_compiling() {
     assert_refused(checked(long), Status::Unsupported, &["1025 steps"]);
     assert_refused(checked(Chain::new(X).map("(".repeat(100_000))), Status::Unsupported, &["step 1", "nest"]);
     assert_refused(checked(Chain::new(X).map(" ".repeat(2 << 20))), Status::Unsupported, &["limit"]);
+}
+
+#[test]
+fn a_constant_that_doubles_is_refused_however_its_types_are_spelled() {
+    for declare in ["struct T1 { a: T0, b: T0 }", "alias T1 = array<T0, 2>;"] {
+        let level = |n: u32| {
+            let ty =
+                declare.replace("T1", "NEW").replace("T0", &format!("T{n}")).replace("NEW", &format!("T{}", n + 1));
+            format!("{ty} const c{0} = T{0}(c{n}, c{n});", n + 1)
+        };
+        let helpers = format!("alias T0 = u32; const c0 = 1u; {}", String::from_iter((0..22).map(level)));
+        assert_refused(checked(Chain::new(X).helpers(helpers)), Status::Unsupported, &["parts"]);
+    }
+    let squares = String::from_iter((0..40).map(|n| format!("const c{}: Real = c{n} * c{n};", n + 1)));
+    checked(Chain::new(X).helpers(format!("alias Real = f32; const c0 = 1.0; {squares}")).map("x * c40")).unwrap();
 }
 
 #[test]

@@ -16,7 +16,7 @@ use super::writer::{Value, Writer, add_type};
 use super::{Guards, Hidden, operands};
 use crate::shader::bounds::{self, Interval};
 use crate::shader::report::{Fault, FaultKind};
-use crate::shader::{Shader, user_range};
+use crate::shader::{Shader, functions, user_range};
 
 /// `module` starts as a copy of the shader's.
 pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, hidden: &mut Hidden) {
@@ -24,12 +24,10 @@ pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, 
         report.legend.text.clone_from(&shader.text);
         report.legend.entry_point.clone_from(&shader.reflection.entry_point);
     }
-    let entry = (&shader.module.entry_points[0].function, shader.info.get_entry_point(0));
-    let originals = shader.module.functions.iter().map(|(handle, function)| (function, &shader.info[handle]));
     let targets = module.functions.iter_mut().map(|(_, function)| function);
     let targets = targets.chain([&mut module.entry_points[0].function]);
     let intervals = bounds::intervals(&shader.module, &shader.info);
-    for (((original, info), target), intervals) in originals.chain([entry]).zip(targets).zip(intervals) {
+    for (((original, info), target), intervals) in functions(&shader.module, &shader.info).zip(targets).zip(intervals) {
         let mut body = Body {
             shader,
             module: &shader.module,
