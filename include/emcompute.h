@@ -11,7 +11,7 @@
  *   destroying a zero handle does nothing. An object keeps what it needs alive, so handles may be
  *   destroyed in any order, even while work on them is under way.
  * - A struct that starts with struct_size needs that set to its sizeof. Zero is the default for
- *   every other field.
+ *   every other field. One from a newer header works while its newer fields are zero.
  *
  * Generated from the Rust source by scripts/update-header.
  */
@@ -364,7 +364,7 @@ typedef enum emc_batch_reason {
  */
 typedef enum emc_job_mode {
   /**
-   * Like PREFER_GPU, but a job that is too small to pay for a device goes to `cpu`.
+   * Prefers devices, but a job that is too small to pay for one goes to `cpu`.
    */
   EMC_JOB_MODE_AUTO = 0,
   /**

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use super::buffer::emc_buffer;
-use super::convert::{bytes, describe, descriptor, read_enum, store};
+use super::convert::{bytes, describe, descriptor, flag, read_enum, store};
 use super::device::emc_device;
 use super::event::{emc_event, store_event};
 use super::handles::{self, Object};
@@ -36,7 +36,7 @@ pub struct emc_array_desc {
     /// 1 to 4. Zero means 1. Kernels see three as four, with a fourth that starts as 1.
     pub channels: u32,
     /// Kernels see 8- or 16-bit integers as floats from 0 to 1, or -1 to 1 if they are signed.
-    pub normalized: bool,
+    pub normalized: MaybeUninit<bool>,
 }
 
 /// A description of an array.
@@ -75,7 +75,7 @@ pub struct emc_region {
 #[repr(C)]
 pub struct emc_sampler {
     /// Blend the neighbouring elements, instead of taking the nearest.
-    pub linear: bool,
+    pub linear: MaybeUninit<bool>,
     pub address_x: MaybeUninit<Address>,
     pub address_y: MaybeUninit<Address>,
     pub address_z: MaybeUninit<Address>,
@@ -109,7 +109,7 @@ impl emc_sampler {
     pub(super) fn read(&self) -> Result<Sampler> {
         let address = |given| read_enum(given, Address::ALL, "a sampler's address");
         Ok(Sampler {
-            linear: self.linear,
+            linear: flag(&self.linear),
             address: [address(&self.address_x)?, address(&self.address_y)?, address(&self.address_z)?],
             compare: read_enum(&self.compare, Compare::ALL, "a sampler's `compare`")?,
         })
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn emc_array_create(
         let format = Format {
             channel: read_enum(&desc.channel, Channel::ALL, "`channel`")?,
             channels: desc.channels.max(1),
-            normalized: desc.normalized,
+            normalized: flag(&desc.normalized),
         };
         let extent = [desc.width, desc.height, desc.depth];
         store(array, "array", || {

@@ -20,19 +20,21 @@ pub(super) fn c_string(text: &str) -> CString {
 ///
 /// # Safety
 /// The pointer is NULL or leads to a NUL-terminated string that lasts for `'a`.
-pub(super) unsafe fn optional_text<'a>(text: *const c_char) -> Option<Cow<'a, str>> {
+pub(super) unsafe fn optional_text<'a>(text: *const c_char) -> Result<Option<Cow<'a, str>>> {
+    if text.is_null() {
+        return Ok(None);
+    }
     // SAFETY: passed on from the caller.
-    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy())
+    let text = unsafe { CStr::from_ptr(text) };
+    source::check_length(text.count_bytes())?;
+    Ok(Some(text.to_string_lossy()))
 }
 
 /// # Safety
 /// As for [`optional_text`].
 pub(super) unsafe fn text<'a>(text: *const c_char, name: &str) -> Result<Cow<'a, str>> {
-    ensure!(!text.is_null(), InvalidArgument, "`{name}` is NULL");
     // SAFETY: passed on from the caller.
-    let text = unsafe { CStr::from_ptr(text) };
-    source::check_length(text.count_bytes())?;
-    Ok(text.to_string_lossy())
+    unsafe { optional_text(text) }?.ok_or_else(|| error!(InvalidArgument, "`{name}` is NULL"))
 }
 
 /// # Safety
@@ -46,6 +48,10 @@ pub(super) unsafe fn items<'a, T>(items: *const T, count: usize, name: &str) -> 
     ensure!(count <= MAX_ITEMS, Unsupported, "`{name}` has {count} items; the limit is {MAX_ITEMS}");
     // SAFETY: passed on from the caller.
     Ok(unsafe { std::slice::from_raw_parts(items, count) })
+}
+
+pub(super) fn item<'a, T>(items: &'a [T], index: usize, kind: &str) -> Result<&'a T> {
+    items.get(index).ok_or_else(|| error!(OutOfRange, "there is no {kind} {index}; there are {}", items.len()))
 }
 
 /// A pointer that a slice of `size` bytes can be made from.
@@ -62,6 +68,12 @@ pub(super) fn raw_enum<T>(value: &MaybeUninit<T>) -> i32 {
     const { assert!(size_of::<T>() == size_of::<i32>()) };
     // SAFETY: the sizes match, and C has stored an integer there.
     unsafe { value.as_ptr().cast::<i32>().read() }
+}
+
+/// A `bool` as C stored it. Rust would take a byte past 1 for something else, such as an `Err`.
+pub(super) fn flag(value: &MaybeUninit<bool>) -> bool {
+    // SAFETY: the sizes match, and C has stored a byte there.
+    unsafe { value.as_ptr().cast::<u8>().read() != 0 }
 }
 
 /// The one of `values` that C stored in an enum.
@@ -89,6 +101,9 @@ pub(super) unsafe fn store<T>(out: *mut T, name: &str, make: impl FnOnce() -> Re
 
 /// The `struct_size` that a struct starts with.
 ///
+/// No struct has grown yet, so a smaller size is a mistake. A new field must start past the old
+/// size, not in its padding, and the old size must then be accepted here.
+///
 /// # Safety
 /// The pointer is NULL or leads to a `size_t`.
 unsafe fn struct_size<T>(pointer: *const T, name: &str) -> Result<usize> {
@@ -106,7 +121,8 @@ unsafe fn struct_size<T>(pointer: *const T, name: &str) -> Result<usize> {
 /// Reads a struct that may come from a newer header, as long as it uses no newer field.
 ///
 /// # Safety
-/// The pointer is NULL or leads to `struct_size` bytes, and any bytes are valid in `T`.
+/// The pointer is NULL or leads to `struct_size` bytes, and any bytes are valid in `T`: its enums
+/// and `bool`s are `MaybeUninit`.
 pub(super) unsafe fn descriptor<T>(pointer: *const T, name: &str) -> Result<T> {
     // SAFETY: passed on from the caller.
     unsafe {

@@ -1,12 +1,13 @@
 //! Listing, opening and waiting for devices.
 
 use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
 
 use super::config::{GPUComputingBackend, GPUComputingConfig};
-use super::convert::{UserPointer, describe, descriptor, store};
+use super::convert::{UserPointer, describe, descriptor, flag, item, store};
 use super::handles::{self, Object};
 use super::status::export;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::{Config, Device, DeviceInfo, DeviceOptions, Features, Limits, MemoryUse, Status};
 
 /// A device. Zero is the default device, which compute() uses under the default config.
@@ -27,7 +28,7 @@ pub struct emc_device_desc {
     /// NULL for the default config.
     pub config: *const GPUComputingConfig,
     /// Open the device at `index`, whatever the config's backend and power.
-    pub by_index: bool,
+    pub by_index: MaybeUninit<bool>,
     /// A position below emc_device_count().
     pub index: usize,
     /// Limits in place of the config's, up to the device's own. A zero field keeps the config's.
@@ -94,13 +95,7 @@ pub unsafe extern "C" fn emc_device_count(count: *mut usize) -> Status {
 /// Describes the device at `index` without opening it. Set `info->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_device_describe(index: usize, info: *mut emc_device_info) -> Status {
-    let make = |size| {
-        let devices = crate::devices()?;
-        let found = devices
-            .get(index)
-            .ok_or_else(|| error!(OutOfRange, "there is no device {index}; there are {}", devices.len()))?;
-        Ok(emc_device_info::new(size, found))
-    };
+    let make = |size| Ok(emc_device_info::new(size, item(&crate::devices()?, index, "device")?));
     // SAFETY: the caller passes a writable struct.
     export(|| unsafe { describe(info, "info", make) })
 }
@@ -114,7 +109,7 @@ pub unsafe extern "C" fn emc_device_create(desc: *const emc_device_desc, device:
         if !desc.is_null() {
             let desc = descriptor(desc, "desc")?;
             options.config = desc.config.as_ref().unwrap_or(&GPUComputingConfig::DEFAULT).read()?;
-            options.index = desc.by_index.then_some(desc.index);
+            options.index = flag(&desc.by_index).then_some(desc.index);
             options.limits = desc.limits;
             options.memory_budget = (desc.memory_budget > 0).then_some(desc.memory_budget);
         }

@@ -1,9 +1,10 @@
 //! Compiling kernels.
 
 use std::ffi::c_char;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use super::convert::{descriptor, items, optional_text, store, text};
+use super::convert::{descriptor, flag, items, optional_text, store, text};
 use super::device::emc_device;
 use super::handles::{self, Object};
 use super::reflection::Names;
@@ -38,7 +39,7 @@ pub struct emc_kernel_desc {
     pub constant_count: usize,
     /// Fail a launch that indexes out of range or divides an integer by zero, as `EMCOMPUTE_CHECK=1`
     /// does for every kernel.
-    pub checked: bool,
+    pub checked: MaybeUninit<bool>,
 }
 
 /// A kernel with the C strings that its reflection hands out.
@@ -66,7 +67,7 @@ pub(super) unsafe fn with_source<T>(
     // SAFETY: passed on from the caller.
     unsafe {
         let desc = descriptor(desc, "desc")?;
-        let (source, entry_point) = (text(desc.source, "source")?, optional_text(desc.entry_point));
+        let (source, entry_point) = (text(desc.source, "source")?, optional_text(desc.entry_point)?);
         let constants = items(desc.constants, desc.constant_count, "constants")?;
         let names =
             constants.iter().map(|constant| text(constant.name, "constant.name")).collect::<Result<Vec<_>>>()?;
@@ -75,7 +76,7 @@ pub(super) unsafe fn with_source<T>(
             text: &source,
             entry_point: entry_point.as_deref(),
             constants: &constants,
-            checked: desc.checked,
+            checked: flag(&desc.checked),
         })
     }
 }

@@ -3,6 +3,8 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 
+use smallvec::SmallVec;
+
 use super::array::{emc_array, emc_sampler};
 use super::buffer::emc_buffer;
 use super::convert::{bytes, descriptor, items, raw_enum, read_enum};
@@ -10,8 +12,10 @@ use super::event::{emc_event, store_event};
 use super::kernel::emc_kernel;
 use super::status::export;
 use crate::error::{Result, ensure, error};
-use crate::plan::PerBinding;
-use crate::{Arg, Grid, Key, Role, Scalar, Status};
+use crate::{Arg, Buffer, Grid, Key, Role, Scalar, Status};
+
+/// Most launches have so few that they need no allocation.
+pub(super) type Args<'a> = SmallVec<[Arg<'a>; 8]>;
 
 /// The data for one binding. Set one of `data`, `const_data`, `buffer`, `array` and `sampler`, or
 /// none for scratch.
@@ -86,18 +90,16 @@ impl emc_arg {
     }
 
     pub(super) fn role(&self, key: Key<'_>) -> Result<Role> {
-        match raw_enum(&self.role) {
-            0 => Ok(Role::Auto),
-            1 => Ok(Role::Input),
-            2 => Ok(Role::Output),
-            3 => Ok(Role::Scratch),
-            other => Err(error!(InvalidArgument, "the role of {key} is {other}, which is no emc_role")),
-        }
+        read_enum(&self.role, [Role::Auto, Role::Input, Role::Output, Role::Scratch], format_args!("the role of {key}"))
     }
 
     pub(super) fn scalar(&self, key: Key<'_>) -> Result<Option<Scalar>> {
         let is_stated = raw_enum(&self.scalar) != 0;
         is_stated.then(|| read_enum(&self.scalar, Scalar::ALL, format_args!("the scalar of {key}"))).transpose()
+    }
+
+    pub(super) fn buffer_range(&self) -> Result<Buffer> {
+        if self.size == 0 { self.buffer.get()?.slice(self.offset..) } else { self.buffer.range(self.offset, self.size) }
     }
 
     pub(super) fn host(&self, key: Key<'_>) -> Result<*mut [u8]> {
@@ -131,8 +133,7 @@ impl emc_arg {
             "{key} sets more than one of `data`, `const_data`, `buffer`, `array` and `sampler`"
         );
         let arg = match is_set {
-            [_, _, true, ..] if self.size == 0 => Arg::buffer(key, &self.buffer.get()?.slice(self.offset..)?),
-            [_, _, true, ..] => Arg::buffer(key, &self.buffer.range(self.offset, self.size)?),
+            [_, _, true, ..] => Arg::buffer(key, &self.buffer_range()?),
             [.., true, _] => return Ok(Arg::array(key, &self.array.get()?).role(role)),
             // SAFETY: the caller passes a readable sampler.
             [.., true] => return Ok(Arg::sampler(key, unsafe { self.sampler.read_unaligned() }.read()?).role(role)),
@@ -147,23 +148,29 @@ impl emc_arg {
     }
 }
 
+impl emc_launch_desc {
+    pub(super) fn grid(&self) -> Result<Grid> {
+        let counts = [self.x, self.y.max(1), self.z.max(1)];
+        match raw_enum(&self.grid) {
+            0 | 1 if self.indirect.id != 0 => {
+                Err(error!(InvalidArgument, "`indirect` is set, but `grid` is not EMC_GRID_INDIRECT"))
+            }
+            0 => Ok(Grid::Threads(counts)),
+            1 => Ok(Grid::Groups(counts)),
+            2 => self.indirect.get()?.slice(self.indirect_offset..).map(Grid::Indirect),
+            other => Err(error!(InvalidArgument, "`grid` is {other}, which is no emc_grid")),
+        }
+    }
+}
+
 /// # Safety
 /// The descriptor and its list last for the call. Names and host memory last for `'a`.
-pub(super) unsafe fn read_launch<'a>(desc: *const emc_launch_desc) -> Result<(Grid, PerBinding<Arg<'a>>)> {
+pub(super) unsafe fn read_launch<'a>(desc: *const emc_launch_desc) -> Result<(Grid, Args<'a>)> {
     // SAFETY: passed on from the caller.
     unsafe {
         let desc = descriptor(desc, "desc")?;
-        let counts = [desc.x, desc.y.max(1), desc.z.max(1)];
-        let grid = match raw_enum(&desc.grid) {
-            0 | 1 if desc.indirect.id != 0 => {
-                return Err(error!(InvalidArgument, "`indirect` is set, but `grid` is not EMC_GRID_INDIRECT"));
-            }
-            0 => Grid::Threads(counts),
-            1 => Grid::Groups(counts),
-            2 => Grid::Indirect(desc.indirect.get()?.slice(desc.indirect_offset..)?),
-            other => return Err(error!(InvalidArgument, "`grid` is {other}, which is no emc_grid")),
-        };
-        let mut args = PerBinding::new();
+        let grid = desc.grid()?;
+        let mut args = Args::new();
         for arg in items(desc.args, desc.arg_count, "args")? {
             args.push(arg.read()?);
         }

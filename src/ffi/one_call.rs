@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 
 use super::config::GPUComputingConfig;
 use super::convert::{bytes, items, optional_text, text};
+use super::launch::Args;
 use super::status::export;
-use crate::plan::PerBinding;
 use crate::{Arg, Grid, Key, Source};
 
 /// A kernel, its grid and its device.
@@ -75,8 +75,8 @@ pub unsafe extern "C" fn compute(kernel: CKernel, groups: *mut GroupOfBinders, l
     // SAFETY: the caller's strings, lists and data last for the call, and it lends us the data.
     let status = export(|| unsafe {
         let config = kernel.config.read()?;
-        let (code, entry_point) = (text(kernel.code, "code")?, optional_text(kernel.code_entry_point));
-        let mut args = PerBinding::new();
+        let (code, entry_point) = (text(kernel.code, "code")?, optional_text(kernel.code_entry_point)?);
+        let mut args = Args::new();
         for group in items(groups, len, "groups")? {
             for binder in items(group.datas, group.datas_len, "datas")? {
                 let key = Key::Slot(group.group, binder.bind);

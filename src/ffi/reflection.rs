@@ -2,10 +2,10 @@
 
 use std::ffi::{CString, c_char};
 
-use super::convert::{c_string, describe};
+use super::convert::{c_string, describe, item};
 use super::kernel::emc_kernel;
 use super::status::export;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::{ArrayShape, BindingKind, Channel, Format, Member, Reflection, SampleType, Scalar, Shape, Status, Type};
 
 /// A kernel's interface. Its strings, like all in the reflection, last until the kernel's handle
@@ -124,10 +124,6 @@ impl Names {
 
 fn members(ty: &Type) -> &[Member] {
     if let Shape::Struct(members) = &ty.shape { members } else { &[] }
-}
-
-fn item<'a, T>(items: &'a [T], index: usize, kind: &str) -> Result<&'a T> {
-    items.get(index).ok_or_else(|| error!(OutOfRange, "there is no {kind} {index}; there are {}", items.len()))
 }
 
 /// # Safety

@@ -12,7 +12,7 @@ use crate::gpu::arg::element_of;
 use crate::gpu::copier;
 use crate::gpu::kernel::OwnedSource;
 use crate::plan::request::Element;
-use crate::{Buffer, Device, Grid, Kernel, Key, Role, Source};
+use crate::{Buffer, Device, Grid, Kernel, Key, Role, Scalar, Source};
 
 /// The kernel, grid and bindings of one batch.
 ///
@@ -52,10 +52,14 @@ pub(super) enum Outcome {
 pub(crate) struct Usage<'a> {
     pub key: Key<'a>,
     pub role: Role,
-    pub element: Element,
+    element: Element,
 }
 
 impl<'a> Usage<'a> {
+    pub fn new(key: Key<'a>, role: Role, element_size: u32, scalar: Option<Scalar>) -> Self {
+        Self { key, role, element: Element { size: element_size, scalar } }
+    }
+
     /// WGSL has no bytes, so those may stand for any type.
     fn of<T: 'static>(key: impl Into<Key<'a>>, role: Role) -> Self {
         Self {

@@ -117,17 +117,18 @@ pub trait Job {
 }
 
 /// Where a job may run.
+#[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
-    /// Like `PreferGpu`, but a job that is too small to pay for a device goes to `cpu`.
+    /// Prefers devices, but a job that is too small to pay for one goes to `cpu`.
     #[default]
-    Auto,
+    Auto = 0,
     /// On devices, and on `cpu` when there are none left.
-    PreferGpu,
+    PreferGpu = 1,
     /// Never on `cpu`.
-    GpuOnly,
+    GpuOnly = 2,
     /// Only on `cpu`. No driver is loaded.
-    CpuOnly,
+    CpuOnly = 3,
 }
 
 /// How to run a job.

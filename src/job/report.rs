@@ -7,23 +7,24 @@ use super::Span;
 use crate::{DeviceInfo, Error};
 
 /// Why a batch ran where it did.
+#[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
     /// The device was free.
-    DeviceFree,
+    DeviceFree = 0,
     /// It is part of a batch that ran out of memory.
-    Halved,
+    Halved = 1,
     /// The device that had it, or the last device, was lost.
-    DeviceLost,
+    DeviceLost = 2,
     /// The device that had it cannot run its kernel or reach its buffers.
-    DeviceUnfit,
+    DeviceUnfit = 3,
     /// There is no device.
-    NoDevice,
+    NoDevice = 4,
     /// The job is too small to pay for a device.
-    SmallJob,
+    SmallJob = 5,
     /// The mode asks for the CPU.
-    CpuOnly,
+    CpuOnly = 6,
 }
 
 /// One finished batch.

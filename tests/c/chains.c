@@ -87,6 +87,18 @@ static void cpu_functions_run_without_a_device(void) {
     check_product(true);
 }
 
+static void fields_that_the_call_sets_need_no_value(void) {
+    for (int garbage = 0; garbage < 256; garbage++) {
+        uint32_t x[2] = {1, 2};
+        emc_chain_output output;
+        memset(&output, garbage, sizeof output);
+        output.struct_size = sizeof output, output.type = EMC_SCALAR_U32;
+        output.data = x, output.capacity = 2, output.to_buffer = false;
+        OK(emc_chain_run(CHAIN(.source = {ARRAY(U32, x, 2)}, STEPS({.map = "x + 1u"})), &output, NULL));
+        CHECK(x[0] == 2 && x[1] == 3 && output.count == 2 && !output.on_cpu && output.buffer.id == 0);
+    }
+}
+
 static void descriptors_are_checked(void) {
     uint32_t x[2] = {1, 2}, y[2] = {7, 7};
     emc_chain_output *output = OUTPUT(U32, .data = y, .capacity = 2);
@@ -115,6 +127,7 @@ int main(int argc, char **argv) {
         TEST(a_sort_gives_keys_and_values_in_either_kind_of_memory),
         TEST(cpu_functions_rest_while_there_is_a_device),
         TEST(cpu_functions_run_without_a_device),
+        TEST(fields_that_the_call_sets_need_no_value),
         TEST(descriptors_are_checked),
     };
     return RUN_APART(tests, 1);

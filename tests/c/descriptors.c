@@ -77,6 +77,23 @@ static void enums_out_of_range_are_named(void) {
     }
 }
 
+/* Other languages store their own true, such as -1. */
+static void any_byte_but_zero_is_true(void) {
+    for (int byte = 1; byte < 256; byte++) {
+        emc_kernel kernel;
+        emc_kernel_desc source = {.struct_size = sizeof source, .source = TRIPLE};
+        emc_device device;
+        emc_device_desc desc = {.struct_size = sizeof desc, .index = 1000};
+        emc_array array;
+        emc_array_desc image = {.struct_size = sizeof image, .width = 1, .height = 1};
+        memset(&source.checked, byte, 1), memset(&desc.by_index, byte, 1), memset(&image.normalized, byte, 1);
+        OK(emc_kernel_create(DEFAULT_DEVICE, &source, &kernel));
+        OK(emc_kernel_destroy(kernel));
+        CHECK(emc_device_create(&desc, &device) != 0 && strstr(emc_last_error(), "1000"));
+        NO(emc_array_create(DEFAULT_DEVICE, &image, &array), "normalized");
+    }
+}
+
 static void a_struct_size_that_was_never_set_is_refused(void) {
     emc_kernel kernel = new_kernel(DEFAULT_DEVICE, TRIPLE);
     const size_t sizes[] = {0, sizeof(size_t), SIZE_MAX};
@@ -116,6 +133,7 @@ int main(int argc, char **argv) {
     const struct test tests[] = {
         TEST(null_pointers_are_named),
         TEST(enums_out_of_range_are_named),
+        TEST(any_byte_but_zero_is_true),
         TEST(a_struct_size_that_was_never_set_is_refused),
         TEST(a_struct_from_a_newer_header_works_unless_it_uses_new_fields),
     };

@@ -1,6 +1,5 @@
 //! A chain's descriptor, and how it is read.
 
-use std::borrow::Cow;
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
@@ -12,7 +11,7 @@ use crate::chain::recipe::{
 };
 use crate::error::{Result, ensure, error};
 use crate::ffi::buffer::emc_buffer;
-use crate::ffi::convert::{UserPointer, bytes, items, raw_enum, text};
+use crate::ffi::convert::{UserPointer, bytes, flag, items, optional_text, raw_enum, text};
 use crate::ffi::device::emc_device;
 
 /// An array that a chain reads. Set one of `data`, `buffer` and `indices`.
@@ -28,7 +27,7 @@ pub struct emc_chain_array {
     /// Where it starts in the buffer, in bytes.
     pub offset: u64,
     /// Its elements are their own indices, of type u32, and take no memory.
-    pub indices: bool,
+    pub indices: MaybeUninit<bool>,
     /// How many elements it has: at most 2^32 - 1, and the same for every array of a chain.
     pub count: u64,
 }
@@ -141,26 +140,19 @@ pub(super) fn element_bytes(data: *const c_void, count: u64, ty: Scalar, name: &
     bytes(data, size.try_into().unwrap_or(usize::MAX), format_args!("the data of `{name}`"))
 }
 
-/// # Safety
-/// The pointer is NULL or leads to a NUL-terminated string that lasts for `'a`.
-unsafe fn optional<'a>(pointer: *const c_char, name: &str) -> Result<Option<Cow<'a, str>>> {
-    // SAFETY: passed on from the caller.
-    (!pointer.is_null()).then(|| unsafe { text(pointer, name) }).transpose()
-}
-
 impl emc_chain_array {
     /// # Safety
     /// Its host memory is readable for `'a`.
     unsafe fn read<'a>(&self, name: &str) -> Result<Input<'a>> {
         let (ty, count) = (element_type(&self.r#type, name)?, recipe::check_count(self.count)?);
-        let (has_data, has_buffer) = (!self.data.is_null(), self.buffer.id != 0);
+        let (has_data, has_buffer, is_indices) = (!self.data.is_null(), self.buffer.id != 0, flag(&self.indices));
         ensure!(
-            u8::from(has_data) + u8::from(has_buffer) + u8::from(self.indices) <= 1,
+            u8::from(has_data) + u8::from(has_buffer) + u8::from(is_indices) <= 1,
             InvalidArgument,
             "`{name}` sets more than one of `data`, `buffer` and `indices`"
         );
         ensure!(has_buffer || self.offset == 0, InvalidArgument, "`{name}` has an offset, which only a buffer takes");
-        if self.indices {
+        if is_indices {
             ensure!(ty == Scalar::U32, InvalidArgument, "`{name}` sets `indices`, so its type must be u32");
             Ok(Input::indices(count))
         } else if has_buffer {
@@ -206,7 +198,7 @@ impl emc_chain_step {
     /// Its text lasts for `'a`, and its function may be called for as long.
     unsafe fn read<'a>(&self, number: usize) -> Result<Step<'a>> {
         // SAFETY: passed on from the caller.
-        let (kind, text) = match unsafe { (optional(self.map, "map")?, optional(self.filter, "filter")?) } {
+        let (kind, text) = match unsafe { (optional_text(self.map)?, optional_text(self.filter)?) } {
             (Some(text), None) => (StepKind::Map, text),
             (None, Some(text)) => (StepKind::Filter, text),
             _ => return Err(error!(InvalidArgument, "step {number} must set one of `map` and `filter`")),
@@ -245,7 +237,7 @@ impl emc_chain_desc {
             for (position, step) in items(self.steps, self.step_count, "steps")?.iter().enumerate() {
                 recipe.steps.push(step.read(position + 1)?);
             }
-            recipe.helpers = optional(self.helpers, "helpers")?.unwrap_or_default();
+            recipe.helpers = optional_text(self.helpers)?.unwrap_or_default();
             Ok(recipe)
         }
     }
@@ -254,7 +246,7 @@ impl emc_chain_desc {
     /// All that it points to lasts for `'a`, and any initial value is of type `ty`.
     pub(super) unsafe fn ending<'a>(&self, ty: Scalar) -> Result<Ending<'a>> {
         // SAFETY: passed on from the caller.
-        let (operation, values) = unsafe { (self.operation(ty)?, optional(self.values, "values")?) };
+        let (operation, values) = unsafe { (self.operation(ty)?, optional_text(self.values)?) };
         let kind = raw_enum(&self.ending);
         ensure!(
             (2..=4).contains(&kind) || matches!(operation, Operation { combiner: Combiner::Sum, initial: None }),

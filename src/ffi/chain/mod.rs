@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use super::buffer::emc_buffer;
-use super::convert::{descriptor, store};
+use super::convert::{descriptor, flag, store};
 use super::status::export;
 use crate::chain::run::Checked;
 use crate::chain::sink::Sink;
@@ -26,13 +26,13 @@ pub struct emc_chain_output {
     /// How many results `data` has room for. If there are more, the call fails and writes none.
     pub capacity: u64,
     /// Leave the results in a new buffer, in place of `data`.
-    pub to_buffer: bool,
+    pub to_buffer: MaybeUninit<bool>,
     /// Set by the call to that buffer, which the caller destroys.
     pub buffer: emc_buffer,
     /// Set by the call to the number of results.
     pub count: u64,
     /// Set by the call if the CPU functions ran, because no device could be opened.
-    pub on_cpu: bool,
+    pub on_cpu: MaybeUninit<bool>,
 }
 
 /// # Safety
@@ -41,7 +41,7 @@ unsafe fn sink(output: *const emc_chain_output, name: &str) -> Result<Sink> {
     // SAFETY: passed on from the caller.
     let output = unsafe { descriptor(output, name) }?;
     let ty = element_type(&output.r#type, name)?;
-    if output.to_buffer {
+    if flag(&output.to_buffer) {
         ensure!(output.data.is_null(), InvalidArgument, "`{name}` sets both `data` and `to_buffer`");
         return Ok(Sink::new_buffer(ty));
     }
@@ -80,7 +80,7 @@ pub unsafe extern "C" fn emc_chain_run(
         recipe.ending = desc.ending(sinks.0.ty)?;
         let outcome = Checked::new(&recipe)?.run(sinks.0, sinks.1)?;
         let report = |output: *mut emc_chain_output, buffer: Option<Buffer>| {
-            let (count, on_cpu) = (outcome.report.count as u64, outcome.report.on_cpu);
+            let (count, on_cpu) = (outcome.report.count as u64, MaybeUninit::new(outcome.report.on_cpu));
             let buffer = buffer.map_or(emc_buffer { id: 0 }, emc_buffer::new);
             output.write_unaligned(emc_chain_output { buffer, count, on_cpu, ..output.read_unaligned() });
         };

@@ -7,10 +7,9 @@ use crate::error::{Result, Status, ensure};
 use crate::ffi::convert::{descriptor, items, store};
 use crate::ffi::handles::{self, Object};
 use crate::ffi::kernel::{emc_kernel, emc_kernel_desc, with_source};
-use crate::ffi::launch::{emc_arg, emc_launch_desc, read_launch};
+use crate::ffi::launch::{emc_arg, emc_launch_desc};
 use crate::ffi::status::export;
 use crate::job::{Batch, Usage};
-use crate::plan::request::Element;
 use crate::{Grid, Role};
 
 /// The kernel, grid and bindings of one batch of a job. It lasts until `encode` returns.
@@ -48,11 +47,7 @@ impl emc_arg {
         let key = unsafe { self.key() }?;
         let is_texture = self.array.id != 0 || !self.sampler.is_null();
         ensure!(!is_texture, Unsupported, "{key} is an array or a sampler, which a job's batch does not take");
-        Ok(Usage {
-            key,
-            role: self.role(key)?,
-            element: Element { size: self.element_size, scalar: self.scalar(key)? },
-        })
+        Ok(Usage::new(key, self.role(key)?, self.element_size, self.scalar(key)?))
     }
 
     fn memories(&self) -> usize {
@@ -74,12 +69,11 @@ impl emc_arg {
             return batch.reserve(usage, self.size);
         }
         ensure!(self.memories() <= 1, InvalidArgument, "{key} sets more than one of `data`, `const_data` and `buffer`");
-        match (self.buffer.id, self.size) {
-            // SAFETY: passed on from the caller.
-            (0, _) => batch.copy(usage, unsafe { &*self.host(key)? }),
-            (_, 0) => batch.share_buffer(usage, &self.buffer.get()?.slice(self.offset..)?),
-            _ => batch.share_buffer(usage, &self.buffer.range(self.offset, self.size)?),
+        if self.buffer.id != 0 {
+            return batch.share_buffer(usage, &self.buffer_range()?);
         }
+        // SAFETY: passed on from the caller.
+        batch.copy(usage, unsafe { &*self.host(key)? })
     }
 }
 
@@ -91,9 +85,8 @@ unsafe fn add_arguments(batch: &Batch, desc: *const emc_launch_desc) -> Result<G
     // SAFETY: passed on from the caller.
     unsafe {
         let desc = descriptor(desc, "desc")?;
-        let args = items(desc.args, desc.arg_count, "args")?;
-        let (grid, _) = read_launch(&emc_launch_desc { struct_size: size_of_val(&desc), arg_count: 0, ..desc })?;
-        args.iter().try_for_each(|arg| arg.add_to(batch)).map(|()| grid)
+        let grid = desc.grid()?;
+        items(desc.args, desc.arg_count, "args")?.iter().try_for_each(|arg| arg.add_to(batch)).map(|()| grid)
     }
 }
 

@@ -10,10 +10,10 @@ use std::ops::ControlFlow;
 use batch::emc_batch;
 use report::{emc_batch_info, emc_job_report};
 
-use super::convert::{c_string, descriptor, items, optional_text, raw_enum};
+use super::convert::{c_string, descriptor, items, optional_text, raw_enum, read_enum};
 use super::device::emc_device;
 use super::status::{emc_last_error, export};
-use crate::error::{Error, Result, Status, ensure, error};
+use crate::error::{Error, Result, Status, ensure};
 use crate::gpu::process;
 use crate::job::{self, Batch, Job, Mode, Options, Outputs, Report, Span};
 
@@ -23,20 +23,6 @@ use crate::job::{self, Batch, Job, Mode, Options, Outputs, Report, Span};
 pub struct emc_span {
     pub start: usize,
     pub end: usize,
-}
-
-/// Where a job may run.
-#[repr(C)]
-#[allow(dead_code, reason = "C makes the values, and Rust reads them as integers")]
-pub enum emc_job_mode {
-    /// Like PREFER_GPU, but a job that is too small to pay for a device goes to `cpu`.
-    Auto = 0,
-    /// On devices, and on `cpu` when there are none left.
-    PreferGpu = 1,
-    /// Never on `cpu`.
-    GpuOnly = 2,
-    /// Only on `cpu`. No driver is loaded.
-    CpuOnly = 3,
 }
 
 /// One result of a batch. It lasts until the callback returns.
@@ -94,7 +80,7 @@ pub struct emc_job_desc {
     pub progress: emc_progress_callback,
     /// Passed to each callback.
     pub user: *mut c_void,
-    pub mode: MaybeUninit<emc_job_mode>,
+    pub mode: MaybeUninit<Mode>,
     /// The most bytes that its batches hold at once, on the host and on each device.
     pub budget: u64,
     /// The devices that share it. With none, the default device and the GPUs of its kind.
@@ -197,13 +183,7 @@ impl emc_job_desc {
     /// # Safety
     /// The list of devices and the span are NULL or readable.
     unsafe fn options(&self) -> Result<Options> {
-        let mode = match raw_enum(&self.mode) {
-            0 => Mode::Auto,
-            1 => Mode::PreferGpu,
-            2 => Mode::GpuOnly,
-            3 => Mode::CpuOnly,
-            other => return Err(error!(InvalidArgument, "`mode` is {other}, which is no emc_job_mode")),
-        };
+        let mode = read_enum(&self.mode, [Mode::Auto, Mode::PreferGpu, Mode::GpuOnly, Mode::CpuOnly], "`mode`")?;
         // SAFETY: passed on from the caller.
         let (handles, span) = unsafe {
             (
@@ -239,7 +219,7 @@ impl emc_job_desc {
         // SAFETY: passed on from the caller.
         unsafe {
             let sizes = (!sizes.is_null()).then(|| std::slice::from_raw_parts(sizes, count));
-            Ok(CJob { desc: self, label: optional_text(self.label).unwrap_or_default().into(), sizes })
+            Ok(CJob { desc: self, label: optional_text(self.label)?.unwrap_or_default().into(), sizes })
         }
     }
 }

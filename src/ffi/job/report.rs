@@ -4,8 +4,8 @@ use std::ffi::{CStr, CString, c_char};
 use std::sync::Arc;
 
 use super::emc_span;
-use crate::error::{Result, Status, error};
-use crate::ffi::convert::{c_string, describe};
+use crate::error::{Result, Status};
+use crate::ffi::convert::{c_string, describe, item};
 use crate::ffi::handles::{self, Object};
 use crate::ffi::status::export;
 use crate::job::{BatchReport, Reason, Report};
@@ -17,25 +17,6 @@ pub struct emc_job_report {
     pub id: u64,
 }
 
-/// Why a batch ran where it did.
-#[repr(C)]
-pub enum emc_batch_reason {
-    /// The device was free.
-    DeviceFree = 0,
-    /// It is part of a batch that ran out of memory.
-    Halved = 1,
-    /// The device that had it, or the last device, was lost.
-    DeviceLost = 2,
-    /// The device that had it cannot run its kernel or reach its buffers.
-    DeviceUnfit = 3,
-    /// There is no device.
-    NoDevice = 4,
-    /// The job is too small to pay for a device.
-    SmallJob = 5,
-    /// The mode asks for the CPU.
-    CpuOnly = 6,
-}
-
 /// One finished batch. Its times are in seconds.
 #[repr(C)]
 pub struct emc_batch_info {
@@ -45,7 +26,7 @@ pub struct emc_batch_info {
     pub device: i32,
     /// The device and its backend, or "CPU". It lasts as long as the report, or the callback.
     pub device_name: *const c_char,
-    pub reason: emc_batch_reason,
+    pub reason: Reason,
     /// The size of its bindings. Zero on the CPU.
     pub bytes: u64,
     /// When it began, from the start of the job.
@@ -113,15 +94,7 @@ impl emc_batch_info {
             span: batch.span.clone().into(),
             device: batch.device.map_or(-1, |device| device as i32),
             device_name: device_name.as_ptr(),
-            reason: match batch.reason {
-                Reason::DeviceFree => emc_batch_reason::DeviceFree,
-                Reason::Halved => emc_batch_reason::Halved,
-                Reason::DeviceLost => emc_batch_reason::DeviceLost,
-                Reason::DeviceUnfit => emc_batch_reason::DeviceUnfit,
-                Reason::NoDevice => emc_batch_reason::NoDevice,
-                Reason::SmallJob => emc_batch_reason::SmallJob,
-                Reason::CpuOnly => emc_batch_reason::CpuOnly,
-            },
+            reason: batch.reason,
             bytes: batch.bytes,
             started: batch.started.as_secs_f64(),
             encode: batch.encode.as_secs_f64(),
@@ -158,11 +131,7 @@ pub unsafe extern "C" fn emc_job_report_get_batch(
 ) -> Status {
     let make = |struct_size| {
         let NamedReport { report, device_names, .. } = &*report.get()?;
-        let count = report.batches.len();
-        let batch = report
-            .batches
-            .get(index)
-            .ok_or_else(|| error!(OutOfRange, "there is no batch {index}; there are {count}"))?;
+        let batch = item(&report.batches, index, "batch")?;
         Ok(emc_batch_info::new(struct_size, batch, batch.device.map_or(CPU, |device| &device_names[device])))
     };
     // SAFETY: the caller passes a writable struct.
