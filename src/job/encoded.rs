@@ -1,6 +1,7 @@
 //! A batch that owns all that it needs, from the end of `encode` to the end of `decode`.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 
 use bytemuck::Pod;
 use naga::valid::Capabilities;
@@ -12,7 +13,7 @@ use crate::gpu::kernel::OwnedSource;
 use crate::gpu::process;
 use crate::plan::request::Element;
 use crate::shader::{Shader, source};
-use crate::{Arg, Buffer, Device, Grid, Kernel, Key, Reflection, Role, Shape};
+use crate::{Arg, Buffer, Device, Grid, Kernel, Key, Reflection, Role, Tail};
 
 pub(super) enum Code {
     Source(OwnedSource),
@@ -96,16 +97,21 @@ impl Binding {
     fn arg(&mut self, kernel: &Reflection) -> Result<Arg<'_>> {
         let key = self.key.get();
         let declared = &kernel.bindings[kernel.find(key)?];
-        let is_array = declared.tail.is_some_and(|tail| tail.offset == 0);
+        // A launch lets this pass for a binding that the kernel does not use.
         ensure!(
             self.role != Role::Output || declared.written,
             InvalidArgument,
             "{declared} is given as an output, but the kernel never writes to it"
         );
+        // Users do not choose the spans, so one of empty items has to run too.
+        let stand_in =
+            declared.tail.filter(|tail| self.len == u64::from(tail.offset)).map(|Tail { offset, stride, .. }| {
+                u64::from(offset) + u64::from(declared.min_size - offset).next_multiple_of(stride.into())
+            });
+        let len = stand_in.unwrap_or(self.len);
         let arg = match &mut self.data {
-            // Users do not choose the spans, so one of empty items has to run too.
-            _ if self.len == 0 && is_array => Arg::scratch(key, declared.min_size.into()),
-            Data::Scratch => Arg::scratch(key, self.len),
+            Data::Scratch => Arg::scratch(key, len),
+            _ if self.len == 0 && stand_in.is_some() => Arg::scratch(key, len),
             Data::Buffer(buffer) => {
                 ensure!(
                     !declared.written,
@@ -115,13 +121,17 @@ impl Binding {
                 Arg::buffer(key, buffer).role(self.role)
             }
             Data::Staged(block) | Data::Host(block) => {
-                // A device reaches only whole words directly, and the launch would pad these too.
-                let may_pad = is_array
-                    && declared.tail.is_some_and(|tail| {
-                        tail.stride <= 4 && matches!(kernel.types[tail.element].shape, Shape::Scalar(_))
-                    });
-                let bytes = block.bytes_mut();
-                let len = if may_pad { bytes.len() } else { self.len as usize };
+                let bytes = block.at_least(len.next_multiple_of(4) as usize)?;
+                let len = match declared.tail {
+                    // A device reaches only whole words directly, and the launch would pad these too.
+                    Some(tail) if tail.offset == 0 && kernel.takes_any_length(tail) => bytes.len(),
+                    // The launch leaves alone what lies past a fixed size, which may be an earlier batch's.
+                    None if self.role == Role::Output => {
+                        bytes.get_mut(declared.min_size as usize..).unwrap_or_default().fill(0);
+                        len as usize
+                    }
+                    _ => len as usize,
+                };
                 Arg::in_out(key, &mut bytes[..len]).role(self.role)
             }
         };
@@ -132,15 +142,17 @@ impl Binding {
 impl Encoded {
     /// Its kernel on a device. A failure is the device's, unless its status is `Shader`.
     pub fn kernel_on(&self, device: &Device) -> Result<Kernel> {
+        let check = |what: &dyn Display, buffer: &Buffer| {
+            let owner = buffer.device();
+            ensure!(owner == device, InvalidHandle, "{what} is a buffer of another device, opened on {}", owner.info());
+            Ok(())
+        };
+        if let Grid::Indirect(buffer) = &self.grid {
+            check(&"the indirect grid", buffer)?;
+        }
         for binding in &self.bindings {
             if let Data::Buffer(buffer) = &binding.data {
-                let (key, owner) = (binding.key.get(), buffer.device());
-                ensure!(
-                    owner == device,
-                    InvalidHandle,
-                    "{key} is a buffer of another device, opened on {}",
-                    owner.info()
-                );
+                check(&binding.key.get(), buffer)?;
             }
         }
         match &self.code {

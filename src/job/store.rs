@@ -42,7 +42,7 @@ enum Memory {
     Plain(Vec<Aligned>),
 }
 
-/// Whole words of memory, which stay at one address.
+/// Whole words of memory, which stay at one address when the block is moved.
 pub(super) struct Block {
     memory: Memory,
     len: usize,
@@ -107,6 +107,16 @@ impl Block {
             }
             Memory::Plain(memory) => &mut bytemuck::cast_slice_mut(memory)[..self.len],
         }
+    }
+
+    /// Its bytes, grown with zeros to `len`, a multiple of four. Growing moves them.
+    pub fn at_least(&mut self, len: usize) -> Result<&mut [u8]> {
+        if self.len < len {
+            let mut larger = self.store.take(len, false)?;
+            larger.bytes_mut()[..self.len].copy_from_slice(self.bytes());
+            *self = larger;
+        }
+        Ok(self.bytes_mut())
     }
 
     /// Zeros what an earlier batch has left. Plain memory is never reused.

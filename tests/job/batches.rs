@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use emcompute::job::{Mode, Options, Reason};
+use emcompute::job::{Batch, Mode, Options, Reason};
 use emcompute::{Buffer, Kernel, Source, Status};
 
 use crate::common::{Random, assert_refused, assert_same, devices, each_device, seeds};
@@ -49,6 +49,44 @@ fn empty_jobs_and_empty_items_run() {
         let mut nothing = Records::even(0);
         assert!(nothing.succeed(&on(&[device])).batches.is_empty() && nothing.calls.is_empty());
         Records::of_lengths([0; 300]).succeed(&Options { batch_bytes: Some(100), ..on(&[device]) });
+    });
+}
+
+#[test]
+fn an_empty_array_may_follow_a_header() {
+    let text = "
+        struct List { scale: vec4u, items: array<u32> }
+        @group(0) @binding(0) var<storage, read_write> list: List;
+        @compute @workgroup_size(1) fn main() { list.scale += list.items[0] + 1; }";
+    each_device(|device| {
+        let encode = |_, batch: &Batch| {
+            batch.in_out("list", 4)?.copy_from_slice(&[1_u32, 2, 3, 4]);
+            batch.launch(text, 1)
+        };
+        let mut results = Vec::<u32>::new();
+        run_custom(1, &on(&[device]), encode, |_, outputs| outputs.get("list").map(|all| results.extend(all))).unwrap();
+        assert_eq!(results, [2, 3, 4, 5]);
+    });
+}
+
+#[test]
+fn an_output_is_zeros_past_the_end_of_its_binding() {
+    const WORDS: usize = 1 << 15;
+    let text = |ty| {
+        format!(
+            "@group(0) @binding(0) var<storage, read_write> out: {ty};
+            @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {{ out[id.x] = 7; }}"
+        )
+    };
+    each_device(|device| {
+        // The second job takes over the memory of the first.
+        for (ty, count) in [("array<u32>", WORDS), ("array<u32, 4>", 4)] {
+            let encode =
+                |_, batch: &Batch| batch.output::<u32>("out", WORDS).and(batch.launch(&text(ty), count as u32));
+            let expected = [vec![7_u32; count], vec![0; WORDS - count]].concat();
+            run_custom(1, &on(&[device]), encode, |_, all| all.get("out").map(|out| assert_same(out, &expected, ty)))
+                .unwrap();
+        }
     });
 }
 

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use emcompute::job::{Mode, Options, Reason, Report};
-use emcompute::{Buffer, Device, DeviceOptions, Limits, Status};
+use emcompute::job::{Batch, Mode, Options, Reason, Report};
+use emcompute::{Buffer, Device, DeviceOptions, Grid, Limits, Status};
 
 use crate::common::{assert_refused, devices, executors, open};
-use crate::records::{Records, Stage, on};
+use crate::records::{Records, Stage, on, run_custom};
 
 const BATCHES: usize = 6;
 
@@ -132,6 +132,17 @@ fn a_buffer_keeps_the_job_on_its_device() {
     let mut job = Records::even(100).with_hook(|_, _, batch| batch.map_or(Ok(()), |to| to.buffer("unused", &buffer)));
     assert_eq!(places(&job.succeed(&in_tens(Mode::Auto, &[&devices()[0], &devices()[1]]))), [Some(1)].into());
     assert_refused(job.outcome(&on(&[&devices()[0]])), Status::InvalidHandle, &["`unused`", "another device"]);
+}
+
+#[test]
+fn so_does_the_buffer_of_an_indirect_grid() {
+    let text = "@group(0) @binding(0) var<storage, read_write> out: u32;
+        @compute @workgroup_size(1) fn main() { out = 7; }";
+    let grid = Buffer::from_slice(&devices()[1], &[1_u32; 3]).unwrap();
+    let encode = |_, batch: &Batch| batch.output::<u32>("out", 1).and(batch.launch(text, Grid::Indirect(grid.clone())));
+    let options = in_tens(Mode::Auto, &[&devices()[0], &devices()[1]]);
+    let report = run_custom(1000, &options, encode, |_, all| all.get::<u32>("out").map(|out| assert_eq!(out, [7])));
+    assert_eq!(places(&report.unwrap()), [Some(1)].into());
 }
 
 #[test]
