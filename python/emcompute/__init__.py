@@ -3,12 +3,13 @@
 Compile a `Kernel`, then call it with a thread count and an array for each binding. Results land in those arrays.
 """
 
-from . import _array, _chain, _ffi, _job
+from . import _ffi
 from ._arguments import InputOnly, OutputOnly, Raw, Scratch
-from ._array import *  # noqa: F403
+from ._array import Array
 from ._buffer import Buffer
 from ._callbacks import set_print_callback
-from ._chain import *  # noqa: F403
+from ._chain import Chain, chain
+from ._chain_results import ChainResults
 from ._device import Device, DeviceInfo, Limits, MemoryUse, devices, get_device, trim
 from ._dtypes import Member, Type
 from ._errors import (
@@ -29,21 +30,29 @@ from ._errors import (
     WaitTimeoutError,
 )
 from ._event import Event
-from ._job import *  # noqa: F403
+from ._job import run_job
+from ._job_callbacks import Output
+from ._job_report import BatchReport, JobReport
 from ._kernel import BoundKernel, Kernel
 from ._launch import Groups, Indirect
 from ._memory import Registration, pinned, register
 from ._reflection import Binding
+from ._sampler import Sampler
 from ._sequence import Sequence
+from ._texture_types import TextureType
 
 __version__ = _ffi.from_c_string(_ffi.lib.emc_version())
 
 __all__ = [
     "ArgumentError",
+    "Array",
+    "BatchReport",
     "Binding",
     "BoundKernel",
     "Buffer",
     "CancelledError",
+    "Chain",
+    "ChainResults",
     "Device",
     "DeviceInfo",
     "DeviceLostError",
@@ -54,6 +63,7 @@ __all__ = [
     "Indirect",
     "InputOnly",
     "InternalError",
+    "JobReport",
     "Kernel",
     "KernelFaultError",
     "LayoutError",
@@ -63,23 +73,25 @@ __all__ = [
     "NoDeviceError",
     "OutOfMemoryError",
     "OutOfRangeError",
+    "Output",
     "OutputOnly",
     "PartialWriteError",
     "Raw",
     "Registration",
+    "Sampler",
     "Scratch",
     "Sequence",
     "ShaderError",
+    "TextureType",
     "Type",
     "UnsupportedError",
     "WaitTimeoutError",
+    "chain",
     "devices",
     "get_device",
     "pinned",
     "register",
+    "run_job",
     "set_print_callback",
     "trim",
 ]
-__all__ += _array.__all__
-__all__ += _chain.__all__
-__all__ += _job.__all__

@@ -1,23 +1,23 @@
-"""Turns the argument for one binding into the fields of an `emc_arg`."""
+"""Fills an `emc_arg` from the argument for one binding."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, is_dataclass
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
 from ._errors import ArgumentError
-from ._ffi import lib, unsigned
+from ._ffi import CData, lib, unsigned
 from ._host import HostArray, as_array, contiguous, is_untyped, pointer
 from ._reflection import Parameter
+from ._values import MISFITS, explain
 
 
 class DeviceCopy(Protocol):
     def numpy(self, out: object) -> HostArray: ...
 
 
-# The fields of an `emc_arg` but its name. They keep the memory that they point to alive.
-Fields: TypeAlias = dict[str, Any]
 # For each host array that a launch writes: the binding's name, the caller's array, and the array that the library is
 # given. Where the two differ, the second is copied to the first once the launch has succeeded.
 Outputs: TypeAlias = list[tuple[str, HostArray, HostArray | DeviceCopy]]
@@ -27,58 +27,78 @@ INPUT: int = lib.EMC_ROLE_INPUT
 OUTPUT: int = lib.EMC_ROLE_OUTPUT
 
 # By `Binding.kind`, for kinds that take something other than plain bytes: what lowers a value that is no `Argument`.
-LOWER_BY_KIND: dict[str, Callable[[Any, Parameter, Outputs, int], Fields]] = {}
+LOWER_BY_KIND: dict[str, Callable[[Any, Parameter, CData, Outputs, int], object]] = {}
 
-_VALUES = (float, int, dict, tuple, list, range, np.number, np.bool_, Mapping)
+_PLAIN_VALUES = frozenset((float, int, dict, tuple, list))
+_VALUES = (*_PLAIN_VALUES, range, np.integer, np.floating, Mapping)
+# As many as the largest matrix has.
+_FEW_NUMBERS = 16
 
 
 class Argument:
     """The base of whatever a kernel takes that is neither a host array nor a Python value."""
 
-    def _lower(self, parameter: Parameter, outputs: Outputs, role: int, raw: bool) -> Fields:
-        """Checks itself against the binding. `role` and `raw` come from the wrappers round it."""
+    def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
+        """Does what `lower` does, for itself."""
         raise NotImplementedError
 
 
-def lower(value: Any, parameter: Parameter, outputs: Outputs, role: int = AUTO, raw: bool = False) -> Fields:
+def lower(
+    value: Any, parameter: Parameter, arg: CData, outputs: Outputs, role: int = AUTO, raw: bool = False
+) -> object:
+    """Checks `value` against the binding, and sets the fields of `arg` that it needs. The others must be zero.
+
+    The result keeps alive what `arg` points to. `role` and `raw` come from the wrappers round the value.
+    """
+    kind = type(value)
     if isinstance(value, Argument):
-        return value._lower(parameter, outputs, role, raw)
+        return value._lower(parameter, arg, outputs, role, raw)
     if parameter.kind in LOWER_BY_KIND:
-        return LOWER_BY_KIND[parameter.kind](value, parameter, outputs, role)
+        return LOWER_BY_KIND[parameter.kind](value, parameter, arg, outputs, role)
     stores = parameter.written and role != INPUT
-    if type(value) is not np.ndarray:
-        if isinstance(value, _VALUES) or is_dataclass(value):
-            return _lower_value(value, parameter, stores, role)
+    if role:
+        arg.role = role
+    if kind is not ndarray:
+        if kind in _PLAIN_VALUES or isinstance(value, _VALUES) or is_dataclass(value):
+            return _lower_value(value, parameter, arg, stores)
         raw = raw or is_untyped(value)
         value = as_array(value, f"`{parameter.name}`", writable=stores)
     if raw:
         as_array(value, f"`{parameter.name}`")
     elif value.dtype is not parameter.plain_dtype and not parameter.fits(value.dtype, value.shape):
-        if stores or parameter.type.kind not in ("scalar", "vector", "matrix"):
+        if stores or parameter.type.kind not in ("scalar", "vector", "matrix") or value.size > _FEW_NUMBERS:
             raise parameter.refusal(value.dtype, value.shape)
         # So few numbers are converted, as a tuple of them would be.
-        return _lower_value(value.tolist(), parameter, stores, role)
-    if not stores:
-        return {"const_data": pointer(contiguous(value)), "size": value.nbytes, "role": role}
+        return _lower_value(value.item() if value.size == 1 else value.tolist(), parameter, arg, stores)
     given = value
     if not value.flags.carray:
-        as_array(value, f"`{parameter.name}`", writable=True)
-        given = contiguous(value)
-    outputs.append((parameter.name, value, given))
-    return {"data": pointer(given), "size": value.nbytes, "role": role}
+        given = contiguous(as_array(value, f"`{parameter.name}`", writable=stores))
+    arg.size = given.nbytes
+    if stores:
+        outputs.append((parameter.name, value, given))
+        arg.data = memory = pointer(given)
+    else:
+        arg.const_data = memory = pointer(given)
+    return memory
 
 
-def _lower_value(value: object, parameter: Parameter, stores: bool, role: int) -> Fields:
+def _lower_value(value: object, parameter: Parameter, arg: CData, stores: bool) -> object:
     if stores:
         raise ArgumentError(
             f"the kernel writes to `{parameter.name}`, and results cannot go to a {type(value).__name__}; "
             "pass a NumPy array, or emcompute.InputOnly(value) to drop them"
         )
-    packed = parameter.pack(value)
-    return {"const_data": pointer(packed), "size": len(packed), "role": role}
+    try:
+        packed = parameter.packer(value)
+    except MISFITS as error:
+        raise explain(parameter.name, parameter.type, value, error) from None
+    arg.size = len(packed)
+    arg.const_data = memory = pointer(packed)
+    return memory
 
 
-def _only_role(parameter: Parameter, outer: int, role: int) -> int:
+def only_role(parameter: Parameter, outer: int, role: int) -> int:
+    """`role`, unless a wrapper has already given the argument another."""
     if outer != AUTO:
         raise ArgumentError(f"`{parameter.name}` is given two roles")
     return role
@@ -90,8 +110,8 @@ class InputOnly(Argument):
 
     data: object
 
-    def _lower(self, parameter: Parameter, outputs: Outputs, role: int, raw: bool) -> Fields:
-        return lower(self.data, parameter, outputs, _only_role(parameter, role, INPUT), raw)
+    def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
+        return lower(self.data, parameter, arg, outputs, only_role(parameter, role, INPUT), raw)
 
 
 @dataclass(eq=False)
@@ -100,8 +120,8 @@ class OutputOnly(Argument):
 
     data: object
 
-    def _lower(self, parameter: Parameter, outputs: Outputs, role: int, raw: bool) -> Fields:
-        return lower(self.data, parameter, outputs, _only_role(parameter, role, OUTPUT), raw)
+    def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
+        return lower(self.data, parameter, arg, outputs, only_role(parameter, role, OUTPUT), raw)
 
 
 @dataclass(eq=False)
@@ -110,8 +130,8 @@ class Raw(Argument):
 
     data: object
 
-    def _lower(self, parameter: Parameter, outputs: Outputs, role: int, raw: bool) -> Fields:
-        return lower(self.data, parameter, outputs, role, True)
+    def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
+        return lower(self.data, parameter, arg, outputs, role, True)
 
 
 @dataclass(eq=False)
@@ -120,7 +140,7 @@ class Scratch(Argument):
 
     length: int | None = None
 
-    def _lower(self, parameter: Parameter, outputs: Outputs, role: int, raw: bool) -> Fields:
+    def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
         type = parameter.type
         if type.is_runtime_sized == (self.length is None):
             needs = "needs a length" if type.is_runtime_sized else "takes no length"
@@ -129,4 +149,5 @@ class Scratch(Argument):
         if self.length is not None:
             offset, array = (type.members[-1].offset, type.members[-1].type) if type.members else (0, type)
             size = offset + array.stride * unsigned(self.length, "the length of a Scratch", 32)
-        return {"size": size, "role": _only_role(parameter, role, lib.EMC_ROLE_SCRATCH)}
+        arg.size, arg.role = size, only_role(parameter, role, lib.EMC_ROLE_SCRATCH)
+        return None

@@ -6,21 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._arguments import INPUT, LOWER_BY_KIND, OUTPUT, Argument, Fields, Outputs
+from ._arguments import INPUT, LOWER_BY_KIND, OUTPUT, Outputs
 from ._buffer import Buffer
-from ._device import DeviceLike, get_device
+from ._device import Device, DeviceLike, get_device
 from ._dtypes import DType, Shape
 from ._errors import ArgumentError, Error, LayoutError
-from ._event import Event
-from ._ffi import CData, descriptor, ffi, lib, unsigned
-from ._handle import Resource
-from ._host import HostArray, ShapeLike, as_array, as_layout, contiguous, converted, numpy_errors, pointer
+from ._ffi import CData, choose, descriptor, ffi, lib, unsigned
+from ._host import HostArray, ShapeLike, as_array, as_layout, converted, numpy_errors
 from ._reflection import Parameter
-from ._sampler import Sampler, choose
+from ._resident import Resident
 from ._status import check, describe
-from ._texture_types import CHANNELS, KINDS, TextureType
-
-__all__ = ["Array", "Sampler", "TextureType"]
+from ._texture_types import CHANNELS, KINDS
 
 
 def _arrange(shape: Shape, channels: int | None, kind: str | None) -> tuple[str, Shape]:
@@ -40,7 +36,7 @@ def _arrange(shape: Shape, channels: int | None, kind: str | None) -> tuple[str,
     return kind or f"{count}d", shape[count:]
 
 
-class Array(Resource, Argument):
+class Array(Resident):
     """A texture that starts as a copy of `data`, whose axes are ([layers or depth,] [height,] width[, channels]).
 
     `kind` is "1d", "2d", "3d", "layered_1d", "layered_2d", "cube" or "layered_cube". Without it or `channels`, data
@@ -51,8 +47,7 @@ class Array(Resource, Argument):
     Indexing with integers and plain slices gives a region, which shares the elements.
     """
 
-    # The array that owns the elements, if this is a region.
-    _base: "Array | None" = None
+    _c_read, _c_read_async, _c_write_async = lib.emc_array_read, lib.emc_array_read_async, lib.emc_array_write_async
 
     def __init__(
         self,
@@ -65,7 +60,9 @@ class Array(Resource, Argument):
         device: DeviceLike = None,
     ) -> None:
         source = data if isinstance(data, Buffer) else converted(data, None, "the data")
-        self._create(source.shape, source.dtype.newbyteorder("="), channels, kind, normalized, is_depth, device)
+        # A buffer is copied on its device, so that is the default.
+        home = source.device if isinstance(source, Buffer) and device is None else get_device(device)
+        self._create(source.shape, source.dtype.newbyteorder("="), channels, kind, normalized, is_depth, home)
         self._assign(source)
 
     @classmethod
@@ -81,9 +78,9 @@ class Array(Resource, Argument):
         device: DeviceLike = None,
     ) -> "Array":
         """What `Array(np.zeros(shape, dtype), ...)` gives, with no transfer."""
-        array = cls.__new__(cls)
-        array._create(*as_layout(shape, dtype), channels, kind, normalized, is_depth, device)
-        return array
+        return cls.__new__(cls)._create(
+            *as_layout(shape, dtype), channels, kind, normalized, is_depth, get_device(device)
+        )
 
     def _create(
         self,
@@ -93,13 +90,14 @@ class Array(Resource, Argument):
         kind: str | None,
         normalized: bool | None,
         is_depth: bool,
-        device: DeviceLike,
-    ) -> None:
+        device: Device,
+    ) -> "Array":
         if dtype not in CHANNELS or (is_depth and dtype != np.uint16):
             allowed = "uint16 depths" if is_depth else ", ".join(map(str, CHANNELS))
             raise LayoutError(f"an array holds {allowed}, not {dtype}; convert the data with astype()")
         self.kind, self._element = _arrange(shape, channels, kind)
-        self.dtype, self.device, self.is_depth = dtype, get_device(device), bool(is_depth)
+        self._dtype, self.is_depth = dtype, bool(is_depth)
+        self.device, self._device_owner = device, device._find_owner()
         self.normalized = dtype in (np.uint8, np.uint16) and not is_depth if normalized is None else bool(normalized)
         c_shape, self._axes = KINDS[self.kind]
         self._origin, self._extent = [0, 0, 0], [1, 1, 1]
@@ -111,12 +109,13 @@ class Array(Resource, Argument):
         desc = descriptor("emc_array_desc", shape=c_shape, channel=channel, channels=self.channels)
         desc.width, desc.height, desc.depth = self._extent
         desc.normalized = self.normalized
-        check(lib.emc_array_create(self.device._handle, desc, self._own("array")))
+        self._measure()
+        check(lib.emc_array_create(device._handle, desc, self._own("array")))
+        return self
 
-    @property
-    def shape(self) -> Shape:
-        """The shape of `numpy()`."""
-        return (*(self._extent[axis] for axis in self._axes), *self._element)
+    def _measure(self) -> None:
+        self._shape = (*(self._extent[axis] for axis in self._axes), *self._element)
+        self._nbytes = math.prod(self._shape) * self._dtype.itemsize
 
     @property
     def width(self) -> int:
@@ -140,10 +139,6 @@ class Array(Resource, Argument):
         return math.prod(self._extent)
 
     @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
-
-    @property
     def can_filter(self) -> bool:
         """Whether its device can sample it with a linear sampler."""
         return bool(describe("emc_array_info", lib.emc_array_get_info, self._handle).can_filter)
@@ -153,63 +148,21 @@ class Array(Resource, Argument):
         """Whether its device can write to it as a storage texture."""
         return bool(describe("emc_array_info", lib.emc_array_get_info, self._handle).can_store)
 
-    @property
-    def closed(self) -> bool:
-        return self._closed if self._base is None else self._base.closed
-
-    def close(self) -> None:
-        """Frees the memory once the work that uses it is done, and ends its regions. On a region it does nothing."""
-        if self._base is None:
-            super().close()
-
     def _place(self) -> tuple[CData, CData]:
         """The first two arguments of the C functions."""
         return self._handle, ffi.new("emc_region *", (*self._origin, *self._extent))
 
-    def _check_like(self, other: "HostArray | Buffer | Array", what: str) -> None:
-        if (other.dtype, other.shape) != (self.dtype, self.shape):
-            raise LayoutError(f"{what} is {other.dtype} of shape {other.shape}, which does not match {self!r}")
-
-    def _target(self, out: object) -> HostArray:
-        target = as_array(out, "`out`", writable=True)
-        self._check_like(target, "`out`")
-        return target
-
-    def _source(self, array: HostArray) -> CData:
-        with numpy_errors():
-            return pointer(contiguous(np.broadcast_to(array, self.shape)))
-
-    def numpy(self, out: object = None) -> HostArray:
-        """The contents, once earlier work is done: in a new NumPy array, or in `out`."""
-        target = None if out is None else self._target(out)
-        given = target if target is not None and target.flags.c_contiguous else np.empty(self.shape, self.dtype)
-        check(lib.emc_array_read(*self._place(), pointer(given), self.nbytes, 0))
-        if target is None or target is given:
-            return given
-        target[...] = given
-        return target
+    def _transfer_arguments(self, data: CData) -> tuple[object, ...]:
+        return *self._place(), data, self._nbytes, 0
 
     def buffer(self, out: Buffer | None = None) -> Buffer:
         """The contents, copied on the device: to a new buffer, or to `out`."""
-        target = Buffer.zeros(self.shape, self.dtype, self.device) if out is None else out
+        target = Buffer._zeros_like(self) if out is None else out
         if not isinstance(target, Buffer):
             raise ArgumentError(f"`out` must be a Buffer, not {type(out).__name__}")
         self._check_like(target, "`out`")
         check(lib.emc_array_copy_to_buffer(*self._place(), target._handle, target._offset, self.nbytes, 0))
         return target
-
-    def read_async(self, out: object) -> Event:
-        """Starts to copy the contents to `out`, which must not be used until the event has finished."""
-        target = self._target(out)
-        if not target.flags.c_contiguous:
-            raise ArgumentError("read_async writes `out` in place, so it must be contiguous and in C order")
-        data = pointer(target)
-        return Event(self.device, data, lib.emc_array_read_async, *self._place(), data, self.nbytes, 0)
-
-    def write_async(self, data: object) -> Event:
-        """Starts to overwrite the contents with `data`, which must not change until the event has finished."""
-        source = self._source(converted(data, self.dtype, "the data"))
-        return Event(self.device, source, lib.emc_array_write_async, *self._place(), source, self.nbytes, 0)
 
     def _assign(self, value: object) -> None:
         if isinstance(value, Array):
@@ -226,7 +179,7 @@ class Array(Resource, Argument):
             element = np.broadcast_to(array, self._element).tobytes()
             check(lib.emc_array_fill(*self._place(), element, len(element)))
         else:
-            check(lib.emc_array_write(*self._place(), self._source(array), self.nbytes, 0))
+            check(lib.emc_array_write(*self._transfer_arguments(self._source(array))))
 
     def fill(self, value: object) -> None:
         """Sets every element to a number, or to one for each channel. Normalized integers are given as integers."""
@@ -234,12 +187,14 @@ class Array(Resource, Argument):
 
     def _options(self) -> dict[str, Any]:
         """What makes a whole array like this one."""
+        if not self._axes:
+            raise ArgumentError("an array has at least one axis, so a single element makes none; read it with numpy()")
         kind = self.kind if self._base is None else f"{len(self._axes)}d"
         return {"kind": kind, "normalized": self.normalized, "is_depth": self.is_depth, "device": self.device}
 
     def copy(self) -> "Array":
         """A new array with the same contents, copied on the device. That of a region is plain 1D, 2D or 3D."""
-        clone = Array.zeros(self.shape, self.dtype, **self._options())
+        clone = Array.__new__(Array)._create(self._shape, self._dtype, None, **self._options())
         clone._assign(self)
         return clone
 
@@ -255,7 +210,7 @@ class Array(Resource, Argument):
                 "for anything else, index numpy()"
             )
         region = Array.__new__(Array)
-        vars(region).update(vars(self), _origin=self._origin.copy(), _extent=self._extent.copy())
+        vars(region).update(vars(self), _origin=self._origin.copy(), _extent=self._extent.copy(), _device_owner=None)
         region._base = self if self._base is None else self._base
         for axis, item in zip(self._axes, keys, strict=False):
             with numpy_errors():
@@ -264,21 +219,11 @@ class Array(Resource, Argument):
                 chosen, region._axes = range(chosen, chosen + 1), tuple(kept for kept in region._axes if kept != axis)
             region._origin[axis] += chosen.start
             region._extent[axis] = len(chosen)
+        region._measure()
         return region
 
     def __setitem__(self, key: Any, value: object) -> None:
         self[key]._assign(value)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
-        if copy is False:
-            raise ArgumentError("an Array is on a device, so a NumPy array of it is always a copy")
-        return np.asarray(self.numpy(), dtype)
-
-    def __copy__(self) -> "Array":
-        return self.copy()
-
-    def __deepcopy__(self, memo: object) -> "Array":
-        return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.numpy(), self._options())
@@ -287,18 +232,18 @@ class Array(Resource, Argument):
         normalized = "normalized " if self.normalized else ""
         return self._repr(f"{self.kind} of {normalized}{self.dtype}, shape {self.shape}")
 
-    def _lower(self, parameter: Parameter, outputs: Outputs, role: int, raw: bool) -> Fields:
-        if self._base is not None and self._extent != self._base._extent:
+    def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
+        if isinstance(self._base, Array) and self._extent != self._base._extent:
             raise ArgumentError(f"`{parameter.name}` is a region, but a kernel takes only a whole array; copy() it")
-        # The owner is the handle, and keeps the array from being collected.
-        return {"array": self._owner, "role": role}
+        arg.array, arg.role = self._handle, role
+        return self
 
 
 def _unpickle(data: HostArray, options: dict[str, Any]) -> Array:
     return Array(data, **options)
 
 
-def _lower_image(value: object, parameter: Parameter, outputs: Outputs, role: int) -> Fields:
+def _lower_image(value: object, parameter: Parameter, arg: CData, outputs: Outputs, role: int) -> object:
     """Host data for a texture goes into an array that lasts for the launch, in the format that the WGSL implies."""
     texture, what = parameter.binding.texture, f"`{parameter.name}`"
     assert texture is not None
@@ -307,9 +252,10 @@ def _lower_image(value: object, parameter: Parameter, outputs: Outputs, role: in
     stores = parameter.written and parameter.binding.used and role != INPUT
     pixels = as_array(value, what, writable=stores)
     try:
-        array = Array.zeros(
+        array = Array.__new__(Array)._create(
             pixels.shape,
             pixels.dtype if stores else pixels.dtype.newbyteorder("="),
+            channels=None,
             kind=texture.kind,
             normalized=texture.sample_type == "f32" and pixels.dtype.kind in "iu" and pixels.itemsize <= 2,
             is_depth=texture.sample_type == "depth",
@@ -321,7 +267,8 @@ def _lower_image(value: object, parameter: Parameter, outputs: Outputs, role: in
         array._assign(pixels)
     if stores:
         outputs.append((parameter.name, pixels, array))
-    return {"array": array._owner}
+    arg.array = array._handle
+    return array
 
 
 LOWER_BY_KIND["texture"] = LOWER_BY_KIND["storage_texture"] = _lower_image

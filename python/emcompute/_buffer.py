@@ -8,64 +8,67 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._arguments import Argument, Fields, Outputs
+from ._arguments import Outputs
 from ._device import Device, DeviceLike, get_device
 from ._dtypes import DType, Shape
 from ._errors import ArgumentError, LayoutError
-from ._event import Event
 from ._ffi import CData, ffi, lib, unsigned
-from ._handle import Resource
-from ._host import HostArray, ShapeLike, as_array, as_layout, contiguous, converted, numpy_errors, pointer
+from ._host import HostArray, ShapeLike, as_layout, contiguous, converted, numpy_errors, pointer
 from ._reflection import Parameter
+from ._resident import Resident
 from ._status import check
 
 # The longest value that emc_buffer_fill() repeats.
 _FILL_BYTES = 4096
 
 
-class Buffer(Resource, Argument):
+class Buffer(Resident):
     """An array on a device, in C order. It starts as a copy of `data`, converted if `dtype` is given.
 
-    Indexing gives a NumPy scalar for one element, and a `Buffer` that shares memory for a contiguous part.
-    Anything else is read to a read-only NumPy array.
+    Indexing gives a NumPy scalar for one element, and a `Buffer` that shares memory for integers and then one
+    slice with no step. Anything else is read to a read-only NumPy array.
     """
 
-    device: Device
-    _shape: Shape
-    _dtype: DType
-    _nbytes: int
     _offset = 0
-    # The buffer that owns the memory, if this is a view.
-    _base: "Buffer | None" = None
+    _c_read, _c_read_async, _c_write_async = lib.emc_buffer_read, lib.emc_buffer_read_async, lib.emc_buffer_write_async
 
     def __init__(self, data: object, dtype: DTypeLike | None = None, device: DeviceLike = None) -> None:
         if isinstance(data, int):
             raise ArgumentError("a Buffer is made from data; for one of a given size, use Buffer.zeros(shape, dtype)")
         array = contiguous(converted(data, dtype, "the data"))
-        self._create(*as_layout(array.shape, array.dtype), device, pointer(array))
+        self._create(*as_layout(array.shape, array.dtype), get_device(device), pointer(array))
 
     @classmethod
     def zeros(cls, shape: ShapeLike, dtype: DTypeLike = np.float32, device: DeviceLike = None) -> "Buffer":
         """A buffer of zeros."""
         buffer = cls.__new__(cls)
-        buffer._create(*as_layout(shape, dtype), device, ffi.NULL)
+        buffer._create(*as_layout(shape, dtype), get_device(device), ffi.NULL)
         return buffer
 
-    def _create(self, shape: Shape, dtype: DType, device: DeviceLike, data: CData) -> None:
-        self._describe(shape, dtype, get_device(device))
+    def _create(self, shape: Shape, dtype: DType, device: Device, data: CData) -> None:
+        self._describe(shape, dtype, device)
         size = unsigned(self._nbytes, "a buffer's size in bytes")
-        check(lib.emc_buffer_create(self.device._handle, data, size, self._own("buffer")))
+        self._device_owner = device._find_owner()
+        check(lib.emc_buffer_create(device._handle, data, size, self._own("buffer")))
+
+    @classmethod
+    def _zeros_like(cls, other: Resident) -> "Buffer":
+        buffer = cls.__new__(cls)
+        buffer._create(other._shape, other._dtype, other.device, ffi.NULL)
+        return buffer
 
     @classmethod
     def _receive(cls, shape: Shape, dtype: DType, device: Device) -> "tuple[Buffer, CData]":
         """A buffer with no memory yet, and the `emc_buffer *` that a C call is to fill."""
         buffer = cls.__new__(cls)
         buffer._describe(shape, dtype, device)
+        buffer._device_owner = device._find_owner()
         return buffer, buffer._own("buffer")
 
     def _describe(self, shape: Shape, dtype: DType, device: Device) -> None:
         self._shape, self._dtype, self.device = shape, dtype, device
-        self._nbytes = math.prod(shape) * dtype.itemsize
+        self._size = math.prod(shape)
+        self._nbytes = self._size * dtype.itemsize
 
     def _view(self, shape: Shape, dtype: DType, offset: int = 0) -> "Buffer":
         view = Buffer.__new__(Buffer)
@@ -75,33 +78,12 @@ class Buffer(Resource, Argument):
         return view
 
     @property
-    def shape(self) -> Shape:
-        return self._shape
-
-    @property
-    def dtype(self) -> DType:
-        return self._dtype
-
-    @property
     def ndim(self) -> int:
         return len(self._shape)
 
     @property
     def size(self) -> int:
-        return math.prod(self._shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self._nbytes
-
-    @property
-    def closed(self) -> bool:
-        return self._closed if self._base is None else self._base.closed
-
-    def close(self) -> None:
-        """Frees the memory once the work that uses it is done, which ends its views too. On a view it does nothing."""
-        if self._base is None:
-            super().close()
+        return self._size
 
     def _outline(self) -> HostArray:
         """An array of this shape and dtype that takes no memory, for NumPy to work out shapes on."""
@@ -123,43 +105,12 @@ class Buffer(Resource, Argument):
             raise LayoutError(f"the buffer's last axis has {row} bytes, which is no whole number of {np.dtype(dtype)}")
         return self._view((*self._shape[:-1], row // unit, *inner), element)
 
-    def _target(self, out: object) -> HostArray:
-        array = as_array(out, "`out`", writable=True)
-        if (array.dtype, array.shape) != (self._dtype, self._shape):
-            given = f"{array.dtype} of shape {array.shape}"
-            raise LayoutError(f"`out` is {given}, but the buffer is {self._dtype} of shape {self._shape}")
-        return array
-
-    def numpy(self, out: object = None) -> HostArray:
-        """The contents, once earlier work is done: in a new array, or in `out`."""
-        target = np.empty(self._shape, self._dtype) if out is None else self._target(out)
-        given = contiguous(target)
-        check(lib.emc_buffer_read(self._handle, self._offset, pointer(given), self._nbytes))
-        if given is not target:
-            target[...] = given
-        return target
-
-    def read_async(self, out: object) -> Event:
-        """Starts to copy the contents to `out`, which must not be used until the event has finished."""
-        target = self._target(out)
-        if not target.flags.c_contiguous:
-            raise ArgumentError("read_async writes `out` in place, so it must be contiguous and in C order")
-        data = pointer(target)
-        return Event(self.device, data, lib.emc_buffer_read_async, self._handle, self._offset, data, self._nbytes)
-
-    def _source(self, array: HostArray) -> CData:
-        with numpy_errors():
-            return pointer(contiguous(array if array.shape == self._shape else np.broadcast_to(array, self._shape)))
-
-    def write_async(self, data: object) -> Event:
-        """Starts to overwrite the contents with `data`, which must not change until the event has finished."""
-        source = self._source(converted(data, self._dtype, "the data"))
-        return Event(self.device, source, lib.emc_buffer_write_async, self._handle, self._offset, source, self._nbytes)
+    def _transfer_arguments(self, data: CData) -> tuple[object, ...]:
+        return self._handle, self._offset, data, self._nbytes
 
     def _copy_arguments(self, source: "Buffer") -> tuple[object, ...]:
         """What emc_buffer_copy() takes to overwrite this buffer with `source`."""
-        if (source._dtype, source._shape) != (self._dtype, self._shape):
-            raise LayoutError(f"cannot copy {source!r} to {self!r}: their dtypes and shapes must be the same")
+        self._check_like(source, "the source")
         return self._handle, self._offset, source._handle, source._offset, self._nbytes
 
     def _assign(self, value: object) -> None:
@@ -174,7 +125,7 @@ class Buffer(Resource, Argument):
         ):
             check(lib.emc_buffer_fill(self._handle, self._offset, self._nbytes, array.tobytes(), array.nbytes))
         else:
-            check(lib.emc_buffer_write(self._handle, self._offset, self._source(array), self._nbytes))
+            check(lib.emc_buffer_write(*self._transfer_arguments(self._source(array))))
 
     def fill(self, value: object) -> None:
         """Sets every element, or every row, to `value`."""
@@ -186,7 +137,7 @@ class Buffer(Resource, Argument):
             clone, handle = Buffer._receive(self._shape, self._dtype, self.device)
             check(lib.emc_buffer_clone(self._handle, handle))
         else:
-            clone = Buffer.zeros(self._shape, self._dtype, self.device)
+            clone = Buffer._zeros_like(self)
             clone._assign(self)
         return clone
 
@@ -242,30 +193,23 @@ class Buffer(Resource, Argument):
         # One read, not one for each element.
         return iter(self.numpy()) if self.ndim == 1 else (self[row] for row in range(len(self)))
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
-        if copy is False:
-            raise ArgumentError("a Buffer is on a device, so an array of it is always a copy")
-        return np.asarray(self.numpy(), dtype)
-
-    def __copy__(self) -> "Buffer":
-        return self.copy()
-
-    def __deepcopy__(self, memo: object) -> "Buffer":
-        return self.copy()
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Buffer, (self.numpy(), None, self.device)
 
     def __repr__(self) -> str:
         return self._repr(f"of {self._dtype}, shape {self._shape}")
 
-    def _lower(self, parameter: Parameter, outputs: Outputs, role: int, raw: bool) -> Fields:
+    def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
         if not (raw or self._dtype is parameter.plain_dtype or parameter.fits(self._dtype, self._shape)):
             raise parameter.refusal(self._dtype, self._shape)
-        if not self._nbytes:
-            # In C, a size of zero means the rest of the buffer.
-            return {"data": pointer(b""), "role": role}
-        return {"buffer": self._handle, "offset": self._offset, "size": self._nbytes, "role": role}
+        if role:
+            arg.role = role
+        # In C, a size of zero means the rest of the buffer. With no field set, it is empty host memory.
+        if self._nbytes:
+            arg.buffer, arg.size = self._handle, self._nbytes
+            if self._offset:
+                arg.offset = self._offset
+        return self
 
 
 def _is_integer(key: object) -> bool:

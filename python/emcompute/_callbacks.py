@@ -1,7 +1,8 @@
 """The library's ways back into Python: the log, what kernels print, and the question whether to stop.
 
 All run while the library holds locks, and cffi would print an exception that left them. So they only take notes,
-which `_status.check` acts on once the call has returned.
+which `_status.check` acts on once the call has returned. A note is never a tuple or another container: making one can
+start a garbage collection, whose destructors would call the library under its own locks.
 """
 
 import atexit
@@ -12,7 +13,7 @@ import sys
 import threading
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from ._errors import ArgumentError
@@ -28,7 +29,8 @@ _LEVELS = {
     lib.EMC_LOG_LEVEL_DEBUG: logging.DEBUG,
 }
 
-messages: deque[tuple[int, str]] = deque()
+# Each is a digit for its `emc_log_level`, and then its text.
+messages: deque[str] = deque()
 printed: deque[str] = deque()
 # What signal handlers raised inside a callback. They run on the main thread alone.
 caught: deque[BaseException] = deque()
@@ -47,7 +49,7 @@ def _catch(_kind: object, error: BaseException, _traceback: object) -> None:
 
 
 def _note_message(level: int, message: CData, _user: CData) -> None:
-    messages.append((_LEVELS[level], from_c_string(message)))
+    messages.append(f"{level}{from_c_string(message)}")
 
 
 def _note_line(line: CData, _user: CData) -> None:
@@ -90,12 +92,15 @@ def set_print_callback(callback: Callable[[str], object] | None) -> None:
     _print_target = callback
 
 
-def _deliver_lines() -> None:
-    while True:
-        try:
-            line = printed.popleft()
-        except IndexError:
-            return
+def _drain(notes: deque[str]) -> Iterator[str]:
+    # Another thread may take the last one first.
+    with suppress(IndexError):
+        while True:
+            yield notes.popleft()
+
+
+def deliver_messages() -> None:
+    for line in _drain(printed):
         target = _print_target
         try:
             if target is None:
@@ -106,14 +111,8 @@ def _deliver_lines() -> None:
             # The call that happens to deliver the line has an outcome of its own, which must not be lost.
             with suppress(Exception):
                 traceback.print_exc()
-
-
-def deliver_messages() -> None:
-    _deliver_lines()
-    while messages:
-        # Another thread may take the last one first.
-        with suppress(IndexError):
-            _logger.log(*messages.popleft())
+    for message in _drain(messages):
+        _logger.log(_LEVELS[int(message[0])], message[1:])
 
 
 def take_caught() -> BaseException | None:

@@ -1,100 +1,145 @@
 """The arrays and numbers that a chain reads."""
 
 import math
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ._buffer import Buffer
-from ._device import Device, DeviceLike, get_device
+from ._chain_recipe import Recipe, Signature
+from ._device import DeviceLike, get_device
 from ._dtypes import SCALAR_DTYPES, DType, Shape
-from ._errors import LayoutError
-from ._ffi import CData, c_string, ffi, unsigned
+from ._errors import ArgumentError, LayoutError
+from ._ffi import CData, ffi, unsigned
 from ._host import HostArray, contiguous, converted, pointer
+from ._values import MISFITS, number_packer
 
-_TYPES = {dtype: ty for ty, dtype in SCALAR_DTYPES.items() if dtype.kind == "f" or dtype.itemsize >= 4}
-_INDEX = np.dtype(np.uint32)
+# The `emc_scalar` of each dtype that chains take.
+TYPES = {dtype: ty for ty, dtype in SCALAR_DTYPES.items() if dtype.kind == "f" or dtype.itemsize >= 4}
+INDEX = np.dtype(np.uint32)
 
-_Array = HostArray | Buffer | range
+_FLOAT = np.dtype(np.float32)
+_PACKERS = {dtype: number_packer(dtype) for dtype in TYPES}
+_DESC, _ARRAYS, _SCALARS = map(ffi.typeof, ("emc_chain_desc *", "emc_chain_array[]", "emc_chain_scalar[]"))
 
-
-def scalar_type(dtype: DType, what: str = "the result") -> int:
-    """The `emc_scalar` of a dtype that chains take."""
-    if dtype not in _TYPES:
-        choices = ", ".join(map(str, _TYPES))
-        raise LayoutError(f"{what} is {dtype}, but a chain takes {choices}; convert it with .astype()")
-    return _TYPES[dtype]
+_Array: TypeAlias = HostArray | Buffer | range
 
 
-def _array(value: object, what: str) -> _Array:
-    if isinstance(value, Buffer) or (isinstance(value, range) and (value.start, value.step) == (0, 1)):
-        return value
-    return converted(value, None, what)
+def _scalar_type(dtype: DType, what: str) -> int:
+    try:
+        return TYPES[dtype]
+    except KeyError:
+        choices = ", ".join(map(str, TYPES))
+        raise LayoutError(f"{what} is {dtype}, but a chain takes {choices}; convert it with .astype()") from None
 
 
-def _layout(array: _Array) -> tuple[Shape, DType]:
-    if isinstance(array, range):
-        return (unsigned(max(array.stop, 0), "the range's end"),), _INDEX
-    return array.shape, array.dtype
+def _array(value: object, what: str) -> tuple[_Array, Shape, DType]:
+    if isinstance(value, Buffer):
+        return value, value._shape, value._dtype
+    if isinstance(value, range) and (value.start, value.step) == (0, 1):
+        return value, (unsigned(max(value.stop, 0), "the range's end"),), INDEX
+    # A view of its own, as the caller may give the array another dtype or shape in place.
+    array = converted(value, None, what).view()
+    return array, array.shape, array.dtype
 
 
-def _number_type(value: object, source: DType) -> DType | None:
-    """The type of a number or a tuple of them, or None for anything else. As in NumPy, Python's own adapt."""
+def _numbers(value: Any, source: DType, what: str) -> tuple[bytes, DType] | None:
+    """The bytes and type of a number or a tuple of them, or None for anything else. As in NumPy, Python's own adapt."""
+    if type(value) in (int, float):
+        dtype = _FLOAT if type(value) is float and source.kind != "f" else source
+        try:
+            return _PACKERS[dtype](value), dtype
+        except MISFITS:
+            raise LayoutError(f"{what} is {value}, which {dtype} cannot hold") from None
+    if not isinstance(value, (tuple, int, float, np.generic)):
+        return None
     parts = value if isinstance(value, tuple) else (value,)
     if not all(isinstance(part, (int, float, np.generic)) for part in parts):
         return None
+    if not parts:
+        raise LayoutError(f"{what} is an empty tuple, but a vector has two to four numbers")
     if typed := [part for part in parts if isinstance(part, np.generic)]:
-        return np.result_type(*typed)
-    return np.dtype(np.float32) if source.kind != "f" and any(isinstance(part, float) for part in parts) else source
+        dtype = np.result_type(*typed)
+    else:
+        dtype = _FLOAT if source.kind != "f" and any(isinstance(part, float) for part in parts) else source
+    return converted(parts, dtype, what).tobytes(), dtype
 
 
 class Inputs:
     """All of a chain but its steps. Arrays are kept by reference, and numbers by value."""
 
-    def __init__(self, source: object, names: dict[str, object], helpers: str, device: DeviceLike) -> None:
-        first = _array(source, "the source")
-        self.shape, self.dtype = _layout(first)
+    __slots__ = ("_arrays", "_chosen", "_scalars", "_source", "device", "dtype", "shape", "signature", "size")
+
+    def __init__(self, source: object, names: dict[str, object], helpers: object, device: DeviceLike) -> None:
+        self._source, self.shape, self.dtype = _array(source, "the source")
         self.size = math.prod(self.shape)
-        self.dtypes = {"x": self.dtype}
-        self._arrays: list[tuple[_Array, dict[str, object]]] = [
-            (first, {"type": scalar_type(self.dtype, "the source")})
-        ]
-        self._scalars: list[dict[str, object]] = []
+        source_type = _scalar_type(self.dtype, "the source")
+        if not isinstance(helpers, str):
+            raise ArgumentError(f"`helpers` must be a str, not {type(helpers).__name__}")
+        self._arrays: list[_Array] = []
+        self._scalars: list[CData] = []
+        self.signature: Signature = (source_type, helpers, (), ())
+        if names:
+            self.signature = (source_type, helpers, *self._add(names))
+        # Unless one is chosen, the library takes the buffers' device too.
+        self._chosen = device is not None
+        if device is None:
+            for array in (self._source, *self._arrays):
+                if isinstance(array, Buffer):
+                    self.device = array.device
+                    return
+        self.device = get_device(device)
+
+    def _add(self, names: dict[str, object]) -> tuple[tuple[tuple[str, int], ...], tuple[tuple[str, int, int], ...]]:
+        """Sorts the named values into arrays and scalars, and gives their part of the signature."""
+        arrays, scalars = [], []
         for name, value in names.items():
-            self._add(name, value)
-        implied = next((array.device for array, _ in self._arrays if isinstance(array, Buffer)), None)
-        self.device: Device = get_device(implied if device is None else device)
-        self._fields = {
-            "helpers": c_string(helpers, "`helpers`"),
-            "scalars": ffi.new("emc_chain_scalar[]", self._scalars),
-            "scalar_count": len(self._scalars),
-        }
+            what = f"`{name}`"
+            numbers = _numbers(value, self.dtype, what)
+            if numbers is None:
+                array, shape, dtype = _array(value, what)
+                ty = _scalar_type(dtype, what)
+                if shape == self.shape:
+                    self._arrays.append(array)
+                    arrays.append((name, ty))
+                    continue
+                if shape or not isinstance(array, np.ndarray):
+                    raise LayoutError(f"{what} has the shape {shape}, but the source has {self.shape}")
+                numbers = array.tobytes(), dtype
+            data, dtype = numbers
+            scalars.append((name, _scalar_type(dtype, what), len(data) // dtype.itemsize))
+            self._scalars.append(pointer(data))
+        return tuple(arrays), tuple(scalars)
 
-    def _add(self, name: str, value: object) -> None:
-        what = f"`{name}`"
-        number_type = _number_type(value, self.dtype)
-        array = _array(value, what) if number_type is None else converted(np.array(value), number_type, what)
-        shape, dtype = _layout(array)
-        fields = {"name": c_string(name, "a name"), "type": scalar_type(dtype, what)}
-        if isinstance(array, np.ndarray) and (number_type is not None or (self.shape and not shape)):
-            if not array.size:
-                raise LayoutError(f"{what} is an empty tuple, but a vector has two to four numbers")
-            self._scalars.append({**fields, "value": pointer(array.tobytes()), "components": array.size})
-        elif shape == self.shape:
-            self._arrays.append((array, fields))
-            self.dtypes[name] = dtype
-        else:
-            raise LayoutError(f"{what} has the shape {shape}, but the source has {self.shape}")
+    def dtype_of(self, name: str) -> DType:
+        """The type of the array of that name. Any other name is `i`, or one that the library refuses."""
+        types = dict(self.signature[2], x=self.signature[0])
+        return SCALAR_DTYPES[types[name]] if name in types else INDEX
 
-    def describe(self, *, with_data: bool) -> tuple[dict[str, CData], object]:
-        """Fields of `emc_chain_desc`, and memory that they point to. Without data, every array is empty."""
-        arrays = [{**fields, **self._place(array)} if with_data else fields for array, fields in self._arrays]
-        others = ffi.new("emc_chain_array[]", arrays[1:])
-        fields = {"device": self.device._handle, "source": arrays[0], "arrays": others, "array_count": len(others)}
-        return fields | self._fields, arrays
+    def describe(self, recipe: Recipe) -> tuple[CData, object]:
+        """A new `emc_chain_desc *` with no ending, and the memory that it points to."""
+        desc = ffi.new(_DESC, recipe.desc)
+        memory = [recipe, self._place(self._source, desc.source)]
+        if self._chosen:
+            desc.device = self.device._handle
+        if self._arrays:
+            desc.arrays = arrays = ffi.new(_ARRAYS, recipe.arrays)
+            memory += arrays, *map(self._place, self._arrays, arrays)
+        if self._scalars:
+            desc.scalars = scalars = ffi.new(_SCALARS, recipe.scalars)
+            memory.append(scalars)
+            for at, value in enumerate(self._scalars):
+                scalars[at].value = value
+        return desc, memory
 
-    def _place(self, array: _Array) -> dict[str, object]:
-        if isinstance(array, range):
-            return {"indices": True, "count": self.size}
+    def _place(self, array: _Array, raw: CData) -> object:
+        """Points an `emc_chain_array` at what the array holds now. The result keeps that alive."""
+        raw.count = self.size
         if isinstance(array, Buffer):
-            return {"buffer": array._handle, "offset": array._offset, "count": array.size}
-        return {"data": pointer(contiguous(array)), "count": array.size}
+            raw.buffer, raw.offset = array._handle, array._offset
+        elif isinstance(array, range):
+            raw.indices = True
+        else:
+            raw.data = memory = pointer(contiguous(array))
+            return memory
+        return None

@@ -2,15 +2,19 @@
 
 import dataclasses
 import threading
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypeVar
 
+import numpy as np
+
 from . import _recycled
 from ._callbacks import follow_log_level
-from ._errors import ArgumentError
+from ._chain_recipe import find_recipe
+from ._errors import ArgumentError, HandleError
 from ._event import Event, wait_for_all
-from ._ffi import CData, descriptor, enum_name, ffi, from_c_string, lib, unsigned
+from ._ffi import CData, choose, descriptor, enum_name, ffi, from_c_string, lib, unsigned
 from ._handle import Resource
 from ._status import check, describe
 
@@ -118,6 +122,8 @@ class Device(Resource):
 
     _options: DeviceOptions | None
     _is_shared = False
+    # Gives the handle's owner, for as long as this is open or one of its objects holds that.
+    _find_owner: Callable[[], CData]
 
     def __init__(
         self,
@@ -130,18 +136,20 @@ class Device(Resource):
         memory_budget: int | None = None,
         limits: Mapping[str, int | tuple[int, int, int]] | None = None,
     ) -> None:
-        chosen = tuple((limits or {}).items())
+        if not isinstance(limits, Mapping | None):
+            raise ArgumentError(f"`limits` must map fields of Limits to numbers, and is a {type(limits).__name__}")
+        # The options are a key of `_shared`, so they may hold no list.
+        chosen = tuple((name, tuple(value) if np.iterable(value) else value) for name, value in (limits or {}).items())
         self._open(DeviceOptions(_index(which), backend, low_power, baseline, save_memory, memory_budget, chosen))
 
     def _open(self, options: DeviceOptions) -> None:
-        if options.backend not in _BACKENDS:
-            raise ArgumentError(f"there is no backend {options.backend!r}; there are {[*filter(None, _BACKENDS)]}")
+        backend = choose(_BACKENDS, options.backend, "`backend`")
         if options.index is not None and (options.backend or options.low_power):
             raise ArgumentError("`backend` and `low_power` choose a device, so they do not go with an index")
         if options.memory_budget == 0:
             raise ArgumentError("`memory_budget` is 0; pass None for no budget")
         config = ffi.new("GPUComputingConfig *")
-        config.backend = _BACKENDS[options.backend]
+        config.backend = backend
         config.power = lib.LowPower if options.low_power else lib.HighPerformance
         config.speed = lib.lowest_speed if options.baseline else lib.default_speed
         config.memory = lib.prefer_memory if options.save_memory else lib.prefer_performance
@@ -156,32 +164,47 @@ class Device(Resource):
                 raise ArgumentError(f"cannot set the limit {name} to {value!r}: {error}") from None
         self._options = options
         follow_log_level()
-        check(lib.emc_device_create(desc, self._own("device")))
+        handle = self._own("device")
+        self._find_owner = weakref.ref(self._owner)
+        check(lib.emc_device_create(desc, handle))
+
+    def _if_open(self) -> "Device":
+        if self._closed:
+            raise HandleError("the Device is closed")
+        return self
 
     @property
     def info(self) -> DeviceInfo:
         """Its name, features and limits, as it was opened."""
         index = self._options.index if self._options else None
-        return _read_info(index, describe("emc_device_info", lib.emc_device_get_info, self._handle))
+        return _read_info(index, describe("emc_device_info", lib.emc_device_get_info, self._if_open()._handle))
 
     def memory_use(self) -> MemoryUse:
         """The memory that it holds now."""
         memory = ffi.new("emc_memory_use *")
-        check(lib.emc_device_get_memory_use(self._handle, memory))
+        check(lib.emc_device_get_memory_use(self._if_open()._handle, memory))
         return _read_record(MemoryUse, memory)
 
     def wait(self) -> None:
         """Waits for all work so far, and raises any failure of it that has not been raised yet."""
-        wait_for_all(self._handle)
+        wait_for_all(self._if_open()._handle)
 
     def event(self, *, timed: bool = False) -> Event:
         """An event that finishes when all work so far has. A `timed` one reads the device's clock, for `since`."""
-        return Event(self, None, lib.emc_event_create_timed if timed else lib.emc_event_create, self._handle)
+        create = lib.emc_event_create_timed if timed else lib.emc_event_create
+        return Event(self._if_open(), None, create, self._handle)
 
     def close(self) -> None:
         """Gives up the device, which closes once its kernels and buffers are gone. A shared one stays open."""
         if not self._is_shared:
-            super().close()
+            self._closed, self._owner = True, None
+
+    # It stands for hardware. A copy of an object that holds it, and its kernels, must stay on one device.
+    def __copy__(self) -> "Device":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Device":
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return shared_device, (self._options,)
@@ -194,6 +217,7 @@ DeviceLike: TypeAlias = Device | DeviceInfo | int | None
 
 _default = Device.__new__(Device)
 _default._handle, _default._options, _default._is_shared = (ffi.new("emc_device *")[0], None, True)
+_default._find_owner = lambda: None
 _shared: dict[DeviceOptions | None, Device] = {None: _default}
 _opening = threading.RLock()
 
@@ -223,10 +247,11 @@ def get_device(which: DeviceLike = None) -> Device:
     follow_log_level()
     if which is None:
         return _default
-    return which if isinstance(which, Device) else shared_device(DeviceOptions(_index(which)))
+    return which._if_open() if isinstance(which, Device) else shared_device(DeviceOptions(_index(which)))
 
 
 def trim() -> None:
     """Gives back the memory and compiled kernels that every device keeps for reuse."""
     _recycled.spares.clear()
+    find_recipe.cache_clear()
     check(lib.emc_trim())

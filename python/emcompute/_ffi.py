@@ -52,6 +52,13 @@ def unsigned(value: Any, what: str, bits: int = 64) -> int:
     return number
 
 
+def choose(choices: dict[Any, Any], given: object, what: str) -> Any:
+    """The value of an option that is given by its name."""
+    if not isinstance(given, str | None) or given not in choices:
+        raise ArgumentError(f"{what} is {given!r}, and must be one of {', '.join(map(repr, choices))}")
+    return choices[given]
+
+
 def keep_past_exit(value: object) -> None:
     """Stops the interpreter's shutdown from freeing something that the library's threads may still use."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))

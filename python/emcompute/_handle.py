@@ -1,5 +1,6 @@
 """Ownership of C handles."""
 
+from functools import cache
 from typing import Any, NoReturn, TypeVar
 
 from ._errors import ArgumentError
@@ -8,12 +9,19 @@ from ._ffi import CData, ffi, lib
 _Self = TypeVar("_Self", bound="Resource")
 
 
+@cache
+def _c_class(kind: str) -> tuple[CData, CData]:
+    return ffi.typeof(f"emc_{kind} *"), getattr(lib, f"emc_{kind}_destroy")
+
+
 class Resource:
     """Owns a C object, which is given back by `close()`, at the end of a `with` block or on collection."""
 
     _handle: CData
     _owner: CData
     _closed = False
+    # Keeps its device's handle valid, since a kernel, a buffer or an array may need that after the Device is closed.
+    _device_owner: CData = None
 
     def _own(self, kind: str) -> CData:
         """Takes charge of a zero handle of type `emc_<kind>`, and gives the pointer that `_create` is to fill.
@@ -21,9 +29,10 @@ class Resource:
         Owning comes first, so that no exception can fall between the two. The destructor is the C function itself,
         as Python drops a KeyboardInterrupt that arrives in `__del__`.
         """
-        pointer = ffi.new(f"emc_{kind} *")
-        self._handle = pointer[0]
-        self._owner = ffi.gc(self._handle, getattr(lib, f"emc_{kind}_destroy"))
+        pointer_type, destroy = _c_class(kind)
+        pointer = ffi.new(pointer_type)
+        self._handle = handle = pointer[0]
+        self._owner = ffi.gc(handle, destroy)
         return pointer
 
     @property
@@ -35,6 +44,7 @@ class Resource:
         """Gives the object back now. Work that is under way still completes."""
         self._closed = True
         ffi.release(self._owner)
+        self._device_owner = None
 
     def __enter__(self: _Self) -> _Self:
         return self

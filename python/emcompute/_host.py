@@ -1,8 +1,10 @@
 """Views the caller's objects as NumPy arrays, and gives C their memory."""
 
+import math
 import mmap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -17,7 +19,9 @@ ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
 # DLPack's device types for ordinary and for page-locked host memory.
 _DLPACK_HOST = (1, 3, 11)
-_BYTES = ffi.typeof("char[]")
+
+# The bytes of a C-ordered array. They stay alive, and in place, as long as the result does.
+pointer: Callable[[HostArray | bytes], CData] = partial(ffi.from_buffer, ffi.typeof("char[]"))
 
 
 def is_untyped(value: object) -> bool:
@@ -31,7 +35,24 @@ def _convert(value: Any) -> HostArray:
     # These come before DLPack, whose older versions cannot say that memory is writable.
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
         return np.asarray(value)
-    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(memoryview(value))
+    if hasattr(value, "__dlpack__"):
+        return np.from_dlpack(value)
+    try:
+        view = memoryview(value)
+    except TypeError:
+        raise TypeError("it is no NumPy array, tensor or object with the buffer protocol") from None
+    return np.asarray(view)
+
+
+def _overlaps_itself(array: HostArray) -> bool:
+    """Whether some axes have more elements than places to put them, as after broadcasting or in sliding windows."""
+    count, reach, unit = 1, 0, 0
+    for step, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1:
+            count, reach, unit = count * size, reach + step * (size - 1), math.gcd(unit, step)
+            if not unit or count > reach // unit + 1:
+                return True
+    return False
 
 
 def as_array(value: Any, what: str, *, writable: bool = False) -> HostArray:
@@ -51,11 +72,7 @@ def as_array(value: Any, what: str, *, writable: bool = False) -> HostArray:
         raise LayoutError(f"{what} holds Python objects, not numbers")
     if writable and not array.flags.writeable:
         raise ArgumentError(f"results go to {what}, but it is read-only; pass a writable array")
-    if (
-        writable
-        and array.size
-        and any(size > 1 and not step for size, step in zip(array.shape, array.strides, strict=True))
-    ):
+    if writable and not array.flags.forc and _overlaps_itself(array):
         raise ArgumentError(f"results go to {what}, but its elements share memory; pass a copy")
     return array
 
@@ -107,18 +124,16 @@ def converted(value: object, dtype: DTypeLike | None, what: str) -> HostArray:
         elif wanted is not None and wanted.names:
             array = np.array(value, _unconverted(wanted))
         else:
-            array = as_array(np.array(value), what)
+            array = np.array(value)
+            is_for_integers = wanted is not None and wanted.kind in "iu"
+            # NumPy makes floats of integers that no one type of its own choice holds, which rounds them.
+            array = np.array(value, object) if is_for_integers and array.dtype.kind == "f" else as_array(array, what)
         return array if wanted is None else _convert_elements(array, wanted, what)
 
 
 def contiguous(array: HostArray) -> HostArray:
     """The array itself if it is in C order, or else a copy that is."""
     return array if array.flags.c_contiguous else array.copy(order="C")
-
-
-def pointer(array: HostArray | bytes) -> CData:
-    """The bytes of a C-ordered array. They stay alive, and in place, as long as the result does."""
-    return ffi.from_buffer(_BYTES, array)
 
 
 def as_layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[Shape, DType]:

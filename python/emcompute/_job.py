@@ -1,6 +1,6 @@
 """Batched jobs over several devices, with a CPU fallback."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, ValuesView
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
@@ -8,13 +8,11 @@ import numpy as np
 
 from ._device import Device, DeviceLike, get_device
 from ._errors import ArgumentError, Error, OutOfRangeError
-from ._ffi import CData, c_string, descriptor, ffi, lib, unsigned
+from ._ffi import CData, c_string, choose, descriptor, ffi, lib, unsigned
 from ._host import HostArray
-from ._job_callbacks import Callbacks, Cpu, Decode, Encode, Output, Progress
+from ._job_callbacks import Callbacks, Cpu, Decode, Encode, Progress
 from ._job_report import BatchReport, JobReport, read_report
 from ._status import check
-
-__all__ = ["BatchReport", "JobReport", "Output", "run_job"]
 
 _MODES = {
     "auto": lib.EMC_JOB_MODE_AUTO,
@@ -25,8 +23,10 @@ _MODES = {
 
 
 def _as_sizes(item_sizes: Any) -> HostArray:
+    # NumPy would take these for one object each.
+    is_lazy = isinstance(item_sizes, (Iterator, ValuesView))
     try:
-        sizes = np.asarray(list(item_sizes) if isinstance(item_sizes, Iterator) else item_sizes)
+        sizes = np.asarray(list(item_sizes) if is_lazy else item_sizes)
     except ValueError as error:
         raise ArgumentError(f"`item_sizes` must hold one integer for each item: {error}") from None
     if sizes.ndim != 1 or (sizes.size and sizes.dtype.kind not in "iu"):
@@ -105,8 +105,7 @@ def run_job(
     on. `progress` is True for a tqdm bar, or takes each `BatchReport` and returns True to cancel. An exception that
     ends the job, a callback's too, has a `job_report` whose `left` can be passed as `span` to go on.
     """
-    if not isinstance(mode, str) or mode not in _MODES:
-        raise ArgumentError(f"there is no mode {mode!r}; there are {list(_MODES)}")
+    c_mode = choose(_MODES, mode, "`mode`")
     optional = {"cpu": cpu, "progress": None if isinstance(progress, bool) else progress}
     for name, callback in {"encode": encode, "decode": decode, **optional}.items():
         if not callable(callback) and not (callback is None and name in optional):
@@ -118,7 +117,7 @@ def run_job(
     fields = {
         **_size_fields(sizes),
         "label": c_string(label, "`label`"),
-        "mode": _MODES[mode],
+        "mode": c_mode,
         "budget": _bytes(budget, "budget"),
         "devices": ffi.new("emc_device[]", [device._handle for device in team]),
         "device_count": len(team),

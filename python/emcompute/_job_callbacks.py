@@ -8,14 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._arguments import AUTO, OUTPUT, Argument, Fields, OutputOnly, Outputs
+from ._arguments import OUTPUT, Argument, OutputOnly, Outputs, only_role
 from ._dtypes import DType, Shape
 from ._errors import ArgumentError, NoDeviceError, OutOfMemoryError
 from ._ffi import CData, ffi, from_c_string, lib, unsigned
 from ._host import HostArray, ShapeLike, as_layout
 from ._job_report import BatchReport, read_batch, read_span
 from ._kernel import BoundKernel
-from ._launch import Launch
+from ._launch import prepare
 from ._reflection import Parameter
 from ._status import check
 
@@ -39,19 +39,18 @@ class Output(Argument):
     shape: ShapeLike
     dtype: DTypeLike | None = None
 
-    def _lower(self, parameter: Parameter, outputs: Outputs, role: int, raw: bool) -> Fields:
-        if role != AUTO:
-            raise ArgumentError(f"`{parameter.name}` is given two roles")
+    def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
+        arg.role = only_role(parameter, role, OUTPUT)
         type = parameter.type
         own = type.element_dtype if type.kind == "array" else type.dtype()
         shape, dtype = as_layout(self.shape, own if self.dtype is None else self.dtype)
         if not raw and not parameter.fits(dtype, shape):
             raise parameter.refusal(dtype, shape)
-        size = unsigned(math.prod(shape) * dtype.itemsize, f"the size of `{parameter.name}`", 63)
+        arg.size = unsigned(math.prod(shape) * dtype.itemsize, f"the size of `{parameter.name}`", 63)
         # It takes no memory, and says what the result will look like.
         pattern = np.broadcast_to(np.zeros((), dtype), shape)
         outputs.append((parameter.name, pattern, pattern))
-        return {"size": size, "role": OUTPUT}
+        return None
 
 
 class Callbacks:
@@ -91,7 +90,7 @@ class Callbacks:
                 raise ArgumentError(f"`encode` must return kernel.bind(...), not {type(bound).__name__}")
             if any(isinstance(value, OutputOnly) for value in bound.arguments.values()):
                 raise ArgumentError("a job gives its results to `decode`; use emcompute.Output in place of OutputOnly")
-            launch = Launch(bound.kernel._parameters, bound.grid, bound.arguments)
+            launch = prepare(bound.kernel._parameters, bound.grid, bound.arguments)
             self._layouts[span.start] = {name: (array.shape, array.dtype) for name, array, _ in launch.outputs}
             check(lib.emc_batch_launch_kernel(batch, bound.kernel._handle, launch.desc))
         except (OutOfMemoryError, NoDeviceError) as error:

@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._device import DeviceLike, DeviceOptions, get_device, shared_device
+from ._device import Device, DeviceLike, DeviceOptions, get_device, shared_device
 from ._dtypes import DType
-from ._errors import ArgumentError, ShaderError
+from ._errors import ArgumentError, HandleError, ShaderError
 from ._event import Event
 from ._ffi import c_string, descriptor, ffi, from_c_string, lib, unsigned
 from ._handle import Resource
-from ._launch import Grid, Launch, Parameters
-from ._reflection import Binding, Parameter, read_bindings
+from ._launch import Grid, Launch, prepare
+from ._reflection import Binding, Parameter, Parameters, read_bindings
 from ._status import check, describe
 
 _launch = lib.emc_kernel_launch
-_COMPILED_ATTRIBUTES = {"_handle", "_owner", "_parameters", "bindings", "device", "workgroup_size"}
+_COMPILED_ATTRIBUTES = {"_handle", "_idle", "_parameters", "bindings", "device", "workgroup_size"}
+# How many lists of argument names a kernel keeps the C structs for.
+_MOST_IDLE = 16
 
 
 def _constant(name: object, value: Any) -> float:
@@ -54,44 +56,59 @@ class Kernel(Resource):
         path = Path(source) if isinstance(source, os.PathLike) else None
         # Bytes that are not UTF-8 do no harm in a comment, and the compiler points at them anywhere else.
         text = path.read_text(encoding="utf-8-sig", errors="replace") if path else source
-        c_source = c_string(text, str(path or "the source"))
-        c_entry = ffi.NULL if entry is None else c_string(entry, "`entry`")
+        # Refused here, where the file has a name.
+        c_string(text, str(path or "the source"))
         self.source = str(text)
         self.constants = MappingProxyType({str(key): _constant(key, value) for key, value in (constants or {}).items()})
         self.checked = bool(checked)
-        self.device = get_device(device)
-        self._device_options = self.device._options
+        try:
+            self._compile(entry, get_device(device))
+        except ShaderError as error:
+            raise ShaderError(f"{path}: {error}" if path else str(error)) from None
 
+    def _compile(self, entry: str | None, device: Device) -> None:
+        self.device, self._device_owner, self._device_options = device, device._find_owner(), device._options
+        c_source = c_string(self.source, "the source")
+        c_entry = ffi.NULL if entry is None else c_string(entry, "`entry`")
         pairs = [(c_string(name, "a constant's name"), value) for name, value in self.constants.items()]
         c_constants = ffi.new("emc_constant[]", pairs)
         desc = descriptor(
             "emc_kernel_desc", source=c_source, entry_point=c_entry, constants=c_constants, constant_count=len(pairs)
         )
         desc.checked = self.checked
-        try:
-            check(lib.emc_kernel_create(self.device._handle, desc, self._own("kernel")))
-        except ShaderError as error:
-            raise ShaderError(f"{path}: {error}" if path else str(error)) from None
+        check(lib.emc_kernel_create(device._handle, desc, self._own("kernel")))
 
         info = describe("emc_kernel_info", lib.emc_kernel_get_info, self._handle)
         self.entry = from_c_string(info.entry_point)
         self.workgroup_size: tuple[int, int, int] = tuple(info.workgroup_size)
         self.bindings: Mapping[str, Binding] = MappingProxyType(read_bindings(self._handle, info.binding_count))
-        self._parameters = Parameters({name: Parameter(found, self.device) for name, found in self.bindings.items()})
+        self._parameters = Parameters({name: Parameter(found, device) for name, found in self.bindings.items()})
+        self._idle: dict[tuple[str, ...], Launch] = {}
 
     def __call__(self, grid: Grid, /, **arguments: object) -> None:
         """Runs the kernel over `grid`, with an argument for each binding, and leaves the results in them.
 
         With buffers and small read-only values alone, it returns before the work is done.
         """
-        launch = Launch(self._parameters, grid, arguments)
-        check(_launch(self._handle, launch.desc))
-        if launch.stand_ins:
-            launch.finish()
+        idle, names = self._idle, tuple(arguments)
+        # Taken out, so that no other thread fills it meanwhile.
+        launch = idle.pop(names, None)
+        if launch is None:
+            launch = Launch(self._parameters, names)
+            if len(idle) >= _MOST_IDLE:
+                idle.clear()
+        try:
+            launch.fill(grid, arguments)
+            check(_launch(self._handle, launch.desc))
+            if launch.has_stand_ins:
+                launch.finish()
+        finally:
+            launch.clear()
+            idle[names] = launch
 
     def launch_async(self, grid: Grid, /, **arguments: object) -> Event:
         """Like a call, but returns at once. Until the event finishes, change no argument and read no result."""
-        launch = Launch(self._parameters, grid, arguments)
+        launch = prepare(self._parameters, grid, arguments)
         for name, target, given in launch.outputs:
             if not isinstance(given, np.ndarray):
                 raise ArgumentError(f"launch_async stores to the texture `{name}` only if it is an emcompute.Array")
@@ -118,20 +135,37 @@ class Kernel(Resource):
             type = type.members[-1].type
         return type.element_dtype if type.kind == "array" else type.dtype()
 
+    def close(self) -> None:
+        """Frees it once the work that uses it is done."""
+        if "_owner" in vars(self):
+            super().close()
+        self._closed = True
+
+    def _recipe(self) -> tuple[Any, ...]:
+        return self.source, self.entry, dict(self.constants), self.checked, self._device_options
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.source, self.entry, dict(self.constants), self.checked, self._device_options)
+        return _unpickle, self._recipe()
+
+    def _compiled_for(self, device: Device) -> "Kernel":
+        kernel = _unpickle(*self._recipe())
+        kernel._compile(self.entry, device)
+        return kernel
+
+    def __copy__(self) -> "Kernel":
+        # One that has not been compiled here may be in a process with no GPU.
+        return self._compiled_for(self.device) if "_owner" in vars(self) else _unpickle(*self._recipe())
 
     def __deepcopy__(self, memo: object) -> "Kernel":
-        return self._compiled_for(self.device)
-
-    def _compiled_for(self, device: DeviceLike) -> "Kernel":
-        return Kernel(self.source, self.entry, self.constants, device, checked=self.checked)
+        return self.__copy__()
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
             if name not in _COMPILED_ATTRIBUTES:
                 raise AttributeError(f"'Kernel' object has no attribute {name!r}")
+            if self._closed:
+                raise HandleError("the Kernel is closed")
             compiled = self._compiled_for(shared_device(self._device_options))
             # Of threads that get here together, all take the first one's.
             vars(self).update(vars(vars(self).setdefault("_compiled", compiled)))

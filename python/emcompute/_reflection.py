@@ -5,11 +5,11 @@ from functools import cached_property
 
 from ._device import Device
 from ._dtypes import SCALAR_DTYPES, DType, Member, Shape, Type, fits
-from ._errors import LayoutError
+from ._errors import ArgumentError, LayoutError
 from ._ffi import CData, c_string, enum_name, from_c_string, lib
 from ._status import describe
 from ._texture_types import TextureType, read_texture_type
-from ._values import MISFITS, Packer, explain, packer
+from ._values import Packer, packer
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,15 +72,16 @@ class Parameter:
         return advice
 
     @cached_property
-    def _packer(self) -> Packer:
+    def packer(self) -> Packer:
         return packer(self.type)
 
-    def pack(self, value: object) -> bytes:
-        """The bytes for a Python value."""
-        try:
-            return self._packer(value)
-        except MISFITS as error:
-            raise explain(self.name, self.type, value, error) from None
+
+class Parameters(dict[str, Parameter]):
+    """A kernel's parameters by name."""
+
+    def __missing__(self, name: str) -> Parameter:
+        declared = ", ".join(f"`{known}`" for known in self) or "none"
+        raise ArgumentError(f"the WGSL declares no binding `{name}`; it declares {declared}")
 
 
 def _repeat(name: str, kind: str, element: Type, count: int, stride: int) -> Type:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from ._arguments import LOWER_BY_KIND, Argument, Fields, Outputs
+from ._arguments import LOWER_BY_KIND, Argument, Outputs
 from ._errors import ArgumentError
-from ._ffi import CData, ffi, lib
+from ._ffi import CData, choose, ffi, lib
 from ._reflection import Parameter
 
 Address: TypeAlias = Literal["clamp", "repeat", "mirror"]
@@ -22,12 +22,6 @@ _COMPARISONS = {
     "==": lib.EMC_COMPARE_EQUAL,
     "!=": lib.EMC_COMPARE_NOT_EQUAL,
 }
-
-
-def choose(choices: dict[Any, Any], given: object, what: str) -> Any:
-    if not isinstance(given, str | None) or given not in choices:
-        raise ArgumentError(f"{what} is {given!r}, and must be one of {', '.join(map(repr, choices))}")
-    return choices[given]
 
 
 @dataclass(frozen=True)
@@ -59,11 +53,12 @@ class Sampler(Argument):
     def __reduce__(self) -> tuple[Any, ...]:
         return Sampler, (self.filter, self.address, self.compare)
 
-    def _lower(self, parameter: Parameter, outputs: Outputs, role: int, raw: bool) -> Fields:
-        return {"sampler": self._raw, "role": role}
+    def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
+        arg.sampler, arg.role = self._raw, role
+        return self
 
 
-def _refuse(value: object, parameter: Parameter, outputs: Outputs, role: int) -> Fields:
+def _refuse(value: object, parameter: Parameter, arg: CData, outputs: Outputs, role: int) -> object:
     raise ArgumentError(f"`{parameter.name}` takes an emcompute.Sampler, not {type(value).__name__}")
 
 

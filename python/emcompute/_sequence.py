@@ -2,17 +2,32 @@
 
 import threading
 from numbers import Integral
+from typing import TypeAlias
 
 from ._arguments import lower
 from ._buffer import Buffer
 from ._device import DeviceLike, get_device
-from ._errors import ArgumentError, OutOfRangeError
-from ._ffi import ffi, lib, unsigned
+from ._errors import ArgumentError, LayoutError, OutOfRangeError
+from ._ffi import CData, ffi, lib, unsigned
 from ._handle import Resource
 from ._kernel import Kernel
-from ._launch import Grid, Launch
+from ._launch import Grid, prepare
 from ._reflection import Parameter
 from ._status import check
+
+# The bindings of one step that were given host values, each with the value's size.
+_Values: TypeAlias = dict[str, tuple[Parameter, int]]
+
+
+def _replacement(value: object, parameter: Parameter, size: int) -> tuple[CData, object]:
+    """An `emc_arg *` that the library will take in place of a value of `size` bytes, and the memory it points to."""
+    arg = ffi.new("emc_arg *", {"name": parameter.c_name})
+    memory = lower(value, parameter, arg, [])
+    if not arg.const_data:
+        raise ArgumentError(f"the new value of `{parameter.name}` must be in host memory")
+    if arg.size != size:
+        raise LayoutError(f"`{parameter.name}` was recorded with {size} bytes, and its new value has {arg.size}")
+    return arg, memory
 
 
 class Sequence(Resource):
@@ -20,15 +35,14 @@ class Sequence(Resource):
 
     def __init__(self, device: DeviceLike = None) -> None:
         self.device = get_device(device)
-        # For each step, the bindings that were given host values.
-        self._steps: list[dict[str, Parameter]] = []
+        self._steps: list[_Values] = []
         self._adding = threading.Lock()
         check(lib.emc_sequence_create(self.device._handle, self._own("sequence")))
 
-    def _add(self, values: dict[str, Parameter], function: str, *arguments: object) -> int:
+    def _add(self, values: _Values, function: CData, *arguments: object) -> int:
         with self._adding:
             step = len(self._steps)
-            status = getattr(lib, function)(self._handle, *arguments)
+            status = function(self._handle, *arguments)
             if not status:
                 self._steps.append(values)
         check(status)
@@ -38,20 +52,23 @@ class Sequence(Resource):
         """Checks a launch, adds it and returns its step. Host values are copied now, and may be 4 KiB each."""
         if not isinstance(kernel, Kernel):
             raise ArgumentError(f"a step takes a Kernel, not {type(kernel).__name__}")
-        launch = Launch(kernel._parameters, grid, arguments)
+        launch = prepare(kernel._parameters, grid, arguments)
         for name, _, _ in launch.outputs:
             raise ArgumentError(
                 f"a sequence cannot store results in host memory; pass a buffer or an Array for `{name}`"
             )
-        given = (name for name, fields in zip(arguments, launch.fields, strict=True) if "const_data" in fields)
-        values = {name: kernel._parameters[name] for name in given if kernel.bindings[name].used}
-        return self._add(values, "emc_sequence_add_launch", kernel._handle, launch.desc)
+        values = {
+            name: (parameter, arg.size)
+            for name, (parameter, arg) in launch.args.items()
+            if arg.const_data and parameter.binding.used
+        }
+        return self._add(values, lib.emc_sequence_add_launch, kernel._handle, launch.desc)
 
     def add_copy(self, target: Buffer, source: Buffer) -> int:
         """Adds `target[...] = source`, and returns its step."""
         if not (isinstance(target, Buffer) and isinstance(source, Buffer)):
             raise ArgumentError("a sequence copies only from a Buffer to a Buffer")
-        return self._add({}, "emc_sequence_add_copy", *target._copy_arguments(source))
+        return self._add({}, lib.emc_sequence_add_copy, *target._copy_arguments(source))
 
     def set(self, step: int | None = None, /, **values: object) -> None:
         """Replaces host values for later runs: at `step`, or in every launch that was given one of that name."""
@@ -60,16 +77,17 @@ class Sequence(Resource):
             if not isinstance(step, Integral) or not -len(self) <= step < len(self):
                 raise OutOfRangeError(f"there is no step {step!r}; the sequence has {len(self)}")
             steps = range(steps[step], steps[step] + 1)
+        # All are checked before any is set, so that a refusal changes nothing.
         changes = []
         for name, value in values.items():
             targets = [(at, self._steps[at][name]) for at in steps if name in self._steps[at]]
             if not targets:
                 raise ArgumentError(f"no launch there was given a host value for `{name}`")
             # The same name may have another type in another kernel.
-            lowered = {parameter: lower(value, parameter, []) for parameter in {parameter for _, parameter in targets}}
-            changes += [(at, {"name": parameter.c_name, **lowered[parameter]}) for at, parameter in targets]
-        for at, fields in changes:
-            check(lib.emc_sequence_set_parameter(self._handle, at, ffi.new("emc_arg *", fields)))
+            args = {recorded: _replacement(value, *recorded) for recorded in {recorded for _, recorded in targets}}
+            changes += [(at, args[recorded]) for at, recorded in targets]
+        for at, (arg, _memory) in changes:
+            check(lib.emc_sequence_set_parameter(self._handle, at, arg))
 
     def run(self, times: int = 1) -> None:
         """Runs the steps in order, `times` over. Like a launch on buffers, it returns before the work is done."""

@@ -28,14 +28,19 @@ def check(status: int) -> None:
     """Raises the failure of the call that has just returned, or the KeyboardInterrupt that came during it."""
     if not (status or messages or printed or caught):
         return
-    error = _EXCEPTIONS[status](from_c_string(lib.emc_last_error())) if status else None
+    message = from_c_string(lib.emc_last_error())
     interrupt = take_caught()
     deliver_messages()
+    # An exception in a variable would form a cycle with this frame, and keep the caller's arrays and buffers alive.
     if interrupt is not None:
         # A partial write stays visible, as the cause.
-        raise interrupt from (None if status == lib.EMC_STATUS_INTERRUPTED else error)
-    if error is not None:
-        raise error
+        cause = None if status in (lib.EMC_STATUS_OK, lib.EMC_STATUS_INTERRUPTED) else _EXCEPTIONS[status](message)
+        try:
+            raise interrupt from cause
+        finally:
+            del interrupt
+    if status:
+        raise _EXCEPTIONS[status](message)
 
 
 def describe(name: str, function: Callable[..., int], *arguments: object) -> CData:

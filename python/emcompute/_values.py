@@ -1,6 +1,7 @@
 """Packs Python numbers, tuples and dicts with WGSL's padding."""
 
 import dataclasses
+import operator
 import reprlib
 import struct
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._dtypes import Type, fits
+from ._dtypes import DType, Type, fits
 from ._errors import LayoutError
 
 Packer: TypeAlias = Callable[[Any], bytes]
@@ -23,7 +24,7 @@ class _Misfit(Exception):
         self.reason, self.path = reason, path
 
 
-# What a packer may raise. Those of numbers are `struct`'s own functions, for speed.
+# What a packer may raise.
 MISFITS = (_Misfit, struct.error, OverflowError, TypeError)
 
 
@@ -42,12 +43,23 @@ def explain(name: str, type: Type, value: object, error: Exception) -> LayoutErr
 def packer(type: Type, padding: int = 0) -> Packer:
     """A function from a Python value to the bytes of a `type`, followed by `padding` zeros."""
     if type.scalar is not None:
-        return struct.Struct(f"={_CODES[type.scalar.str[1:]]}{padding}x").pack
+        return number_packer(type.scalar, padding)
     if type.element:
         return _list_packer(type, type.element, padding)
     if type.members:
         return _struct_packer(type, padding)
     raise LayoutError(f"{type.name} cannot be made from a Python value")
+
+
+def _code(dtype: DType) -> str:
+    return _CODES[dtype.str[1:]]
+
+
+def number_packer(dtype: DType, padding: int = 0) -> Packer:
+    """The same for one number."""
+    pack = struct.Struct(f"={_code(dtype)}{padding}x").pack
+    numpy_bool = np.bool_
+    return lambda value: pack(bool(value) if value.__class__ is numpy_bool else value)
 
 
 def _is_list(value: Any) -> bool:
@@ -61,8 +73,14 @@ def _is_list(value: Any) -> bool:
 def _list_packer(type: Type, element: Type, padding: int) -> Packer:
     pack_element = packer(element, type.stride - element.size)
     zeros = bytes(padding)
+    code = element.scalar is not None and element.size == type.stride and _code(element.scalar)
 
     def pack(value: Any) -> bytes:
+        if code and value.__class__ in (tuple, list):
+            try:
+                return struct.pack(f"={type.count or len(value)}{code}", *value) + zeros
+            except MISFITS:
+                pass  # One by one, they either fit or show which does not.
         if not _is_list(value) or (type.count and len(value) != type.count):
             parts = f"{type.count or 'any number of'} {'columns' if type.kind == 'matrix' else 'values'}"
             raise _Misfit(f"is {type.name}, which takes a sequence of {parts}, not {reprlib.repr(value)}")
@@ -102,13 +120,16 @@ def _struct_packer(type: Type, padding: int) -> Packer:
         (member.name, member.type, packer(member.type, end - member.offset - member.type.size))
         for member, end in zip(type.members, ends, strict=True)
     ]
-    names = {member.name for member in type.members}
+    order = [member.name for member in type.members]
+    names = set(order)
 
     def pack(value: Any) -> bytes:
-        if value.__class__ is not dict:
+        if value.__class__ is tuple and len(value) == len(order):
+            value = dict(zip(order, value, strict=False))
+        elif value.__class__ is not dict:
             value = _as_mapping(type, value)
         if value.keys() != names:
-            problems = [f"`{name}` is missing" for name, _, _ in parts if name not in value]
+            problems = [f"`{name}` is missing" for name in order if name not in value]
             problems += [f"it has no member `{name}`" for name in value if name not in names]
             raise _Misfit(f"is {type.name}: {', '.join(problems)}")
         packed = b""
@@ -118,5 +139,27 @@ def _struct_packer(type: Type, padding: int) -> Packer:
             except MISFITS as error:
                 raise _within(f".{name}", member, value[name], error) from None
         return packed
+
+    codes = [
+        f"{_code(member.type.scalar)}{end - member.offset - member.type.size}x"
+        for member, end in zip(type.members, ends, strict=True)
+        if member.type.scalar is not None
+    ]
+    return _all_at_once(order, "".join(codes), pack) if len(codes) == len(order) > 1 else pack
+
+
+def _all_at_once(names: list[str], layout: str, one_by_one: Packer) -> Packer:
+    """For a struct of plain numbers, as most parameters are. Whatever this cannot pack is left to `one_by_one`."""
+    pack_all, in_order, count = struct.Struct(f"={layout}").pack, operator.itemgetter(*names), len(names)
+
+    def pack(value: Any) -> bytes:
+        try:
+            if value.__class__ is dict and len(value) == count:
+                return pack_all(*in_order(value))
+            if value.__class__ is tuple:
+                return pack_all(*value)
+        except (KeyError, *MISFITS):
+            pass
+        return one_by_one(value)
 
     return pack

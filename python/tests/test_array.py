@@ -192,3 +192,8 @@ def test_the_example_and_the_manual(run_python, tmp_path):
     manual = (ROOT / "docs/arrays.md").read_text(encoding="utf-8")
     done = run_python("\n".join(block.split("```")[0] for block in manual.split("```python\n")[1:]))
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_single_element_makes_no_array():
+    with pytest.raises(emc.ArgumentError, match="single element"):
+        emc.Array(np.zeros((2, 2), "f4"))[0, 0].copy()

@@ -122,3 +122,16 @@ def test_what_a_sequence_refuses():
     for value in (sequence, emc.get_device().event()):
         with pytest.raises(TypeError, match="pickled"):
             pickle.dumps(value)
+
+
+def test_a_refused_set_changes_no_step():
+    kernel, out = emc.Kernel(AXPY), emc.Buffer.zeros(4)
+    sequence = emc.Sequence()
+    sequence.add(kernel, 4, a=[1] * 4, out=out, params=(1, 0))
+    sequence.add(kernel, 2, a=[1] * 2, out=out, params=(1, 0))
+    with pytest.raises(emc.LayoutError, match="8 bytes"):
+        sequence.set(a=[9] * 4)
+    with pytest.raises(emc.ArgumentError, match="host memory"):
+        sequence.set(0, params=(9, 0), a=out)
+    sequence.run()
+    assert list(out) == [2, 2, 1, 1]

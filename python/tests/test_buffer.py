@@ -165,3 +165,17 @@ def test_registered_memory(device):
     assert (x == 4).all()
     with pytest.raises(emc.ArgumentError, match="contiguous"):
         emc.register(x[::2])
+
+
+def test_large_python_integers_stay_exact():
+    for values, dtype in [([2**63 + 1, 1], "u8"), ([2**64 - 1, 0], "u8"), ([2**53 + 1, 1.0], "i8")]:
+        assert emc.Buffer(values, dtype).numpy().tolist() == values
+    for values in ([2**63 + 1, -1], [1, 0.5], [1, float("nan")]):
+        with pytest.raises(emc.LayoutError):
+            emc.Buffer(values, "u8")
+
+
+def test_in_looks_at_every_element():
+    x = np.arange(6, dtype="f4").reshape(2, 3)
+    for resident in (emc.Buffer(x), emc.Array(x)):
+        assert 4 in resident and 7 not in resident

@@ -1,6 +1,8 @@
 """What the Python layer adds to chains: types of arguments, shapes and outputs."""
 
 import gc
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -97,6 +99,26 @@ def test_a_chain_runs_where_its_buffers_are_and_keeps_them(device):
         emc.chain(squares).sum()
 
 
+def test_chains_with_the_same_text_keep_their_own_data_and_types(device):
+    def run(seed):
+        x = np.arange(seed + 1, dtype=["f4", "i4", "u4"][seed % 3])
+        y = emc.Buffer(x, device=device) if seed % 2 else x
+        chain = emc.chain(x, y=y, a=seed, device=device).map("a * x + y")
+        return chain.dtype == x.dtype and all(chain.sum() == (seed + 1) * x.sum() for _ in range(5))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(run, range(24)))
+
+
+def test_a_sort_gives_both_buffers_after_a_filter(device):
+    keys, order = emc.chain(-X, device=device).filter("x < 0.0").sort("i").buffer()
+    assert (list(keys), list(order)) == ([-3, -1], [2, 0])
+
+
+def test_a_python_integer_of_any_size_goes_with_floats():
+    assert emc.chain(X, a=2**70).map("a * x").max() == 3 * 2.0**70
+
+
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
@@ -107,6 +129,11 @@ def test_a_chain_runs_where_its_buffers_are_and_keeps_them(device):
         (lambda: emc.chain(X, v=(1,) * 5).sum(), emc.ArgumentError, "5 components"),
         (lambda: emc.chain(X, x=1.0).sum(), emc.ArgumentError, "taken"),
         (lambda: emc.chain(range(2**32)).sum(), emc.UnsupportedError, "4294967295"),
+        (lambda: emc.chain(range(2**40)).numpy(), emc.UnsupportedError, "4294967295"),
+        (lambda: emc.chain(X, a=1e39), emc.LayoutError, "`a`.*float32"),
+        (lambda: emc.chain(X, a=None), emc.ArgumentError, "`a`.*no NumPy array"),
+        (lambda: pickle.dumps(emc.chain(X)), emc.ArgumentError, "Chain.*pickled"),
+        (lambda: emc.chain(X).sort("x").numpy((np.zeros(6, "f4")[::2],) * 2), emc.ArgumentError, "overlap"),
         (lambda: emc.chain(X).map(abs).sum(), emc.ArgumentError, "must be a str"),
         (lambda: emc.chain(X).map("x").map("x * z").sum(), emc.ShaderError, r"step 2 \(map\):1:5"),
         (lambda: emc.chain(X).map("i32(x)").reduce("a * b", 0.5), emc.LayoutError, "0.5"),

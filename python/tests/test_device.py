@@ -85,3 +85,10 @@ def test_the_log_goes_to_logging(caplog):
     with caplog.at_level("DEBUG", "emcompute"):
         emc.Kernel(STEP + "// not in the cache")
     assert any(record.levelname == "DEBUG" for record in caplog.records)
+
+
+def test_options_of_the_wrong_type():
+    with pytest.raises(emc.ArgumentError, match="`backend`.*'vulkan'"):
+        emc.Device(backend=["vulkan"])
+    with pytest.raises(emc.ArgumentError, match="`limits`"):
+        emc.Device(limits=5)

@@ -244,3 +244,9 @@ def test_the_example_hashes_a_real_file(chosen):
 def test_the_manual(run_python):
     done = run_python("\n".join(python_blocks("docs/jobs.md")))
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_sizes_may_be_the_values_of_a_dict():
+    spans = []
+    emc.run_job({"a": 4, "b": 8}.values(), print, print, spans.append, "cpu_only")
+    assert (spans[0].start, spans[-1].stop) == (0, 2)

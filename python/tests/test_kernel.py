@@ -144,3 +144,30 @@ def test_a_job_can_bind_without_running():
     x = np.zeros(3, "u4")
     bound = emc.Kernel(STEP).bind(3, x=x)
     assert bound.grid == 3 and bound.arguments["x"] is x and not x.any()
+
+
+def test_no_call_is_affected_by_an_earlier_one(device, rng):
+    """A kernel reuses its C structs, so each kind of argument and grid comes after each other kind."""
+    kernel, a = emc.Kernel(AXPY, device=device), np.arange(4, dtype="f4")
+    padded = emc.Buffer(np.r_[a, a + 1, a].astype("f4"), device=device)
+    inputs = [a, a.tobytes(), a.tolist(), emc.InputOnly(a), a.repeat(2)[::2], padded[8:], padded[:4]]
+    grids = [4, (4, 1), emc.Groups(1), emc.Indirect(emc.Buffer([1, 1, 1], "u4", device)), 0, (4, 0)]
+    for _ in range(200):
+        out, grid = np.ones(4, "f4"), rng.integers(len(grids))
+        given = [out, emc.Buffer(out, device=device), emc.OutputOnly(out)][rng.integers(3) if grid < 4 else 0]
+        arguments = [("a", inputs[rng.integers(len(inputs))]), ("out", given), ("params", (2, 0))]
+        if rng.random() < 0.2:
+            with pytest.raises(emc.LayoutError):
+                kernel(grids[grid], **dict(arguments[:2]), params=(2, 0.5))
+        kernel(grids[grid], **dict(arguments[:: rng.choice([1, -1])]))
+        expected = 2 * a * (grid < 4) + (not isinstance(given, emc.OutputOnly))
+        assert np.array_equal(given if isinstance(given, emc.Buffer) else out, expected)
+
+
+def test_results_cannot_go_to_sliding_windows():
+    kernel, x = emc.Kernel(STEP), np.zeros(12, "u4")
+    for base in (x, x[::-2]):
+        with pytest.raises(emc.ArgumentError, match="share memory"):
+            kernel(1, x=np.lib.stride_tricks.sliding_window_view(base, 3, writeable=True))
+    kernel(8, x=np.lib.stride_tricks.sliding_window_view(x, 2, writeable=True)[::3])
+    assert x.tolist() == [1, 1, 0] * 4

@@ -161,3 +161,31 @@ def test_optional_types(device):
         x = np.arange(5, dtype=dtype)
         emc.Kernel(source, device=device)(5, x=x, v=3)
         assert x.tolist() == [3, 4, 5, 6, 7]
+
+
+FLAT = "struct Flat { on: u32, @align(16) scale: f32, shift: i32 }"
+
+
+def test_a_struct_of_plain_numbers():
+    read = reader("Flat", ["v.on", "v.scale", "v.shift"], FLAT)
+    for value in [{"shift": -3, "on": 1, "scale": 2.5}, (1, 2.5, -3), (np.True_, np.float32(2.5), np.int8(-3))]:
+        assert read(value) == [1, 2.5, -3], value
+    for value, cause in [
+        ({"on": 1, "scale": 2.5, "typo": -3}, "`shift` is missing, it has no member `typo`"),
+        ({"on": 1, "scale": 2.5, "shift": -3, "typo": 0}, "no member `typo`"),
+        ({"on": -1, "scale": 2.5, "shift": -3}, "`v.on` is u32"),
+        ((1, 1e39, 0), "`v.scale` is f32"),
+        ((1, 2.5), "on, scale, shift"),
+    ]:
+        with pytest.raises(emc.LayoutError, match=cause):
+            read(value)
+
+
+def test_numpy_values_for_a_single_number():
+    read = reader("u32", ["v"])
+    assert read(np.True_) == read(np.array([1])) == [1]
+    with pytest.raises(emc.LayoutError, match="1j"):
+        reader("f32", ["v"])(np.complex64(1j))
+    # It is refused without being read.
+    with pytest.raises(emc.LayoutError, match="shape"):
+        read(np.broadcast_to(1, 2**40))
