@@ -47,6 +47,10 @@ struct sampler {
 /// bytes from one row to the next, or zero if there are no gaps.
 class region {
 public:
+    region(const region &) = default;
+    /// Not for a temporary: `a.slice(...) = b` would move no elements. That is copy_from().
+    region &operator=(const region &) & = default;
+
     std::uint32_t width() const noexcept { return box_.width; }
     std::uint32_t height() const noexcept { return box_.height; }
     std::uint32_t depth() const noexcept { return box_.depth; }
@@ -135,10 +139,12 @@ private:
     template <class T>
     void check_type() const {
         static_assert(detail::is_element<T>, "an array holds trivially copyable values that are not bool or pointers");
+        using number = detail::number_in<T>;
         // C++17 has no 16-bit float, so integers carry those.
-        const bool is_misfit = std::is_floating_point_v<T> ? info_.channel != EMC_CHANNEL_F32 || sizeof(T) != 4
-                                                           : std::is_integral_v<T> && sizeof(T) > 1 &&
-                                                                 info_.channel == EMC_CHANNEL_F32;
+        const bool is_misfit =
+            info_.channel == EMC_CHANNEL_F32
+                ? std::is_arithmetic_v<number> && sizeof(number) > 1 && !std::is_same_v<number, float>
+                : std::is_floating_point_v<number> && sizeof(number) > 2;
         if (is_misfit && array_.id != detail::no_id) {
             throw error(EMC_STATUS_LAYOUT, "an array of f32 takes `float` data, and no other array does");
         }

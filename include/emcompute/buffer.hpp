@@ -21,6 +21,10 @@ class range {
 public:
     using value_type = T;
 
+    range(const range &) = default;
+    /// Not for a temporary: `a.slice(...) = b` would move no elements. That is copy_from().
+    range &operator=(const range &) & = default;
+
     std::size_t size() const noexcept { return size_; }
     bool empty() const noexcept { return size_ == 0; }
     std::uint64_t size_bytes() const noexcept { return detail::bytes_of<T>(size_); }

@@ -1,8 +1,10 @@
 // Map, filter, reduce, scan and sort from WGSL expressions.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -28,11 +30,7 @@ constexpr emc_scalar chain_type() {
     }
 }
 
-/// C would see only the part of the text before a NUL.
-inline std::string chain_text(std::string text) {
-    if (text.find('\0') != std::string::npos) throw error(EMC_STATUS_INVALID_ARGUMENT, "a chain's text holds a NUL");
-    return text;
-}
+inline std::string chain_text(const std::string &text) { return whole_text(text, "a chain's text"); }
 
 /// Owns the text and the values that an `emc_chain_desc` points to.
 struct chain_parts {
@@ -59,6 +57,10 @@ struct chain_parts {
         number made{chain_type<T>(), static_cast<std::uint32_t>(count), {}};
         std::memcpy(made.bytes.data(), components, count * sizeof(T));
         return made;
+    }
+
+    bool is_filtered() const {
+        return std::any_of(steps.begin(), steps.end(), [](const auto &step) { return step.second; });
     }
 
     void run(emc_chain_output &results, emc_chain_output *keys = nullptr) const {
@@ -100,6 +102,34 @@ emc_chain_output host_output(T *data, std::size_t capacity) {
     output.capacity = capacity;
     return output;
 }
+
+/// Room for a chain's results, which then become a vector.
+template <class T>
+class room {
+public:
+    explicit room(const chain_parts &parts) {
+        const bool is_single = parts.ending == EMC_CHAIN_ENDING_REDUCE;
+        const std::size_t most = is_single ? 1 : parts.source.count;
+        // A vector would write to every page, of which a filter's results may need very few.
+        if (!is_single && parts.is_filtered()) {
+            untouched_.reset(new T[most]);
+        } else {
+            exact_.resize(most);
+        }
+        output = host_output(untouched_ ? untouched_.get() : exact_.data(), most);
+    }
+
+    std::vector<T> take() {
+        if (untouched_) exact_.assign(untouched_.get(), untouched_.get() + output.count);
+        return std::move(exact_);
+    }
+
+    emc_chain_output output;
+
+private:
+    std::vector<T> exact_;
+    std::unique_ptr<T[]> untouched_;
+};
 
 template <class T>
 emc_chain_output buffer_output() {
@@ -152,7 +182,7 @@ chain_input(indices) -> chain_input<std::uint32_t>;
 class operation {
 public:
     operation(emc_chain_operation built_in) : kind_(built_in) {}
-    operation(std::string expression) : expression_(detail::chain_text(std::move(expression))) {}
+    operation(const std::string &expression) : expression_(detail::chain_text(expression)) {}
     operation(const char *expression) : operation(std::string(expression)) {}
 
     static constexpr auto sum = EMC_CHAIN_OPERATION_SUM, min = EMC_CHAIN_OPERATION_MIN, max = EMC_CHAIN_OPERATION_MAX;
@@ -171,6 +201,10 @@ class chain_results {
 public:
     explicit chain_results(detail::chain_parts parts) : parts_(std::move(parts)) {}
 
+    /// A move copies too, since a chain that had lost its steps would still run.
+    chain_results(const chain_results &) = default;
+    chain_results &operator=(const chain_results &) = default;
+
     /// Writes the results to the start of a container that has room for them, and gives their number.
     template <class Host, detail::require<detail::takes<Host, T>> = 0>
     std::size_t write(Host &&host) const {
@@ -180,10 +214,9 @@ public:
     }
 
     std::vector<T> to_vector() const {
-        std::vector<T> host(parts_.ending == EMC_CHAIN_ENDING_REDUCE ? 1 : parts_.source.count);
-        host.resize(write(host));
-        host.shrink_to_fit();
-        return host;
+        detail::room<T> results(parts_);
+        parts_.run(results.output);
+        return results.take();
     }
 
     /// Like a launch, this may return before the device is done.
@@ -204,13 +237,10 @@ public:
     using chain_results<T>::chain_results;
 
     std::pair<std::vector<Key>, std::vector<T>> to_vectors() const {
-        std::pair<std::vector<Key>, std::vector<T>> both(this->parts_.source.count, this->parts_.source.count);
-        auto keys = detail::host_output(both.first.data(), both.first.size());
-        auto values = detail::host_output(both.second.data(), both.second.size());
-        this->parts_.run(values, &keys);
-        both.first.resize(keys.count);
-        both.second.resize(values.count);
-        return both;
+        detail::room<Key> keys(this->parts_);
+        detail::room<T> values(this->parts_);
+        this->parts_.run(values.output, &keys.output);
+        return {keys.take(), values.take()};
     }
 
     std::pair<buffer<Key>, buffer<T>> to_buffers() const {

@@ -24,4 +24,16 @@ inline void check(emc_status status) {
     if (status != EMC_STATUS_OK) throw error(status, emc_last_error());
 }
 
+namespace detail {
+
+/// Refuses text of which C would see only the part before a NUL.
+inline const std::string &whole_text(const std::string &text, const char *what,
+                                     emc_status status = EMC_STATUS_INVALID_ARGUMENT) {
+    if (const std::size_t at = text.find('\0'); at != std::string::npos) {
+        throw error(status, std::string(what) + " has a NUL at byte " + std::to_string(at) + "; it must be UTF-8");
+    }
+    return text;
+}
+
+}  // namespace detail
 }  // namespace emc

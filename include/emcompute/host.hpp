@@ -1,6 +1,7 @@
 // Which C++ values count as host memory.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -60,10 +61,24 @@ inline constexpr bool is_element =
 template <class T>
 inline constexpr std::uint32_t element_size = sizeof(T) == 1 ? 0 : sizeof(T);
 
-/// Zero unless `T` is a number that WGSL has, or a C array of them.
+template <class T>
+struct innermost {
+    using type = T;
+};
+
+/// `T` without the C arrays and `std::array`s round it.
+template <class T>
+using number_in = typename innermost<std::remove_cv_t<std::remove_all_extents_t<T>>>::type;
+
+template <class T, std::size_t Count>
+struct innermost<std::array<T, Count>> {
+    using type = number_in<T>;
+};
+
+/// Zero unless `T` is a number that WGSL has, or an array of them.
 template <class T>
 constexpr emc_scalar scalar_of() noexcept {
-    using number = std::remove_all_extents_t<T>;
+    using number = number_in<T>;
     constexpr bool is_signed = std::is_signed_v<number>;
     if (std::is_floating_point_v<number> && sizeof(number) == 4) return EMC_SCALAR_F32;
     if (std::is_floating_point_v<number> && sizeof(number) == 8) return EMC_SCALAR_F64;

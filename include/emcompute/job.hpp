@@ -31,6 +31,9 @@ public:
     T &operator[](std::size_t index) const noexcept { return this->data()[index]; }
 };
 
+template <class T>
+inline constexpr bool is_view<staged<T>> = true;
+
 /// What a job's `encode` fills in. When it has no room left it throws: let that pass, and the job
 /// tries again with half the items.
 class batch {
@@ -54,9 +57,7 @@ public:
     /// Sets the WGSL, the grid and the other bindings, which are copied now. Each device compiles a source once.
     template <class Args = std::initializer_list<call_arg>>
     void launch(const std::string &source, const grid &size, const Args &args) {
-        if (source.find('\0') != std::string::npos) throw error(EMC_STATUS_SHADER, "the source has a NUL byte");
-        auto desc = detail::sized<emc_kernel_desc>();
-        desc.source = source.c_str();
+        const emc_kernel_desc desc = detail::kernel_desc(source);
         check(emc_batch_launch(handle_, &desc, detail::launch_desc(size, args).get()));
     }
 
@@ -233,7 +234,7 @@ inline void run_job(const job &work, job_report &report) {
     const emc_span span = work.span ? emc_span{work.span->start, work.span->end} : emc_span{};
 
     auto desc = detail::sized<emc_job_desc>();
-    desc.label = work.label.c_str();
+    desc.label = detail::whole_text(work.label, "the label").c_str();
     desc.item_count = work.item_sizes.empty() ? work.item_count : work.item_sizes.size();
     desc.item_sizes = work.item_sizes.empty() ? nullptr : work.item_sizes.data();
     desc.item_size = work.item_size;

@@ -15,11 +15,30 @@ namespace emc {
 /// A value for an `override` constant, by its name or its `@id` in decimal.
 struct constant {
     template <class Number, detail::require<std::is_arithmetic_v<Number>> = 0>
-    constant(std::string of, Number number) : name(std::move(of)), value(static_cast<double>(number)) {}
+    constant(std::string of, Number number) : name(std::move(of)), value(static_cast<double>(number)) {
+        if constexpr (std::is_integral_v<Number> && sizeof(Number) > 4) {
+            // C takes a double, which would round it.
+            constexpr Number exact = Number{1} << 53;
+            if (number > exact || (value < 0 && number < Number{0} - exact)) {
+                throw error(EMC_STATUS_INVALID_ARGUMENT, "the constant `" + name + "` is " + std::to_string(number) +
+                                                             "; integers past 2^53 need a uniform");
+            }
+        }
+    }
 
     std::string name;
     double value;
 };
+
+namespace detail {
+
+inline emc_kernel_desc kernel_desc(const std::string &source) {
+    auto desc = sized<emc_kernel_desc>();
+    desc.source = whole_text(source, "the source", EMC_STATUS_SHADER).c_str();
+    return desc;
+}
+
+}  // namespace detail
 
 /// One entry point of a WGSL module, compiled for a device.
 class kernel {
@@ -108,14 +127,12 @@ public:
 private:
     kernel(const device &on, const std::string &source, const std::vector<constant> &constants,
            const std::string &entry_point, bool is_checked) {
-        if (const std::size_t at = source.find('\0'); at != std::string::npos) {
-            throw error(EMC_STATUS_SHADER, "the source has a NUL at byte " + std::to_string(at) + "; it must be UTF-8");
-        }
         std::vector<emc_constant> values;
-        for (const constant &one : constants) values.push_back({one.name.c_str(), one.value});
-        auto desc = detail::sized<emc_kernel_desc>();
-        desc.source = source.c_str();
-        desc.entry_point = entry_point.empty() ? nullptr : entry_point.c_str();
+        for (const constant &one : constants) {
+            values.push_back({detail::whole_text(one.name, "a constant's name").c_str(), one.value});
+        }
+        emc_kernel_desc desc = detail::kernel_desc(source);
+        desc.entry_point = entry_point.empty() ? nullptr : detail::whole_text(entry_point, "the entry point").c_str();
         desc.constants = values.data();
         desc.constant_count = values.size();
         desc.checked = is_checked;

@@ -54,6 +54,10 @@ static void a_kernel_samples_three_channels_as_four() {
 static void misuse_throws() {
     emc::array floats(EMC_ARRAY_SHAPE_CUBE, {2, 2}, {EMC_CHANNEL_F32});
     THROWS(LAYOUT, "float", floats.fill(1));
+    emc::array pairs(EMC_ARRAY_SHAPE_IMAGE, {2}, {EMC_CHANNEL_F32, 2});
+    THROWS(LAYOUT, "float", pairs.fill(std::array<int, 2>{1, 2}));
+    pairs.fill(std::array<float, 2>{1, 2});
+    CHECK(pairs.read<float>() == std::vector<float>{1, 2, 1, 2});
     THROWS(LAYOUT, "96", floats.write(std::vector<float>(23)));
     THROWS(INVALID_ARGUMENT, "square", emc::array(EMC_ARRAY_SHAPE_CUBE, {2, 3}, WORD));
     emc::region face = floats.slice({0, 0, 5}, {2, 2});

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <sys/resource.h>
+
 static_assert(!std::is_constructible_v<emc::chain_input<float>, std::vector<float>>, "it would dangle");
 static_assert(!std::is_constructible_v<emc::chain_input<float>, emc::buffer<float>>, "it would dangle");
 static_assert(!std::is_constructible_v<emc::chain_input<float>, std::vector<int> &>, "the types differ");
@@ -43,6 +45,29 @@ static void endings_agree_with_the_standard_library() {
     CHECK(sorted.read() == expected && values.read() == expected);
 }
 
+static long peak_mib() {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss >> 10;
+}
+
+static void a_filter_takes_memory_only_for_what_it_keeps() {
+    const auto few = emc::chain(emc::indices{1 << 25}).filter("x < 3u");
+    std::uint32_t kept[3];
+    EQUAL(few.write(kept), 3);
+    const long before = peak_mib();
+    CHECK(few.to_vector() == ramp(3));
+    CHECK(peak_mib() - before < 96);
+}
+
+static void a_chain_keeps_its_steps_when_moved_from() {
+    auto doubled = emc::chain(emc::indices{4}).map("2u * x");
+    const auto moved = std::move(doubled);
+    CHECK(moved.sum() == 12 && doubled.sum() == 12);
+    const auto [keys, order] = moved.filter("x > 2u").argsort().to_vectors();
+    CHECK(keys == words{4, 6} && order == words{2, 3});
+}
+
 static void mistakes_throw() {
     const words x = ramp(3), nothing;
     THROWS(LAYOUT, "gives f32", emc::chain(x).map("f32(x)").sum());
@@ -56,6 +81,8 @@ int main(int argc, char **argv) {
     const test tests[] = {
         TEST(steps_take_containers_ranges_and_scalars),
         TEST(endings_agree_with_the_standard_library),
+        TEST(a_filter_takes_memory_only_for_what_it_keeps),
+        TEST(a_chain_keeps_its_steps_when_moved_from),
         TEST(mistakes_throw),
     };
     return RUN_TOGETHER(tests);

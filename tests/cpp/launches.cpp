@@ -110,6 +110,24 @@ static void grids_count_threads_or_groups() {
     THROWS(OUT_OF_RANGE, "3 elements", emc::indirect(counts.slice(0, 2)));
 }
 
+static void nothing_is_cut_short_or_taken_for_another_type() {
+    const char *source = R"(
+        @group(0) @binding(0) var<storage, read_write> points: array<vec2f>;
+        @compute @workgroup_size(1) fn main() { points[0] += 1.0; })";
+    const emc::kernel shift(source);
+    std::vector<std::array<int, 2>> integers{{1, 2}};
+    THROWS(LAYOUT, "i32", shift(1, {{"points", integers}}));
+    std::vector<std::array<float, 2>> floats{{1, 2}};
+    shift(1, {{"points", floats}});
+    CHECK(floats[0] == std::array<float, 2>{2, 3});
+
+    THROWS(INVALID_ARGUMENT, "NUL", emc::kernel(source, {}, std::string("main\0b", 6)));
+    constexpr std::int64_t exact = std::int64_t{1} << 53;
+    CHECK(emc::constant("N", -exact).value == -0x1p53 && emc::constant("N", std::size_t{7}).value == 7);
+    THROWS(INVALID_ARGUMENT, "9007199254740993", emc::constant("N", std::uint64_t{exact + 1}));
+    THROWS(INVALID_ARGUMENT, "-9007199254740993", emc::constant("N", -exact - 1));
+}
+
 static void constants_and_reflection() {
     const emc::kernel kernel(
         "struct Item { age: u32, at: vec2f } override WIDTH: u32; override ON = false;"
@@ -163,6 +181,7 @@ int main(int argc, char **argv) {
         TEST(a_list_can_be_made_at_run_time),
         TEST(a_type_can_bind_itself),
         TEST(grids_count_threads_or_groups),
+        TEST(nothing_is_cut_short_or_taken_for_another_type),
         TEST(constants_and_reflection),
         TEST(bad_source_throws),
         TEST(a_sequence_replays_with_new_parameters),

@@ -40,6 +40,7 @@ static_assert(std::is_constructible_v<emc::registration, words &> &&
 static_assert(std::is_constructible_v<emc::key, std::string &> && !std::is_constructible_v<emc::key, std::string>);
 static_assert(compiles<bindings, emc::kernel &> && !compiles<bindings, emc::kernel>);
 static_assert(std::is_copy_constructible_v<emc::arg> && !std::is_copy_constructible_v<emc::call_arg>);
+static_assert(compiles<reading, emc::staged<std::uint32_t>>);
 
 // Results need somewhere to go.
 static_assert(!compiles<output, words> && !compiles<output, const words &> && !compiles<reading, const words &>);
@@ -49,6 +50,10 @@ static_assert(!compiles<launch, float *&> && !compiles<launch, bool> && !compile
 static_assert(!compiles<launch, std::list<float> &> && !compiles<launch, std::vector<words> &>);
 static_assert(!compiles<writing, std::vector<float> &> && !compiles<output, buffer &>);
 static_assert(!std::is_constructible_v<emc::grid, double>);
+
+// Assigning to a slice would move no elements.
+static_assert(!std::is_assignable_v<emc::range<std::uint32_t>, buffer &> && std::is_copy_assignable_v<emc::range<int>>);
+static_assert(!std::is_assignable_v<emc::region, emc::array &> && std::is_copy_assignable_v<emc::region>);
 
 template <class... Owners>
 constexpr bool only_move =
