@@ -28,12 +28,12 @@ inline void set_print_callback(print_callback callback) {
             std::fprintf(stderr, "emcompute: the print callback threw on: %s\n", line);
         }
     };
-    struct slot {
+    struct holder {
         std::mutex changing;
         std::unique_ptr<print_callback> callback;
     };
     // Never destroyed, as a static's destructor may still wait for a kernel that prints.
-    static slot *const current = new slot;
+    static holder *const current = new holder;
     auto next = callback ? std::make_unique<print_callback>(std::move(callback)) : nullptr;
     const std::lock_guard<std::mutex> lock(current->changing);
     check(emc_set_print_callback(next ? forward : nullptr, next.get()));

@@ -58,7 +58,7 @@ class Chain:
 
     def _then(self, kind: str, expression: object) -> "Chain":
         if not isinstance(expression, str):
-            raise ArgumentError(f"a {kind} must be a str, not {type(expression).__name__}")
+            raise ArgumentError(f"a {kind} must be a str of WGSL in `x` and `i`, not {type(expression).__name__}")
         return Chain(self._inputs, self._steps + ((kind, expression),))
 
     def map(self, expression: str) -> "Chain":

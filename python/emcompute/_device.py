@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -239,6 +239,8 @@ def _index(which: object) -> int | None:
         if which.index is None:
             raise ArgumentError("this DeviceInfo has no index; pass the Device itself, or an entry of devices()")
         return which.index
+    if not isinstance(which, SupportsIndex | None):
+        raise ArgumentError(f"a device is chosen by an entry of emcompute.devices() or its index, not by {which!r}")
     return None if which is None else unsigned(which, "the device's index")
 
 

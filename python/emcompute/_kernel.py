@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -64,6 +64,8 @@ class Kernel(Resource):
         try:
             self._compile(entry, get_device(device))
         except ShaderError as error:
+            if not path and self.source.endswith(".wgsl"):
+                raise ShaderError(f"{error}\nnote: a str is the WGSL itself; to read a file, pass a Path") from None
             raise ShaderError(f"{path}: {error}" if path else str(error)) from None
 
     def _compile(self, entry: str | None, device: Device) -> None:
@@ -85,11 +87,14 @@ class Kernel(Resource):
         self._parameters = Parameters({name: Parameter(found, device) for name, found in self.bindings.items()})
         self._idle: dict[tuple[str, ...], Launch] = {}
 
-    def __call__(self, grid: Grid, /, **arguments: object) -> None:
+    def __call__(self, grid: Grid, /, *unnamed: NoReturn, **arguments: object) -> None:
         """Runs the kernel over `grid`, with an argument for each binding, and leaves the results in them.
 
         With buffers and small read-only values alone, it returns before the work is done.
         """
+        if unnamed:
+            named = "".join(f", {name}=..." for name, binding in self.bindings.items() if binding.used)
+            raise ArgumentError(f"a kernel takes its bindings by name: kernel(grid{named})")
         idle, names = self._idle, tuple(arguments)
         # Taken out, so that no other thread fills it meanwhile.
         launch = idle.pop(names, None)

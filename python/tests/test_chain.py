@@ -134,7 +134,7 @@ def test_a_python_integer_of_any_size_goes_with_floats():
         (lambda: emc.chain(X, a=None), emc.ArgumentError, "`a`.*no NumPy array"),
         (lambda: pickle.dumps(emc.chain(X)), emc.ArgumentError, "Chain.*pickled"),
         (lambda: emc.chain(X).sort("x").numpy((np.zeros(6, "f4")[::2],) * 2), emc.ArgumentError, "overlap"),
-        (lambda: emc.chain(X).map(abs).sum(), emc.ArgumentError, "must be a str"),
+        (lambda: emc.chain(X).map(abs).sum(), emc.ArgumentError, "must be a str of WGSL"),
         (lambda: emc.chain(X).map("x").map("x * z").sum(), emc.ShaderError, r"step 2 \(map\):1:5"),
         (lambda: emc.chain(X).map("i32(x)").reduce("a * b", 0.5), emc.LayoutError, "0.5"),
         (lambda: emc.chain(X[:0]).max(), emc.OutOfRangeError, "no elements"),

@@ -171,3 +171,12 @@ def test_results_cannot_go_to_sliding_windows():
             kernel(1, x=np.lib.stride_tricks.sliding_window_view(base, 3, writeable=True))
     kernel(8, x=np.lib.stride_tricks.sliding_window_view(x, 2, writeable=True)[::3])
     assert x.tolist() == [1, 1, 0] * 4
+
+
+def test_habits_from_other_libraries_are_shown_the_way():
+    with pytest.raises(emc.ShaderError, match="pass a Path"):
+        emc.Kernel("step.wgsl")
+    with pytest.raises(emc.ArgumentError, match=r"devices\(\).*'cuda'"):
+        emc.Kernel(STEP, device="cuda")
+    with pytest.raises(emc.ArgumentError, match=r"by name: kernel\(grid, x=\.\.\.\)"):
+        emc.Kernel(STEP)(4, np.zeros(4, "u4"))
