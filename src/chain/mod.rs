@@ -22,6 +22,7 @@ mod generate;
 mod infer;
 mod map;
 pub(crate) mod number;
+mod partial;
 mod pieces;
 pub(crate) mod recipe;
 pub(crate) mod run;
@@ -29,6 +30,7 @@ pub(crate) mod sink;
 mod sort;
 mod text;
 mod tiles;
+mod unordered;
 
 pub use builder::{Chain, Report, Results};
 pub use half::f16;

@@ -110,15 +110,13 @@ impl<'a> Run<'a> {
             .chain(self.scalars())
     }
 
-    /// Calls `work` on whole tiles of elements, as many at a time as bindings and memory allow.
-    /// `outputs` says of each type of result whether it only passes through the device.
-    pub fn in_pieces(
+    /// The most elements at a time that bindings and memory allow. `outputs` says of each type of
+    /// result whether it only passes through the device.
+    pub fn longest_piece(
         &self,
-        tile: u32,
         inputs: impl Iterator<Item = (usize, &'a Input<'a>)>,
         outputs: impl Iterator<Item = (Scalar, bool)>,
-        mut work: impl FnMut(Range<u32>) -> Result<()>,
-    ) -> Result<()> {
+    ) -> u32 {
         let (mut widest, mut streamed) = (1, 0);
         for (ty, is_streamed) in
             inputs.map(|(_, input)| (input.ty, matches!(input.data, Data::Host(..)))).chain(outputs)
@@ -127,8 +125,12 @@ impl<'a> Run<'a> {
             streamed += u64::from(is_streamed) * u64::from(ty.size());
         }
         let affordable = STREAMED_BYTES.min(self.device.working_bytes()).checked_div(streamed).unwrap_or(u64::MAX);
-        let most = (self.device.info().limits.storage_binding_bytes / widest).min(affordable).min(1 << 31) as u32;
-        let piece = (most / tile).max(1) * tile;
+        (self.device.info().limits.storage_binding_bytes / widest).min(affordable).min(1 << 31) as u32
+    }
+
+    /// Calls `work` on the elements in whole tiles, at most `longest` at a time if a tile fits that.
+    pub fn in_pieces(&self, tile: u32, longest: u32, mut work: impl FnMut(Range<u32>) -> Result<()>) -> Result<()> {
+        let piece = (longest / tile).max(1) * tile;
         let mut patience = Patience::new(None);
         (0..self.count).step_by(piece as usize).try_for_each(|first| {
             patience.next_slice()?;

@@ -10,7 +10,7 @@ use super::recipe::{Combiner, Data, Ending, Input, Operation, Recipe};
 use super::sink::Sink;
 use super::sort::{self, Column};
 use super::tiles::{Companion, Tiles};
-use super::{Chain, Report, cpu, map};
+use super::{Chain, Report, cpu, map, unordered};
 use crate::error::{Error, Result, Status, ensure, error};
 use crate::gpu::process;
 use crate::{Buffer, Device, Scalar};
@@ -167,7 +167,7 @@ impl<'a> Checked<'a> {
     fn count_kept(&self, device: Option<&Device>) -> Result<u32> {
         match device {
             _ if !self.recipe.is_filtered() => Ok(self.count),
-            Some(device) => Ok(Tiles::new(&self.on(device), None).reduce(None)?.count),
+            Some(device) => Ok(unordered::reduce(&self.on(device), Algebra::new(None, self.typed.result), None)?.count),
             None => process::outside(|| cpu::count(self)),
         }
     }
@@ -184,11 +184,16 @@ impl<'a> Checked<'a> {
             Ending::Elements => map::map(&run, sink),
             Ending::Count => sink.put_one(Some(device), &self.count_kept(Some(device))?.to_ne_bytes()),
             Ending::Reduce(Operation { combiner, .. }) => {
-                let total = Tiles::new(&run, Some(combiner)).reduce(initial)?;
+                let algebra = Algebra::new(Some(combiner), ty);
+                let total = if algebra.is_custom() {
+                    Tiles::new(&run, Some(combiner)).reduce(initial)
+                } else {
+                    unordered::reduce(&run, algebra, initial)
+                }?;
                 if total.count == 0 && initial.is_none() {
                     return Err(nothing_to_reduce());
                 }
-                sink.put_one(Some(device), Algebra::new(Some(combiner), ty).lower(total.value).bytes(ty))
+                sink.put_one(Some(device), algebra.lower(total.value).bytes(ty))
             }
             Ending::Scan { operation, is_exclusive } => {
                 Tiles::new(&run, Some(&operation.combiner)).scan(initial, *is_exclusive, sink, None)

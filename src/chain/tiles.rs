@@ -5,24 +5,16 @@
 use super::algebra::Algebra;
 use super::generate;
 use super::number::{self, Bits};
+use super::partial::Partial;
 use super::pieces::{self, Job, Run, Staged};
 use super::recipe::{Combiner, Input};
 use super::sink::Sink;
+
 use crate::error::Result;
 use crate::{Arg, Buffer, Kernel};
 
-/// A lane's run is at most this long, which keeps it in registers.
-const RUN_BYTES: u32 = 64;
-const LONGEST_RUN: u32 = 16;
 /// More wait longer at barriers, and their staged results pass the smallest limit on workgroup memory.
 const MOST_LANES: u32 = 128;
-
-/// `emc_Partial` in the WGSL: the combination of `count` elements.
-#[derive(Clone, Copy)]
-pub(super) struct Partial {
-    pub value: Bits,
-    pub count: u32,
-}
 
 /// A sort's values, which a filter keeps beside its keys.
 pub(super) struct Companion<'a> {
@@ -43,21 +35,19 @@ impl<'a> Tiles<'a> {
     pub fn new(run: &'a Run<'a>, combiner: Option<&'a Combiner<'a>>) -> Self {
         let algebra = Algebra::new(combiner, run.typed.result);
         let lanes = pieces::lanes(run.device).clamp(2, MOST_LANES);
-        let length = LONGEST_RUN.min(RUN_BYTES / run.typed.result.size());
-        let own = [include_str!("kernels/job.wgsl"), include_str!("kernels/tile.wgsl")];
-        let sizes = format!("{}const EMC_RUN = {length}u;\n", generate::lanes(lanes));
-        Self { run, algebra, tile: lanes * length, shared: [&sizes, &algebra.source(), own[0], own[1]].concat() }
+        let (tile, shared) = algebra.tile(run, lanes);
+        Self { run, algebra, tile, shared: shared + include_str!("kernels/tile.wgsl") }
     }
 
     /// The combination of `initial` and all the elements.
     pub fn reduce(&self, initial: Option<Bits>) -> Result<Partial> {
-        let (run, seed) = (self.run, self.seed(initial));
+        let (run, seed) = (self.run, self.algebra.seed(initial));
         if run.count == 0 {
             return Ok(seed);
         }
         // One array for all the pieces makes the tree, and so the rounding, independent of them.
         let totals = self.partials(run.count.div_ceil(self.tile))?;
-        run.in_pieces(self.tile, run.arrays(), [].into_iter(), |elements| {
+        run.in_pieces(self.tile, run.longest_piece(run.arrays(), [].into_iter()), |elements| {
             let job = Job { first_tile: elements.start / self.tile, ..Job::of(&elements) };
             self.fold(job, &run.stage(run.arrays(), &elements)?, &totals)
         })?;
@@ -83,8 +73,8 @@ impl<'a> Tiles<'a> {
         };
         let arrays = || run.arrays().chain(extra.filter(|(_, input)| input.takes_memory()));
         let outputs = [(sink.ty, sink.host.is_some())].into_iter().chain(extra.map(|(_, input)| (input.ty, false)));
-        let mut carry = self.seed(initial);
-        run.in_pieces(self.tile, arrays(), outputs, |elements| {
+        let mut carry = self.algebra.seed(initial);
+        run.in_pieces(self.tile, run.longest_piece(arrays(), outputs), |elements| {
             let job = Job { carried: carry.count, ..Job::of(&elements) };
             let (staged, totals) = (run.stage(arrays(), &elements)?, self.partials(job.count.div_ceil(self.tile))?);
             let pass = |job: Job, room: u32| -> Result<(Buffer, Option<Buffer>)> {
@@ -113,11 +103,6 @@ impl<'a> Tiles<'a> {
         })
     }
 
-    fn seed(&self, initial: Option<Bits>) -> Partial {
-        let value = initial.map_or(self.algebra.identity(), |value| self.algebra.lift(value));
-        Partial { value, count: initial.is_some().into() }
-    }
-
     fn element_kernel(&self, entry_point: &str, is_exclusive: bool, own: &str) -> Result<Kernel> {
         let (typed, mode) = (self.run.typed, format!("const EMC_IS_EXCLUSIVE = {is_exclusive};\n"));
         let parts =
@@ -134,7 +119,8 @@ impl<'a> Tiles<'a> {
 
     /// Makes the totals of a piece's tiles.
     fn fold(&self, job: Job, staged: &Staged, totals: &Buffer) -> Result<()> {
-        let (kernel, nothing) = (self.element_kernel("emc_fold", false, "")?, self.encode(self.seed(None)));
+        let (kernel, nothing) =
+            (self.element_kernel("emc_fold", false, "")?, self.algebra.encode(self.algebra.seed(None)));
         self.launch(&kernel, job, staged, totals, vec![Arg::value("emc_seed", &nothing)])
     }
 
@@ -152,7 +138,7 @@ impl<'a> Tiles<'a> {
 
     /// Adds the totals of each level's tiles as a new level, until the last is a single tile.
     fn build_levels(&self, totals: Buffer) -> Result<Vec<Buffer>> {
-        let nothing = self.encode(self.seed(None));
+        let nothing = self.algebra.encode(self.algebra.seed(None));
         let tile_bytes = u64::from(self.tile) * self.partial_bytes();
         let mut levels = vec![totals];
         while let Some(level) = levels.last().filter(|level| level.len() > tile_bytes) {
@@ -168,17 +154,16 @@ impl<'a> Tiles<'a> {
     }
 
     fn read_total(&self, levels: &[Buffer], seed: Partial) -> Result<Partial> {
-        let (seed, mut bytes) = (self.encode(seed), [0_u8; 16]);
+        let (seed, mut bytes) = (self.algebra.encode(seed), [0_u8; 16]);
         let size = self.partial_bytes() as usize;
         let args = vec![Arg::value("emc_seed", &seed), Arg::output("emc_totals", &mut bytes[..size]).element_size(0)];
         self.launch_over(levels.last().expect("there is a level"), "emc_fold", args)?;
-        let (value, count) = bytes[..size].split_at(size / 2);
-        Ok(Partial { value: Bits::from_bytes(value), count: Bits::from_bytes(count).get() })
+        Ok(Partial::decode(&bytes[..size]))
     }
 
     /// Replaces every total with the combination of all that comes before it.
     fn spread(&self, levels: &[Buffer], seed: Partial) -> Result<()> {
-        let seed = self.encode(seed);
+        let seed = self.algebra.encode(seed);
         let mut earlier = Arg::value("emc_earlier", &seed);
         for level in levels.iter().rev() {
             self.launch_over(level, "emc_spread", vec![earlier])?;
@@ -187,20 +172,12 @@ impl<'a> Tiles<'a> {
         Ok(())
     }
 
-    /// The value fills the first half of a partial, and the count starts the second.
     fn partial_bytes(&self) -> u64 {
-        2 * u64::from(self.algebra.total.size().max(4))
+        self.algebra.partial_bytes() as u64
     }
 
     fn partials(&self, count: u32) -> Result<Buffer> {
         Buffer::unwritten(self.run.device, u64::from(count) * self.partial_bytes())
-    }
-
-    fn encode(&self, partial: Partial) -> [u8; 16] {
-        let (mut bytes, half) = ([0; 16], self.partial_bytes() as usize / 2);
-        bytes[..half].copy_from_slice(&partial.value.0[..half]);
-        bytes[half..half + 4].copy_from_slice(&partial.count.to_ne_bytes());
-        bytes
     }
 }
 

@@ -20,6 +20,9 @@ fn check_every_ending(chain: &Chain<'_>, x: &[u32]) {
     // Whole pieces are dropped, at the start and in the middle.
     let filtered = chain.clone().filter("i / 40000u % 2u == 1u && x % 16u == 0u");
     let kept = Vec::from_iter((0..).zip(x).filter(|(i, x)| i / 40_000 % 2 == 1 && *x % 16 == 0).map(|(_, x)| *x));
+    let sum = |words: &[u32]| words.iter().fold(0_u32, |sum, &word| sum.wrapping_add(word));
+    assert_eq!([chain.sum::<u32>().unwrap(), filtered.sum().unwrap()], [sum(x), sum(&kept)]);
+    assert_eq!(filtered.min::<u32>().ok(), kept.iter().copied().min());
     assert_same(&filtered.to_buffer().unwrap().to_vec().unwrap(), &kept, "filter");
     assert_same(&filtered.scan(Operation::new(COMPOSE)).to_vec().unwrap(), &running(kept, compose), "filter and scan");
 }
@@ -59,7 +62,7 @@ fn host_arrays_stream_through_a_small_budget_on_the_smallest_limits() {
 
 #[test]
 fn small_workgroups_make_a_tree_of_many_levels() {
-    let x = affine_maps(3, 100_003);
+    let x = affine_maps(3, 300_003);
     each_own_device(
         |options| options.limits.workgroup_invocations = 2,
         |device| check_every_ending(&Chain::new(&x).on(device), &x),

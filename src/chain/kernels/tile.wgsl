@@ -1,40 +1,12 @@
 // Combines the elements of a tile in order. A workgroup has one tile and each lane has a run of
 // consecutive elements, so the shape of the tree depends on nothing but their number.
 
-const EMC_TILE = EMC_LANES * EMC_RUN;
-
-// The combination of `count` elements. With none its value is the identity, if one is known.
-struct emc_Partial {
-    value: emc_Total,
-    count: u32,
-}
-
 alias emc_Run = array<emc_Partial, EMC_RUN>;
 
 @group(0) @binding(3) var<storage, read_write> emc_totals: array<emc_Partial>;
 @group(0) @binding(4) var<uniform> emc_seed: emc_Partial;
 
 var<workgroup> emc_lanes: array<emc_Partial, 2u * EMC_LANES>;
-
-fn emc_partial(value: emc_Total, count: u32) -> emc_Partial {
-    return emc_Partial(select(EMC_IDENTITY, value, count != 0u), count);
-}
-
-fn emc_join(a: emc_Partial, b: emc_Partial) -> emc_Partial {
-    if EMC_HAS_IDENTITY {
-        return emc_Partial(emc_combine(a.value, b.value), a.count + b.count);
-    }
-    // The user's operation never sees a made-up operand. A count wraps to zero only once it covers
-    // a seed and 2^32 - 1 elements; nothing follows those, and then `a` is kept.
-    var value = a.value;
-    if b.count != 0u {
-        value = b.value;
-        if a.count != 0u {
-            value = emc_combine(a.value, b.value);
-        }
-    }
-    return emc_Partial(value, a.count + b.count);
-}
 
 struct emc_Place {
     // All that the earlier lanes have.
