@@ -40,12 +40,18 @@ pub enum Status {
 }
 
 /// A failed call.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     status: Status,
     message: String,
-    /// Nothing of the call had run, so it may be tried again.
-    is_before_start: bool,
+    remedy: Option<Remedy>,
+}
+
+/// How a launch that has changed nothing can be tried again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    LessMemory,
+    UploadOutputs,
 }
 
 /// The result of every fallible call.
@@ -55,7 +61,7 @@ impl Error {
     /// Makes an error, for instance to return from a callback.
     #[cold]
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), is_before_start: false }
+        Self { status, message: message.into(), remedy: None }
     }
 
     /// Keeps the whole chain of causes, as the outermost one rarely says enough.
@@ -66,11 +72,15 @@ impl Error {
     }
 
     pub(crate) fn before_start(self) -> Self {
-        Self { is_before_start: true, ..self }
+        Self { remedy: (self.status == Status::OutOfMemory).then_some(Remedy::LessMemory), ..self }
     }
 
-    pub(crate) fn is_memory_before_start(&self) -> bool {
-        self.is_before_start && self.status == Status::OutOfMemory
+    pub(crate) fn stored_marker() -> Self {
+        Self { remedy: Some(Remedy::UploadOutputs), ..Self::new(Status::Internal, "the kernel stored the marker") }
+    }
+
+    pub(crate) fn remedy(&self) -> Option<Remedy> {
+        self.remedy
     }
 
     /// The kind of failure.
@@ -87,6 +97,13 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)
+    }
+}
+
+/// What `main` and `unwrap` print, so a compiler's message keeps its lines.
+impl fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?}: {}", self.status, self.message)
     }
 }
 

@@ -11,7 +11,7 @@ use super::command::{Command, Direction};
 use super::memory::{Pitched, Region};
 use super::operation::HostBytes;
 use super::recorder::Recorder;
-use super::step::Room;
+use super::step::{Delivery, Room};
 use super::texture::Block;
 use crate::error::{Result, ensure};
 use crate::plan::limits::ALIGNMENT;
@@ -61,6 +61,13 @@ impl ArrayTransfer {
             }
             _ => None,
         }
+    }
+
+    /// The ordinary memory that it writes, if that has no gaps.
+    pub fn host_output(&self) -> Option<*mut [u8]> {
+        let Self::Read { from, to: Rows::Host { bytes, pinned: None, pitch } } = self else { return None };
+        let len = from.element_count() * u64::from(from.format().size());
+        (*pitch == from.row_bytes()).then(|| std::ptr::slice_from_raw_parts_mut(bytes.start(), len as usize))
     }
 
     /// The array that is written, or else read.
@@ -362,7 +369,13 @@ impl Mover<'_, '_> {
         let (run, runs) = if pitch == self.row { (self.row * piece.rows(), 1) } else { (self.row, piece.rows()) };
         for index in 0..runs {
             // SAFETY: the piece lies within the caller's bytes.
-            unsafe { step.drain(&staged.region.part(index * run, run), host.wrapping_add((index * pitch) as usize)) };
+            unsafe {
+                step.drain(
+                    &staged.region.part(index * run, run),
+                    host.wrapping_add((index * pitch) as usize),
+                    Delivery::All,
+                )
+            };
         }
         match bounce {
             Some(bounce) => self.recorder.push(Command::Copy { from: bounce.region.part(0, len), to: staged.region }),

@@ -11,7 +11,7 @@ use super::interrupt::Patience;
 use super::memory::{Pitched, Region};
 use super::program::{Program, Source};
 use super::recorder::Recorder;
-use super::step::{Room, Step};
+use super::step::{Delivery, Room, Step};
 use crate::error::Result;
 use crate::plan::grid::MAX_GROUPS_PER_DISPATCH;
 use crate::plan::limits::ALIGNMENT;
@@ -25,7 +25,7 @@ const MOVED_PER_DISPATCH: u64 = 32 << 20;
 
 #[derive(Default)]
 pub(super) struct Builtins {
-    move_bytes: OnceCell<Arc<Pipeline>>,
+    mover: OnceCell<Mover>,
     check_grid: OnceCell<Arc<Pipeline>>,
     cuts_loops: OnceCell<bool>,
 }
@@ -39,7 +39,27 @@ fn dispatch<const N: usize>(pipeline: &Arc<Pipeline>, bindings: [Region; N], gro
     Command::Dispatch { pipeline: Arc::clone(pipeline), bindings, groups: Groups::Direct([groups, 1, 1]) }
 }
 
+/// The kernel in `move_bytes.wgsl`.
+pub(super) struct Mover(Arc<Pipeline>);
+
+impl Mover {
+    /// Takes [`ALIGNMENT`] bytes of the step's room for parameters.
+    pub fn record(&self, step: &mut Step, from: &Region, to: &Region, [source_pitch, pitch, row_bytes]: [u64; 3]) {
+        let (source, words) = (from.widened(ALIGNMENT), to.widened(ALIGNMENT));
+        let start = to.offset - words.offset;
+        let job = [from.offset - source.offset, source_pitch, start, start + to.len, pitch, row_bytes, 0, 0]
+            .map(|number| number as u32);
+        let groups = words.len.div_ceil(MOVED_PER_GROUP) as u32;
+        let bindings = [step.parameter(bytemuck::bytes_of(&job)), source, words];
+        step.commands.push(dispatch(&self.0, bindings, groups));
+    }
+}
+
 impl Shared {
+    pub fn mover(&self) -> Result<&Mover> {
+        self.builtins.mover.get_or_try_init(|| compile(self, include_str!("move_bytes.wgsl")).map(Mover))
+    }
+
     /// Whether the driver ends long loops silently, as older Mesa software drivers do.
     pub fn cuts_loops(&self) -> Result<bool> {
         let probe = || {
@@ -52,7 +72,7 @@ impl Shared {
             recorder.fill(bytemuck::bytes_of(&counts), &memory)?;
             recorder.push(dispatch(&pipeline, [memory.clone()], 1))?;
             // SAFETY: `counts` outlives the conveyor, and is not used until that has finished.
-            unsafe { recorder.download(&memory, counts.as_mut_ptr().cast()) }?;
+            unsafe { recorder.download(&memory, counts.as_mut_ptr().cast(), Delivery::All) }?;
             recorder.conveyor.finish().map(|()| counts[1] != counts[0])
         };
         Ok(self.engine.context.info.software && *self.builtins.cuts_loops.get_or_try_init(probe)?)
@@ -99,26 +119,16 @@ impl Recorder<'_> {
     fn move_bytes(
         &mut self,
         to: &Region,
-        [source_pitch, pitch, row_bytes]: [u64; 3],
+        layout: [u64; 3],
         parameter_bytes: u64,
         source: impl FnOnce(&mut Step) -> Region,
     ) -> Result<()> {
-        let pipeline = self
-            .device
-            .builtins
-            .move_bytes
-            .get_or_try_init(|| compile(self.device, include_str!("move_bytes.wgsl")))?;
+        let mover = self.device.mover()?;
         let step = self
             .conveyor
             .step(Room { parameters: ALIGNMENT + parameter_bytes.next_multiple_of(ALIGNMENT), ..Room::default() })?;
         let from = source(step);
-        let (source, words) = (from.widened(ALIGNMENT), to.widened(ALIGNMENT));
-        let start = to.offset - words.offset;
-        let job = [from.offset - source.offset, source_pitch, start, start + to.len, pitch, row_bytes, 0, 0]
-            .map(|number| number as u32);
-        let groups = words.len.div_ceil(MOVED_PER_GROUP) as u32;
-        let bindings = [step.parameter(bytemuck::bytes_of(&job)), source, words];
-        step.commands.push(dispatch(pipeline, bindings, groups));
+        mover.record(step, &from, to, layout);
         Ok(())
     }
 

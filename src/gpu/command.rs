@@ -35,6 +35,8 @@ pub(super) enum Command {
         to: Region,
     },
     Zero(Region),
+    /// Fills with [`MARKER`](crate::shader::report::MARKER). Only for the Vulkan executor.
+    Mark(Region),
     Dispatch {
         pipeline: Arc<Pipeline>,
         bindings: PerBinding<Resource>,
@@ -82,7 +84,9 @@ impl Command {
     /// Whether only wgpu can run it.
     pub fn needs_wgpu(&self) -> bool {
         match self {
-            Self::Copy { .. } | Self::Zero(_) | Self::ReadClock { .. } | Self::CopyReadings { .. } => false,
+            Self::Copy { .. } | Self::Zero(_) | Self::Mark(_) | Self::ReadClock { .. } | Self::CopyReadings { .. } => {
+                false
+            }
             Self::Dispatch { pipeline, .. } => matches!(*pipeline.compiled, Compiled::Portable(_)),
             Self::ArrayCopy { .. } => true,
         }
@@ -106,7 +110,7 @@ impl Command {
                 visit(from, false);
                 visit(to, true);
             }
-            Self::Zero(region) | Self::CopyReadings { to: region, .. } => visit(region, true),
+            Self::Zero(region) | Self::Mark(region) | Self::CopyReadings { to: region, .. } => visit(region, true),
             Self::ReadClock { .. } => {}
             Self::ArrayCopy { rows, direction, .. } => visit(&rows.region, *direction == Direction::Out),
             Self::Dispatch { pipeline, bindings, groups } => {
@@ -126,6 +130,7 @@ impl Command {
         match self {
             Self::Copy { .. } => words.push(0),
             Self::Zero(_) => words.push(1),
+            Self::Mark(_) => words.push(6),
             Self::ReadClock { queries, index } => words.extend([4, queries.id, (*index).into()]),
             Self::CopyReadings { queries, .. } => words.extend([5, queries.id]),
             Self::ArrayCopy { .. } => unreachable!("wgpu encodes these anew each time"),

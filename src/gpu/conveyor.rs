@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::carpool::Carpool;
+use super::command::Command;
 use super::context::Context;
 use super::interrupt::Patience;
 use super::pool::Pool;
@@ -14,11 +16,13 @@ use super::staging::{Slot, Staging};
 use super::step::{Room, Step};
 use crate::error::{Error, Result, Status};
 use crate::plan::limits::ALIGNMENT;
+use crate::plan::pacing::SHARED_STEP_BYTES;
 
 /// The parts of a device that moving data needs.
 pub(super) struct Engine {
     pub context: Arc<Context>,
     pub queue: Queue,
+    pub carpool: Carpool,
     pub staging: Staging,
     pub pool: Arc<Pool>,
 }
@@ -119,8 +123,12 @@ impl Conveyor {
 
     /// Sends the open step on its way.
     pub fn submit(&mut self) -> Result<()> {
+        self.submit_open(false)
+    }
+
+    fn submit_open(&mut self, is_only_step: bool) -> Result<()> {
         let Some(step) = self.open.take() else { return Ok(()) };
-        let sent = self.send(step);
+        let sent = self.send(step, is_only_step);
         // The calls that added to a batch have already returned, so the failure has to be kept.
         if self.fault.is_none() {
             self.fault = sent.clone().err();
@@ -128,10 +136,14 @@ impl Conveyor {
         sent
     }
 
-    fn send(&mut self, mut step: Step) -> Result<()> {
+    fn send(&mut self, mut step: Step, is_only_step: bool) -> Result<()> {
         let commands = step.close(&self.engine.context)?;
         let _span = tracing::debug_span!("submit", commands = commands.len()).entered();
-        step.slot.busy_until = self.engine.queue.submit(commands)?;
+        let Engine { context, queue, carpool, .. } = &*self.engine;
+        // wgpu can refuse a submission for one of its commands, which must not fail another call.
+        let is_native = context.vulkan.is_some() && !commands.iter().any(Command::needs_wgpu);
+        let can_share = is_only_step && is_native && self.step_bytes <= SHARED_STEP_BYTES;
+        step.slot.busy_until = if can_share { carpool.submit(queue, commands) } else { queue.submit(commands) }?;
         self.has_written |= std::mem::take(&mut self.writes_pinned);
         self.in_flight.push_back(step);
         Ok(())
@@ -175,7 +187,7 @@ impl Conveyor {
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        self.submit()?;
+        self.submit_open(self.in_flight.is_empty())?;
         self.retire_through(Ticket::MAX)?;
         self.check_fault()
     }

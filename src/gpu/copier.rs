@@ -1,19 +1,17 @@
 //! Copies host memory on several threads, since one core cannot keep up with the bus.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, LazyLock};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::{Condvar, Mutex, RwLock};
+use super::crew::{HELPERS, share};
+use crate::shader::report::MARKER;
 
-/// Memory bandwidth runs out at about this many threads.
-const DEFAULT_MAX_THREADS: usize = 16;
 /// One thread copies less than this before another could join in.
 const SHARED_BYTES: usize = 128 << 10;
-/// Helpers stay awake this long after a job, which bridges the gap to a transfer's next step.
-const LINGER: Duration = Duration::from_micros(300);
+/// Fits a core's own cache.
+const BLOCK_WORDS: usize = 16 << 10;
+const PAGE_BYTES: usize = 4 << 10;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Copies `len` bytes, or writes zeros if `from` is null.
 #[derive(Clone, Copy)]
@@ -29,7 +27,7 @@ unsafe impl Send for Transfer {}
 unsafe impl Sync for Transfer {}
 
 impl Transfer {
-    fn part(self, offset: usize, len: usize) -> Self {
+    pub fn part(self, offset: usize, len: usize) -> Self {
         let from = if self.from.is_null() { self.from } else { self.from.wrapping_add(offset) };
         Self { from, to: self.to.wrapping_add(offset), len }
     }
@@ -46,6 +44,34 @@ impl Transfer {
             }
         }
     }
+
+    /// # Safety
+    /// As for [`run_unmarked`].
+    unsafe fn perform_unmarked(self) {
+        // SAFETY: the source is aligned whole words, which nothing writes meanwhile.
+        let words = unsafe { std::slice::from_raw_parts(self.from.cast::<u32>(), self.len / 4) };
+        // The search leaves a block in the cache for the copy.
+        for block in words.chunks(BLOCK_WORDS) {
+            let copy = |run: &[u32]| {
+                // SAFETY: the run is part of the source, so this is part of the transfer.
+                unsafe { self.part(run.as_ptr().addr() - self.from.addr(), size_of_val(run)).perform() }
+            };
+            if block.contains(&MARKER) {
+                block.split(|&word| word == MARKER).filter(|run| !run.is_empty()).for_each(copy)
+            } else {
+                copy(block)
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`touch`].
+    unsafe fn touch(self) {
+        for offset in (0..self.len).step_by(PAGE_BYTES) {
+            // SAFETY: the byte is in the target. A read before the write would fault twice.
+            let _ = unsafe { AtomicU8::from_ptr(self.to.add(offset)) }.compare_exchange(0, 0, Relaxed, Relaxed);
+        }
+    }
 }
 
 /// Returns when all the transfers are done.
@@ -53,122 +79,47 @@ impl Transfer {
 /// # Safety
 /// Every range is valid until then, and no target overlaps another range.
 pub(super) unsafe fn run(transfers: &[Transfer]) {
+    // SAFETY: passed on from the caller.
+    unsafe { run_with(transfers, Transfer::perform) }
+}
+
+/// Like [`run`], but leaves a word of the target alone where the source holds the marker.
+///
+/// # Safety
+/// As for [`run`]. Each source is aligned whole words.
+pub(super) unsafe fn run_unmarked(transfers: &[Transfer]) {
+    // SAFETY: passed on from the caller. Pieces start at multiples of a word.
+    unsafe { run_with(transfers, Transfer::perform_unmarked) }
+}
+
+/// # Safety
+/// As for [`share`].
+unsafe fn run_with(transfers: &[Transfer], action: unsafe fn(Transfer)) {
     let total: usize = transfers.iter().map(|transfer| transfer.len).sum();
     if total < SHARED_BYTES || *HELPERS == 0 {
         // SAFETY: passed on from the caller.
-        return transfers.iter().for_each(|transfer| unsafe { transfer.perform() });
+        return transfers.iter().for_each(|&transfer| unsafe { action(transfer) });
     }
     // A few pieces each let quick threads make up for slow ones.
     let piece = (total / (2 * (*HELPERS + 1))).next_power_of_two().clamp(32 << 10, 256 << 10);
-    let pieces = transfers
-        .iter()
-        .flat_map(|whole| (0..whole.len).step_by(piece).map(move |at| whole.part(at, piece.min(whole.len - at))));
-    let job = Arc::new(Job { pieces: pieces.collect(), claimed: AtomicUsize::new(0), done: AtomicUsize::new(0) });
-    CREW.offer(&job);
-    job.work();
-    let start = Instant::now();
-    while job.done.load(Acquire) < job.pieces.len() {
-        pause(start);
-    }
+    // SAFETY: passed on from the caller.
+    unsafe { share(transfers, piece, action) }
+}
+
+/// Writes to every page of the target, and changes nothing.
+///
+/// # Safety
+/// The target is writable, and no other thread uses it.
+pub(super) unsafe fn touch(target: *mut [u8]) {
+    let whole = Transfer { from: std::ptr::null(), to: target.cast(), len: target.len() };
+    // Threads that met in one huge page would each clear a new one.
+    let head = whole.to.align_offset(HUGE_PAGE_BYTES).min(whole.len);
+    // SAFETY: passed on from the caller.
+    unsafe { share(&[whole.part(0, head), whole.part(head, whole.len - head)], HUGE_PAGE_BYTES, Transfer::touch) }
 }
 
 pub(crate) fn copy(from: &[u8], to: &mut [u8]) {
     assert_eq!(from.len(), to.len());
     // SAFETY: both slices are borrowed for the call, and a mutable one overlaps nothing.
     unsafe { run(&[Transfer { from: from.as_ptr(), to: to.as_mut_ptr(), len: to.len() }]) }
-}
-
-/// Spins at first, then lets a thread that shares the core run.
-fn pause(since: Instant) {
-    if since.elapsed() < Duration::from_micros(20) { std::hint::spin_loop() } else { thread::yield_now() }
-}
-
-struct Job {
-    pieces: Vec<Transfer>,
-    claimed: AtomicUsize,
-    done: AtomicUsize,
-}
-
-impl Job {
-    fn work(&self) {
-        let mut count = 0;
-        while let Some(piece) = self.pieces.get(self.claimed.fetch_add(1, Relaxed)) {
-            // SAFETY: each piece is claimed once, and `run` does not return until it is done.
-            unsafe { piece.perform() };
-            count += 1;
-        }
-        self.done.fetch_add(count, Release);
-    }
-
-    fn unclaimed(&self) -> usize {
-        self.pieces.len().saturating_sub(self.claimed.load(Relaxed))
-    }
-}
-
-/// The threads that copy beside the caller's own. Each is started when a job first has use for it.
-static HELPERS: LazyLock<usize> = LazyLock::new(|| {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let cap = std::env::var("EMCOMPUTE_THREADS").ok().and_then(|text| text.trim().parse().ok());
-    cores.min(cap.unwrap_or(DEFAULT_MAX_THREADS)).saturating_sub(1)
-});
-
-/// Helpers join the newest job. An older one is finished by those already on it and its caller.
-struct Crew {
-    newest: RwLock<Option<Arc<Job>>>,
-    generation: AtomicU64,
-    awake: AtomicUsize,
-    started: Mutex<usize>,
-    wake: Condvar,
-}
-
-static CREW: Crew = Crew {
-    newest: RwLock::new(None),
-    generation: AtomicU64::new(0),
-    awake: AtomicUsize::new(0),
-    started: Mutex::new(0),
-    wake: Condvar::new(),
-};
-
-impl Crew {
-    fn offer(&'static self, job: &Arc<Job>) {
-        *self.newest.write() = Some(Arc::clone(job));
-        self.generation.fetch_add(1, SeqCst);
-        self.recruit(job);
-    }
-
-    /// Wakes one more helper if the job has use for it. That one wakes the next, so the caller
-    /// pays for one system call. A missed wake-up costs only time.
-    fn recruit(&'static self, job: &Job) {
-        if self.awake.load(SeqCst) >= job.unclaimed().saturating_sub(1).min(*HELPERS) || self.wake.notify_one() {
-            return;
-        }
-        let mut started = self.started.lock();
-        if *started < *HELPERS && thread::Builder::new().name("emcompute-copy".into()).spawn(|| self.help()).is_ok() {
-            *started += 1;
-        }
-    }
-
-    fn help(&'static self) {
-        loop {
-            self.awake.fetch_add(1, SeqCst);
-            let mut seen = 0;
-            let mut idle_since = Instant::now();
-            while idle_since.elapsed() < LINGER {
-                let generation = self.generation.load(SeqCst);
-                if generation == std::mem::replace(&mut seen, generation) {
-                    pause(idle_since);
-                    continue;
-                }
-                let job = self.newest.read().clone();
-                if let Some(job) = job.filter(|job| job.unclaimed() > 0) {
-                    self.recruit(&job);
-                    self.recruit(&job);
-                    job.work();
-                    idle_since = Instant::now();
-                }
-            }
-            self.awake.fetch_sub(1, SeqCst);
-            self.wake.wait(&mut self.started.lock());
-        }
-    }
 }

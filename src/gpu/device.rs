@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 
 use super::adapter::{self, Adapter};
 use super::builtin::Builtins;
+use super::carpool::Carpool;
 use super::config::{Config, DeviceOptions};
 use super::context::Context;
 use super::conveyor::Engine;
@@ -81,6 +82,7 @@ impl Device {
             (local_bytes / 4).max(1024 * MIB).min(options.memory_budget.map_or(u64::MAX, |budget| budget / 2));
         let engine = Arc::new(Engine {
             queue: Queue::new(&context)?,
+            carpool: Carpool::default(),
             staging: Staging::new(&context, kept_staging),
             pool: Pool::new(&context, kept),
             context,

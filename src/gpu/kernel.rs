@@ -13,7 +13,7 @@ pub(crate) use super::program::OwnedSource;
 use super::program::Program;
 pub use super::program::Source;
 use super::{process, registry};
-use crate::error::Result;
+use crate::error::{Remedy, Result};
 use crate::shader::reflect::Reflection;
 use crate::shader::rewrite::Variant;
 
@@ -99,7 +99,7 @@ impl Kernel {
                 // SAFETY: `args` borrows the host memory for longer than the call.
                 match unsafe { self.device.run(Operation::Launch(launch)) } {
                     // Buffers may have left less room than the plan counted on.
-                    Err(error) if error.is_memory_before_start() && working_bytes > MIN_WORKING_BYTES => {
+                    Err(error) if error.remedy() == Some(Remedy::LessMemory) && working_bytes > MIN_WORKING_BYTES => {
                         working_bytes /= 4
                     }
                     outcome => return outcome,

@@ -149,6 +149,9 @@ impl Launch {
         let plan =
             Plan::new(&program.shader.reflection, &Target { working_bytes, ..program.target }, request, &arguments)?;
         let runs = !plan.extent.is_some_and(Extent::is_empty);
+        if let Grid::Groups(groups @ ([(1..), 0, _] | [(1..), _, 0])) = grid {
+            log::warn!("a grid of {groups:?} workgroups runs nothing; an axis that is not used is 1");
+        }
         let mut ordered = PerBinding::new();
         for placement in &plan.placements {
             ordered.push(match (placement.route, std::mem::replace(&mut places[placement.argument], Place::Nowhere)) {
@@ -168,6 +171,14 @@ impl Launch {
         })
     }
 
+    /// The same launch with no markers.
+    pub fn uploading_outputs(&self) -> Result<Self> {
+        let mut launch = self.clone();
+        launch.plan.upload_outputs();
+        launch.pipeline = Some(self.program.pipeline(launch.plan.variant)?);
+        Ok(launch)
+    }
+
     pub fn bindings(&self) -> impl Iterator<Item = (&Placement, &Place)> {
         self.plan.placements.iter().zip(&self.places)
     }
@@ -178,9 +189,10 @@ impl Launch {
             return;
         }
         for (placement, binding) in self.plan.placements.iter().zip(self.program.shader.reflection.used()) {
-            let Placement { route, len: bytes, why, streaming, loads, stores, .. } = *placement;
+            let Placement { route, len: bytes, why, streaming, loads, marked, stores, .. } = *placement;
             let moves = matches!(route, Route::Parameter | Route::Mapped | Route::Copied);
-            let (bytes_in, bytes_out) = (u64::from(moves && loads) * bytes, u64::from(moves && stores) * bytes);
+            let (bytes_in, bytes_out) =
+                (u64::from(moves && loads && !marked) * bytes, u64::from(moves && stores) * bytes);
             tracing::debug!(name: "binding", { name = binding.name, path = ?route, why, streaming, bytes, bytes_in, bytes_out }, "");
         }
     }
@@ -216,17 +228,30 @@ impl Launch {
         }
     }
 
+    /// How much of a binding's start the chunks cover.
+    fn reached(&self, placement: &Placement) -> u64 {
+        match (&self.pipeline, self.plan.extent) {
+            (None, _) => 0,
+            (_, Some(extent)) => placement.bytes_for(&(0..extent.groups[0])).end,
+            _ => placement.len,
+        }
+    }
+
+    /// The ordinary memory that results are copied to.
+    pub fn host_outputs(&self) -> impl Iterator<Item = *mut [u8]> {
+        let outputs = self.bindings().filter(|(placement, place)| placement.stores && matches!(place, Place::Host(_)));
+        outputs.map(|(placement, place)| {
+            std::ptr::slice_from_raw_parts_mut(place.address(0), self.reached(placement) as usize)
+        })
+    }
+
     /// Zeros the parts of outputs that no chunk covered. Call once the launch has succeeded.
     ///
     /// # Safety
     /// As for [`Self::record`].
     pub unsafe fn zero_unreached_outputs(&self) {
         for (placement, place) in self.bindings().filter(|(placement, _)| placement.stores && !placement.loads) {
-            let reached = match (&self.pipeline, self.plan.extent) {
-                (None, _) => 0,
-                (_, Some(extent)) => placement.bytes_for(&(0..extent.groups[0])).end,
-                _ => placement.len,
-            };
+            let reached = self.reached(placement);
             let rest = Transfer {
                 from: std::ptr::null(),
                 to: place.address(reached),

@@ -9,7 +9,7 @@ use super::launch::{Launch, Place};
 use super::memory::Region;
 use super::profile;
 use super::recorder::Recorder;
-use super::step::{Room, Step};
+use super::step::{Delivery, Room, Step};
 use crate::error::{Error, Result};
 use crate::plan::limits::ALIGNMENT;
 use crate::plan::{PerBinding, Placement, Route};
@@ -109,6 +109,9 @@ impl Run<'_, '_> {
                 (Route::Copied, Some(copy), _) if !placement.loads => {
                     self.recorder.push(Command::Zero(copy.part(0, len).widened(4)))?
                 }
+                (Route::Copied, Some(copy), _) if placement.marked => {
+                    self.recorder.push(Command::Mark(copy.part(0, len)))?
+                }
                 (Route::Copied, Some(copy), Some(region)) => {
                     if !len.is_multiple_of(4) {
                         self.recorder.push(Command::Zero(copy.part(len / 4 * 4, 4)))?;
@@ -137,6 +140,7 @@ impl Run<'_, '_> {
                 continue;
             }
             let result = copy.part(0, bytes.end - bytes.start);
+            let delivery = if placement.marked { Delivery::Unmarked } else { Delivery::All };
             let is_pinned = matches!(place, Place::Pinned(..));
             let can_fail = self.launch.program.target.can_fail || self.launch.indirect.is_some();
             // Staging holds a result back from the caller's memory until the report is checked.
@@ -146,7 +150,7 @@ impl Run<'_, '_> {
                     self.recorder.conveyor.writes_pinned |= is_pinned;
                 }
                 // SAFETY: the bytes lie within the argument, which the plan found writable.
-                None => unsafe { self.recorder.download(&result, place.address(bytes.start)) }?,
+                None => unsafe { self.recorder.download(&result, place.address(bytes.start), delivery) }?,
             }
         }
         Ok(())
@@ -270,7 +274,7 @@ unsafe fn bind_directly(step: &mut Step, placement: &Placement, place: &Place, b
             Route::Mapped => {
                 let region = step.fill(if placement.loads { host } else { std::ptr::null() }, len);
                 if placement.stores {
-                    step.drain(&region.part(0, len), host);
+                    step.drain(&region.part(0, len), host, Delivery::All);
                 }
                 region
             }

@@ -10,8 +10,9 @@ use super::launch::Launch;
 use super::memory::Region;
 use super::pinned;
 use super::recorder::Recorder;
-use super::step::Room;
+use super::step::{Delivery, Room};
 use crate::error::Result;
+use crate::plan::PerBinding;
 use crate::plan::pacing::step_bytes;
 
 /// Host memory: the caller's, on the terms that the call states, or a small copy of our own.
@@ -113,6 +114,18 @@ impl Operation {
         }
     }
 
+    /// The ordinary memory that it fills with results.
+    pub fn host_outputs(&self) -> PerBinding<*mut [u8]> {
+        match self {
+            Self::Launch(launch) => launch.host_outputs().collect(),
+            Self::Array(transfer) => transfer.host_output().into_iter().collect(),
+            Self::Read { from, to, pinned: None } => {
+                smallvec::smallvec![std::ptr::slice_from_raw_parts_mut(to.start(), from.len() as usize)]
+            }
+            _ => PerBinding::new(),
+        }
+    }
+
     /// The span that covers it in a profile.
     pub fn span(&self) -> tracing::Span {
         use tracing::debug_span as span;
@@ -159,7 +172,7 @@ impl Operation {
                     recorder.conveyor.writes_pinned = true;
                     recorder.copy(&from.region(), region)
                 }
-                Self::Read { from, to, .. } => recorder.download(&from.region(), to.start()),
+                Self::Read { from, to, .. } => recorder.download(&from.region(), to.start(), Delivery::All),
                 Self::Copy { from, to } => recorder.copy(&from.region(), &to.region()),
                 Self::Fill { pattern, to } => recorder.fill(pattern, &to.region()),
                 Self::Initialise { buffer, from } => {

@@ -158,6 +158,7 @@ impl Executor {
                     Command::Zero(region) => {
                         encoder.clear_buffer(region.memory.wgpu(), region.offset, Some(region.len))
                     }
+                    Command::Mark(_) => unreachable!("only plans for the Vulkan executor have markers"),
                     Command::ArrayCopy { texture, block, rows, direction } => {
                         encode_array_copy(&mut encoder, texture, *block, rows, *direction)
                     }

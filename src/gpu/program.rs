@@ -14,7 +14,7 @@ use super::context::Context;
 use super::device::Shared;
 use super::{portable, process, unique_id, vulkan};
 use crate::error::{Result, Status, ensure, error};
-use crate::plan::limits::Target;
+use crate::plan::limits::{HELD_BACK, Target};
 use crate::shader::rewrite::{Guards, Variant};
 use crate::shader::{Shader, source};
 
@@ -109,7 +109,10 @@ impl Program {
     fn new(device: &Shared, source: Source<'_>) -> Result<Self> {
         let mut program = Self::internal(device, source)?;
         let (kernel, info) = (&program.shader.reflection, &device.engine.context.info);
-        info.limits.check_kernel(kernel)?;
+        info.limits.check_kernel(kernel).map_err(|refusal| {
+            let is_held_back = device.engine.context.adapter.info.limits.check_kernel(kernel).is_ok();
+            if is_held_back { error!(Unsupported, "{refusal}{HELD_BACK}") } else { refusal }
+        })?;
         if info.backend == Backend::OpenGl {
             kernel.check_glsl_layout()?;
         }
@@ -142,6 +145,7 @@ impl Program {
         let driver = &context.driver_limits;
         let target = Target {
             limits: context.info.limits,
+            is_held_back: context.info.limits.storage_binding_bytes < context.adapter.info.limits.storage_binding_bytes,
             max_groups: native.map_or([driver.max_compute_workgroups_per_dimension; 3], |vulkan| vulkan.max_groups),
             storage_alignment: native
                 .map_or(driver.min_storage_buffer_offset_alignment.into(), |vulkan| vulkan.storage_alignment),

@@ -14,8 +14,10 @@ use super::interrupt::Patience;
 use super::{portable, vulkan};
 use crate::error::Result;
 
-/// Waking from sleep takes longer than a small kernel does, so a wait polls this long first.
-const POLL_TIME: Duration = Duration::from_micros(500);
+/// Waking from sleep can take 130 µs, so a wait polls until that would be a small part of it.
+const POLL_TIME: Duration = Duration::from_millis(4);
+/// After this long, polling lets a thread that shares the core run.
+const SPIN_TIME: Duration = Duration::from_micros(60);
 
 /// Counts submissions from 1. Reaching one means that all before it are done too.
 pub(super) type Ticket = u64;
@@ -138,7 +140,7 @@ impl Queue {
             // A software device needs the core that polling would take.
             if self.context.info.software || start.elapsed() > POLL_TIME {
                 timeout = slice;
-            } else if start.elapsed() > POLL_TIME / 8 {
+            } else if start.elapsed() > SPIN_TIME {
                 std::thread::yield_now();
             }
         }

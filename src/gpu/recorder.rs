@@ -3,12 +3,13 @@
 use super::command::Command;
 use super::conveyor::Conveyor;
 use super::device::Shared;
-use super::step::{Room, Step};
+use super::step::{Delivery, Room, Step};
 
 use super::memory::Region;
 use super::pool::Lease;
 use crate::error::Result;
 use crate::plan::limits::ALIGNMENT;
+use crate::plan::pacing::{KERNEL_COPY_BYTES, step_bytes};
 
 /// The most temporary memory that a copy within one buffer takes.
 const BOUNCE_BYTES: u64 = 16 << 20;
@@ -48,19 +49,25 @@ impl<'a> Recorder<'a> {
         if self.is_batch { self.conveyor.submit() } else { self.device.submit_batch() }
     }
 
-    /// Calls `stage` with the offset and length of each piece that a step can carry of `len` bytes.
-    fn in_pieces(&mut self, len: u64, mut stage: impl FnMut(&mut Step, u64, u64)) -> Result<()> {
-        let piece = self.conveyor.step_bytes();
+    /// Moves `len` bytes between staging and device memory. `stage` gets the offset and length of
+    /// each piece that a step can carry, and gives its source and its target.
+    fn in_pieces(&mut self, len: u64, mut stage: impl FnMut(&mut Step, u64, u64) -> [Region; 2]) -> Result<()> {
+        let context = &self.device.engine.context;
+        let is_small = (1..=KERNEL_COPY_BYTES).contains(&len) && context.vulkan.is_some() && !context.info.software;
+        let mover = is_small.then(|| self.device.mover()).transpose()?;
+        let piece = self.conveyor.step_bytes().min(step_bytes(len).max(1).next_multiple_of(ALIGNMENT));
         for offset in (0..len).step_by(piece as usize) {
             if offset > 0 {
                 self.conveyor.submit()?;
             }
             let len = piece.min(len - offset);
-            stage(
-                self.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), ..Room::default() })?,
-                offset,
-                len,
-            );
+            let room = Room { staging: len.next_multiple_of(ALIGNMENT), parameters: ALIGNMENT, ..Room::default() };
+            let step = self.conveyor.step(room)?;
+            let [from, to] = stage(step, offset, len);
+            match mover {
+                Some(mover) => mover.record(step, &from, &to, [0, to.len, to.len]),
+                None => step.commands.push(Command::Copy { from, to }),
+            }
         }
         Ok(())
     }
@@ -74,21 +81,28 @@ impl<'a> Recorder<'a> {
         self.in_pieces(len, |step, offset, len| {
             // SAFETY: the piece lies within the caller's bytes.
             let from = unsafe { step.fill(host.wrapping_add(offset as usize), len) };
-            step.commands.push(Command::Copy { to: to.part(offset, from.len), from });
+            let to = to.part(offset, from.len);
+            [from, to]
         })
     }
 
     /// # Safety
     /// As for [`Step::drain`](super::step::Step::drain), for `from.len` bytes.
-    pub unsafe fn download(&mut self, from: &Region, host: *mut u8) -> Result<()> {
+    pub unsafe fn download(&mut self, from: &Region, host: *mut u8, delivery: Delivery) -> Result<()> {
         let words = from.widened(4);
         let skipped = from.offset - words.offset;
         self.in_pieces(words.len, |step, offset, len| {
             let to = step.landing(len);
             let (start, end) = (offset.max(skipped), (offset + len).min(skipped + from.len));
             // SAFETY: the piece lies within the caller's bytes.
-            unsafe { step.drain(&to.part(start - offset, end - start), host.wrapping_add((start - skipped) as usize)) };
-            step.commands.push(Command::Copy { from: words.part(offset, len), to });
+            unsafe {
+                step.drain(
+                    &to.part(start - offset, end - start),
+                    host.wrapping_add((start - skipped) as usize),
+                    delivery,
+                )
+            };
+            [words.part(offset, len), to]
         })
     }
 

@@ -8,11 +8,12 @@ use parking_lot::{Mutex, MutexGuard};
 use super::conveyor::{Conveyor, Engine};
 use super::device::{Device, Shared};
 use super::event::Event;
+use super::fresh_pages;
 use super::interrupt::{self, Patience};
 use super::operation::Operation;
 use super::queue::Ticket;
 use super::recorder::Recorder;
-use crate::error::{Error, Result, Status};
+use crate::error::{Error, Remedy, Result, Status};
 
 /// Steps in flight for a transfer: one being filled, one on the device and one being drained.
 const TRANSFER_DEPTH: usize = 3;
@@ -96,6 +97,10 @@ impl Shared {
     unsafe fn run_blocking(&self, operation: &Operation) -> Result<()> {
         let _span = operation.span().entered();
         self.submit_batch()?;
+        for output in operation.host_outputs() {
+            // SAFETY: the caller lends the operation its outputs.
+            unsafe { fresh_pages::prepare(output) };
+        }
         if operation.reads_buffers() {
             self.check_earlier_work()?;
         }
@@ -104,6 +109,12 @@ impl Shared {
         // SAFETY: the conveyor is dropped before this returns.
         let outcome = unsafe { operation.record(&mut recorder) }.and_then(|()| recorder.conveyor.finish());
         if let Err(error) = outcome {
+            if let (Operation::Launch(launch), Some(Remedy::UploadOutputs)) = (operation, error.remedy()) {
+                drop(recorder);
+                drop(conveyor);
+                // SAFETY: passed on from the caller.
+                return unsafe { self.run_blocking(&Operation::Launch(launch.uploading_outputs()?)) };
+            }
             if operation.uses_pinned() {
                 self.engine.queue.drain();
             }

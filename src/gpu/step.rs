@@ -31,6 +31,14 @@ struct HostCopy {
 // SAFETY: `Step::fill` and `Step::drain` state the terms on which any thread may use the pointer.
 unsafe impl Send for HostCopy {}
 
+/// Which of the staged bytes reach the caller.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Delivery {
+    All,
+    /// The words that are not the marker.
+    Unmarked,
+}
+
 /// What the next commands need of their step, with each piece rounded up to [`ALIGNMENT`].
 #[derive(Clone, Copy, Default)]
 pub(super) struct Room {
@@ -46,7 +54,7 @@ pub(super) struct Step {
     used: u64,
     parameters: Vec<u8>,
     fills: SmallVec<[HostCopy; 4]>,
-    drains: SmallVec<[HostCopy; 4]>,
+    drains: SmallVec<[(HostCopy, Delivery); 4]>,
     /// The block on the device, and where it is copied for the host.
     report: Option<[Region; 2]>,
     legends: Vec<Arc<Legend>>,
@@ -130,9 +138,9 @@ impl Step {
     /// # Safety
     /// The bytes at `host` stay writable, and nothing else uses them, until the conveyor has
     /// finished or been dropped.
-    pub unsafe fn drain(&mut self, from: &Region, host: *mut u8) {
+    pub unsafe fn drain(&mut self, from: &Region, host: *mut u8, delivery: Delivery) {
         assert!(Arc::ptr_eq(&from.memory, &self.slot.download));
-        self.drains.push(HostCopy { host, offset: from.offset, len: from.len });
+        self.drains.push((HostCopy { host, offset: from.offset, len: from.len }, delivery));
     }
 
     /// Read-only device memory that holds `bytes`, padded with zeros to whole words.
@@ -229,14 +237,21 @@ impl Step {
         if self.drains.is_empty() {
             return Ok(());
         }
-        let _span = tracing::debug_span!("download", bytes = total(&self.drains)).entered();
+        let _span = tracing::debug_span!("download", bytes = total(self.drains.iter().map(|(copy, _)| copy))).entered();
         self.slot.download.mapped(MapMode::Read, self.used, |slot| {
-            let transfer =
-                |copy: &HostCopy| Transfer { from: copy.within(slot), to: copy.host, len: copy.len as usize };
+            let transfers = |wanted: Delivery| -> SmallVec<[Transfer; 4]> {
+                let copies = self.drains.iter().filter(|(_, delivery)| *delivery == wanted);
+                copies
+                    .map(|(copy, _)| Transfer { from: copy.within(slot), to: copy.host, len: copy.len as usize })
+                    .collect()
+            };
             *has_written = true;
             // SAFETY: each source lies in the finished slot, and the caller of `drain` vouched for
             // the target.
-            unsafe { copier::run(&self.drains.iter().map(transfer).collect::<SmallVec<[_; 4]>>()) };
+            unsafe {
+                copier::run(&transfers(Delivery::All));
+                copier::run_unmarked(&transfers(Delivery::Unmarked));
+            }
         })
     }
 }
@@ -256,6 +271,6 @@ fn read_finished<T>(part: &Region, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
     })
 }
 
-fn total(copies: &[HostCopy]) -> u64 {
-    copies.iter().map(|copy| copy.len).sum()
+fn total<'a>(copies: impl IntoIterator<Item = &'a HostCopy>) -> u64 {
+    copies.into_iter().map(|copy| copy.len).sum()
 }

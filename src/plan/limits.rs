@@ -6,6 +6,10 @@ use crate::shader::reflect::{BindingKind, Reflection};
 /// Every device accepts a binding at a multiple of this offset.
 pub(crate) const ALIGNMENT: u64 = 256;
 
+/// Ends the refusal of something that the device could do if it were not held back.
+pub(crate) const HELD_BACK: &str = ". It was opened with lower limits than it has: in C, use `default_speed`, which \
+    set_kernel_default_config() sets and an all-zero config does not";
+
 /// The limits of a device. There is none on the size of a grid.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +50,8 @@ pub struct Limits {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
     pub limits: Limits,
+    /// The device itself takes larger bindings than `limits` say.
+    pub is_held_back: bool,
     /// The largest single dispatch.
     pub max_groups: [u32; 3],
     pub storage_alignment: u64,

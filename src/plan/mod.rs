@@ -8,6 +8,7 @@ pub(crate) mod pacing;
 mod placement;
 pub(crate) mod request;
 mod textures;
+mod windows;
 
 use std::ops::Range;
 
@@ -52,6 +53,9 @@ pub(crate) struct Placement {
     pub window_bytes: Option<u64>,
     /// The kernel sees the argument's contents, not zeros.
     pub loads: bool,
+    /// The kernel never reads them, so markers stand in for the contents, and only the words that
+    /// it replaces come back.
+    pub marked: bool,
     /// The kernel's writes reach the argument.
     pub stores: bool,
 }
@@ -86,5 +90,11 @@ impl Plan {
         let runs = extent.is_none_or(|extent| !extent.is_empty());
         let matched = arguments::check(kernel, arguments, runs)?;
         placement::place(kernel, target, extent, &matched)
+    }
+
+    /// For a launch whose results could not be told from the markers.
+    pub fn upload_outputs(&mut self) {
+        self.variant.marked = false;
+        self.placements.iter_mut().for_each(|placement| placement.marked = false);
     }
 }

@@ -1,13 +1,27 @@
 //! The sizes at which one way of moving data hands over to the next.
 
+use std::ops::RangeInclusive;
+
 /// Read-only host data up to this size travels with the commands.
 pub(crate) const PARAMETER_BYTES: u64 = 4 << 10;
 /// The room for parameters in one step. One launch's own data takes at most half.
 pub(crate) const PARAMETER_ROOM: u64 = 64 << 10;
 /// The most staging memory that one step may take.
 pub(crate) const MAX_STEP_BYTES: u64 = 16 << 20;
+/// Calls that move up to this much may share a submission. Larger ones would hold each other up.
+pub(crate) const SHARED_STEP_BYTES: u64 = 512 << 10;
 /// Barriers separate the chunks, so each chunk of a long-running kernel must fill the GPU often.
-pub(super) const LOOPING_CHUNK_INVOCATIONS: u64 = 1 << 21;
+/// The smaller number will do where it lets the transfers overlap the kernel.
+pub(super) const LOOPING_CHUNK_INVOCATIONS: RangeInclusive<u64> = 1 << 19..=1 << 21;
+
+/// Up to this size and this many accesses, a kernel's trips across the bus cost less than a copy.
+pub(super) const SELDOM_TOUCHED_BYTES: u64 = 64 << 10;
+pub(super) const SELDOM_TOUCHES: u64 = 8 << 10;
+
+/// Below this size, uploading an output costs less than marking it.
+pub(super) const MARKED_BYTES: u64 = 512 << 10;
+/// Up to this size a kernel copies sooner than a GPU switches to its copy engine and back.
+pub(crate) const KERNEL_COPY_BYTES: u64 = 64 << 10;
 
 /// Below this size, a variant that suits the alignment of pinned memory gains nothing.
 pub(super) const SKEWED_BYTES: u64 = 256 << 10;

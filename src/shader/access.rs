@@ -12,11 +12,14 @@ use naga::{
 /// How one binding is touched.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Access {
+    pub read: bool,
     pub written: bool,
     /// Workgroup `w` touches only elements `w * tile .. (w + 1) * tile`, if the grid is flat.
     pub tile: Option<u32>,
     /// Each invocation touches only its own element, whole, outside loops and without atomics.
     pub once: bool,
+    /// How many times one invocation can touch it, unless it does so in a loop or with atomics.
+    pub sites: Option<u32>,
     /// A read may follow a write to some binding.
     pub read_late: bool,
 }
@@ -34,6 +37,7 @@ pub(crate) struct Traits {
     /// Invocations meet at barriers or in subgroup operations, so none may leave early.
     pub cooperates: bool,
     pub reads_global_id: bool,
+    pub prints: bool,
     /// How many statements write to storage, with calls inlined.
     pub stores: u32,
 }
@@ -105,7 +109,11 @@ pub(super) fn analyse(module: &Module) -> Analysis {
         module,
         size: entry.workgroup_size,
         accesses: vec![None; module.global_variables.len()],
-        traits: Traits { reads_global_id: takes_global_id(module), ..Traits::default() },
+        traits: Traits {
+            reads_global_id: takes_global_id(module),
+            prints: module.uses_debug_printf(),
+            ..Traits::default()
+        },
         open_loops: 0,
     };
     let inputs = entry.function.arguments.iter().map(|argument| walk.input(argument.binding.as_ref(), argument.ty));
@@ -309,8 +317,10 @@ impl<'a> Walk<'a> {
     fn touch(&mut self, pointer: Value, touch: Touch) {
         let Value::Pointer(variable, place) = pointer else { return };
         let mut this = Access {
+            read: touch != Touch::Write,
             written: touch != Touch::Read,
             read_late: touch != Touch::Write && (self.traits.stores > 0 || self.open_loops > 0),
+            sites: Some(0),
             ..Access::default()
         };
         if let Place::Element { index, whole } = place {
@@ -323,9 +333,11 @@ impl<'a> Walk<'a> {
         let is_storage = matches!(self.module.global_variables[variable].space, AddressSpace::Storage { .. });
         self.traits.stores += u32::from(this.written && is_storage);
         let all = self.accesses[variable.index()].get_or_insert(this);
+        all.read |= this.read;
         all.written |= this.written;
         all.read_late |= this.read_late;
         all.once &= this.once;
+        all.sites = all.sites.filter(|_| self.open_loops == 0 && touch != Touch::Atomic).map(|sites| sites + 1);
         all.tile = all.tile.filter(|&tile| this.tile == Some(tile));
     }
 }

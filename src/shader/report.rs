@@ -20,10 +20,16 @@ pub(super) const FIRST_FAULT: u32 = 6;
 pub(super) const DROPPED_LINES: u32 = 13;
 /// How many words of printed records have been claimed.
 pub(super) const PRINTED_WORDS: u32 = 14;
+/// Set when the kernel stored [`MARKER`].
+pub(super) const MARKER_STORED: u32 = 15;
 /// Where the records start. Each is a kernel's tag, a site and the arguments.
 pub(super) const RECORDS: u32 = 16;
 /// A record may start within this many words.
 pub(super) const PRINT_ROOM: u32 = 1 << 18;
+
+/// Stands in device memory for a word of an output that was not uploaded. As a float it is an
+/// ordinary number, so no driver changes its bits, and one too large to be a likely result.
+pub(crate) const MARKER: u32 = 0xFD5A_93C7;
 
 /// The part of the block that must start zeroed, which is all of it unless the kernel prints.
 pub(crate) const HEADER_BYTES: u64 = 4 * RECORDS as u64;
@@ -122,6 +128,9 @@ impl Report<'_> {
             "an indirect launch did not run: its grid of {grid:?} workgroups is past the device's limit for one \
              dispatch; give so large a grid directly"
         );
+        if self.from(MARKER_STORED)[0] != 0 {
+            return Err(Error::stored_marker());
+        }
         let &[count, tag, site, index, length, x, y, z, ..] = self.from(FAULT_COUNT) else {
             unreachable!("the header has these words")
         };

@@ -12,6 +12,7 @@ mod grids;
 mod hostile;
 mod interface;
 mod model;
+mod outputs;
 mod resources;
 mod stray;
 mod streaming;

@@ -117,3 +117,24 @@ fn pinned_memory_is_freed_promptly_while_another_thread_waits_on_the_device() {
         },
     );
 }
+
+#[test]
+fn small_calls_from_many_threads_each_get_their_own_result() {
+    let text = "@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+        @group(0) @binding(1) var<uniform> stray: u32;
+        @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) { x[id.x + stray] += id.x; }";
+    crate::common::each_device(|device| {
+        let call = |checked: bool| {
+            let kernel = Kernel::new(device, emcompute::Source { checked, ..text.into() }).unwrap();
+            let mut x = [0_u32; 64];
+            for round in 0..100_u32 {
+                // A failure must not reach the calls that share its submission.
+                let stray = u32::from(checked && round % 2 == 1);
+                let outcome = kernel.launch(64, &[Arg::in_out("x", &mut x), Arg::value("stray", &stray)]);
+                assert_eq!(outcome.err().map(|error| error.status()), (stray == 1).then_some(Status::KernelFault));
+            }
+            assert_eq!(x, std::array::from_fn(|at| at as u32 * if checked { 50 } else { 100 }));
+        };
+        std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || call(thread % 4 == 0)))));
+    });
+}

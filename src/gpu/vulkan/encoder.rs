@@ -9,6 +9,7 @@ use crate::gpu::clock::{Queries, QuerySet, READING_BYTES};
 use crate::gpu::command::{Command, Compiled, Groups, Resource};
 use crate::gpu::memory::Region;
 use crate::plan::PerBinding;
+use crate::shader::report::MARKER;
 
 /// Past this many unordered accesses, a barrier is cheaper than the search for a conflict.
 const MAX_TRACKED_ACCESSES: usize = 64;
@@ -160,6 +161,9 @@ impl Encoder<'_> {
                     );
                 }
                 Command::Zero(region) => device.cmd_fill_buffer(self.buffer, raw(region), region.offset, region.len, 0),
+                Command::Mark(region) => {
+                    device.cmd_fill_buffer(self.buffer, raw(region), region.offset, region.len, MARKER)
+                }
                 Command::Dispatch { pipeline, bindings, groups } => {
                     let Compiled::Vulkan(compiled) = &*pipeline.compiled else {
                         unreachable!("the queue sorts commands by executor")

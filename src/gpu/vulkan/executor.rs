@@ -1,77 +1,30 @@
 //! Submits commands to a Vulkan queue, and reuses a command buffer when they repeat.
 
+use std::hash::BuildHasher;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Duration;
 
 use ash::vk::{self, PipelineStageFlags as Stage};
+use lru::LruCache;
 
 use super::device_of;
 use super::encoder::Encoder;
+use super::timeline::Timeline;
 use crate::error::Result;
 use crate::gpu::command::Command;
 use crate::gpu::context::Context;
 
 /// How many idle recordings are kept for replay.
 const KEPT_RECORDINGS: usize = 64;
-
-/// A semaphore that counts finished submissions.
-pub struct Timeline {
-    semaphore: vk::Semaphore,
-    context: Arc<Context>,
-}
-
-impl Timeline {
-    pub(in crate::gpu) fn new(context: &Arc<Context>) -> Result<Self> {
-        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-        // SAFETY: timeline semaphores are on for every device that has the fast path.
-        let semaphore = unsafe {
-            device_of(context).raw.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None)
-        }?;
-        Ok(Self { semaphore, context: Arc::clone(context) })
-    }
-
-    pub fn reached(&self) -> Result<u64> {
-        // SAFETY: the semaphore is alive, and may be read from any thread.
-        Ok(unsafe { device_of(&self.context).raw.get_semaphore_counter_value(self.semaphore) }?)
-    }
-
-    /// Has the one submission that `submit` makes to wgpu's queue wait for the ticket before
-    /// `ticket`, and then reach it.
-    pub fn around_wgpu<T>(&self, queue: &wgpu::Queue, ticket: u64, submit: impl FnOnce() -> T) -> T {
-        // SAFETY: the queue is only told of a semaphore that outlives its work.
-        let queue = unsafe { queue.as_hal::<wgpu::hal::api::Vulkan>() }.expect("this is a Vulkan queue");
-        queue.add_wait_semaphore(self.semaphore, Some(ticket - 1), Stage::ALL_COMMANDS);
-        queue.add_signal_semaphore(self.semaphore, Some(ticket));
-        let outcome = submit();
-        // A submission that failed has left them behind.
-        queue.remove_wait_semaphore(self.semaphore);
-        queue.remove_signal_semaphore(self.semaphore);
-        outcome
-    }
-
-    /// Sleeps until the count reaches `ticket` or the time is up.
-    pub fn wait(&self, ticket: u64, timeout: Duration) -> Result<()> {
-        let (semaphores, values) = ([self.semaphore], [ticket]);
-        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
-        // SAFETY: the semaphore is alive, and may be waited on from any thread.
-        match unsafe { device_of(&self.context).raw.wait_semaphores(&info, timeout.as_nanos() as u64) } {
-            Ok(()) | Err(vk::Result::TIMEOUT) => Ok(()),
-            Err(failure) => Err(failure.into()),
-        }
-    }
-}
-
-impl Drop for Timeline {
-    fn drop(&mut self) {
-        // SAFETY: the queue waits for its work before it drops this.
-        unsafe { device_of(&self.context).raw.destroy_semaphore(self.semaphore, None) };
-    }
-}
+/// How many sets of commands are remembered, to tell whether they come again.
+const REMEMBERED: NonZeroUsize = NonZeroUsize::new(2 * KEPT_RECORDINGS).unwrap();
 
 /// Names its objects by ids that are never reused, so one that outlives them is never replayed.
 struct Recording {
     buffer: vk::CommandBuffer,
     identity: Vec<u64>,
+    /// Its commands have come more than once.
+    is_kept: bool,
     last_ticket: u64,
 }
 
@@ -81,6 +34,8 @@ pub struct Executor {
     /// The most recently used is last.
     recordings: Vec<Recording>,
     identity: Vec<u64>,
+    /// The hashes of the identities that were last recorded.
+    seen: LruCache<u64, ()>,
     context: Arc<Context>,
 }
 
@@ -92,7 +47,13 @@ impl Executor {
             .queue_family_index(device.families[0]);
         // SAFETY: the family is the queue's own.
         let pool = unsafe { device.raw.create_command_pool(&info, None) }?;
-        Ok(Self { pool, recordings: Vec::new(), identity: Vec::new(), context: Arc::clone(context) })
+        Ok(Self {
+            pool,
+            recordings: Vec::new(),
+            identity: Vec::new(),
+            seen: LruCache::new(REMEMBERED),
+            context: Arc::clone(context),
+        })
     }
 
     /// Runs the commands, then sets the timeline to `ticket`. `follows_wgpu` says that the
@@ -122,7 +83,10 @@ impl Executor {
             .iter()
             .rposition(|recording| recording.last_ticket <= finished && recording.identity == self.identity);
         let position = match repeated {
-            Some(position) => position,
+            Some(position) => {
+                self.recordings[position].is_kept = true;
+                position
+            }
             None => self.record(commands, earlier, finished)?,
         };
         self.recordings[position..].rotate_left(1);
@@ -145,21 +109,29 @@ impl Executor {
         Ok(())
     }
 
+    /// Commands get a buffer of their own only when they come a second time. A new buffer costs
+    /// hundreds of microseconds, and the one that was last used is still in the cache.
     fn record(&mut self, commands: &[Command], earlier: Stage, finished: u64) -> Result<usize> {
         let device = device_of(&self.context);
-        let oldest_is_spare = self.recordings.len() >= KEPT_RECORDINGS && self.recordings[0].last_ticket <= finished;
-        if !oldest_is_spare {
+        let hash = foldhash::fast::FixedState::default().hash_one(&self.identity);
+        let is_kept = self.seen.put(hash, ()).is_some();
+        let is_idle = |recording: &Recording| recording.last_ticket <= finished;
+        let spare = self.recordings.iter().rposition(|recording| !recording.is_kept && is_idle(recording));
+        let oldest = (self.recordings.len() >= KEPT_RECORDINGS && is_idle(&self.recordings[0])).then_some(0);
+        let position = spare.or(oldest).unwrap_or(self.recordings.len());
+        if position == self.recordings.len() {
             let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool).command_buffer_count(1);
             // SAFETY: `&mut self` gives sole use of the pool.
             let buffer = unsafe { device.raw.allocate_command_buffers(&info) }?[0];
-            self.recordings.insert(0, Recording { buffer, identity: Vec::new(), last_ticket: 0 });
+            self.recordings.push(Recording { buffer, identity: Vec::new(), is_kept: false, last_ticket: 0 });
         }
-        let recording = &mut self.recordings[0];
+        let recording = &mut self.recordings[position];
         recording.identity.clear();
         // SAFETY: the buffer is idle, and `&mut self` gives sole use of its pool.
         unsafe { Encoder { device, buffer: recording.buffer }.encode(commands, earlier) }?;
         recording.identity.extend(&self.identity);
-        Ok(0)
+        recording.is_kept = is_kept;
+        Ok(position)
     }
 
     /// Frees the recordings that are idle.

@@ -7,6 +7,7 @@ mod executor;
 mod memory;
 mod pipeline;
 mod queries;
+mod timeline;
 
 use std::sync::Arc;
 
@@ -18,11 +19,12 @@ use wgpu::hal::api::Vulkan;
 use wgpu::hal::{self, vulkan as raw};
 
 use crate::error::{Error, Result, Status, error};
-pub(super) use executor::{Executor, Timeline};
+pub(super) use executor::Executor;
 pub(super) use memory::Memory;
 use memory::OWN_BLOCK_BYTES;
 pub(super) use pipeline::Pipeline;
 pub(super) use queries::Queries;
+pub(super) use timeline::Timeline;
 
 /// wgpu turns timeline semaphores off for some mobile drivers, and does not say when.
 const TRUSTED_VENDORS: [u32; 4] =

@@ -145,9 +145,11 @@ impl Body<'_> {
                     .expect("a kernel that prints has a report")
                     .print(writer, format, &arguments);
             }
-            Statement::Store { pointer, .. } | Statement::Atomic { pointer, .. } => {
-                self.judge(writer, *pointer, "write")
+            Statement::Store { pointer, value } => {
+                self.judge(writer, *pointer, "write");
+                self.watch_for_marker(writer, *pointer, *value);
             }
+            Statement::Atomic { pointer, .. } => self.judge(writer, *pointer, "write"),
             Statement::WorkGroupUniformLoad { pointer, .. } => self.judge(writer, *pointer, "read"),
             _ => {}
         }

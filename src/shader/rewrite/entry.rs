@@ -7,7 +7,7 @@ use naga::{
 };
 
 use super::writer::{VEC3U, Value, WORD, Writer, add_type};
-use super::{Hidden, Variant, zeroing};
+use super::{Hidden, Variant, marking, zeroing};
 use crate::shader::{control, report};
 
 pub(super) fn wrap(
@@ -46,6 +46,9 @@ pub(super) fn wrap(
         Some(condition) => Statement::If { condition, accept: Block::new(), reject: call },
         None => Statement::Block(call),
     });
+    if let Some((seen, report)) = hidden.marker_seen.zip(hidden.report.as_ref()) {
+        marking::report(&mut writer, seen, report.block);
+    }
     if let Some(report) = hidden.report.as_ref().filter(|_| checks_loops) {
         report_cut_loops(&mut writer, report.block);
     }

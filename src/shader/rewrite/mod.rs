@@ -3,6 +3,7 @@
 mod body;
 mod entry;
 mod indexing;
+mod marking;
 mod operands;
 mod reporting;
 mod writer;
@@ -51,6 +52,8 @@ pub(crate) struct Variant {
     pub trimmed: bool,
     /// Invocations are shifted along x, so that neighbours share a cache line of host memory.
     pub skewed: bool,
+    /// Some output holds markers in place of its contents.
+    pub marked: bool,
     /// Arrays that are bound a part at a time.
     pub windowed: u64,
     /// Inputs that share a buffer with an output, and so must be bound writable.
@@ -91,6 +94,8 @@ pub(crate) struct Rewritten {
 struct Hidden {
     control: Option<Handle<GlobalVariable>>,
     report: Option<Reporter>,
+    /// Whether this invocation has stored the marker.
+    marker_seen: Option<Handle<GlobalVariable>>,
     /// In the order of their rows in the control block.
     windowed: Vec<Handle<GlobalVariable>>,
 }
@@ -123,7 +128,8 @@ impl Shader {
             let rows = (control::WINDOWS + windowed.len() as u32).try_into().expect("the block has rows");
             layout.add_array("control", VEC4U, ArraySize::Constant(rows), Descriptor::Uniform)
         });
-        let report = (guards.loops || guards.checked || self.module.uses_debug_printf()).then(|| Reporter {
+        let reports = guards.loops || guards.checked || variant.marked || self.module.uses_debug_printf();
+        let report = reports.then(|| Reporter {
             block: layout.add_array(
                 "report",
                 TypeInner::Atomic(Scalar::U32),
@@ -133,11 +139,12 @@ impl Shader {
             invocation: guards.checked.then(|| layout.add_private("invocation", VEC3U)),
             legend: Legend::new(),
         });
-        let mut hidden = Hidden { control, report, windowed };
+        let marker_seen = variant.marked.then(|| layout.add_private("marker_seen", TypeInner::Scalar(Scalar::BOOL)));
+        let mut hidden = Hidden { control, report, marker_seen, windowed };
         let Layout { mut module, descriptors } = layout;
         body::rewrite_all(self, &mut module, guards, &mut hidden);
         let zeroed = if guards.workgroup_memory { zeroing::workgroup_variables(&module) } else { Vec::new() };
-        if control.is_some() || guards.loops || guards.checked || !zeroed.is_empty() {
+        if control.is_some() || guards.loops || guards.checked || variant.marked || !zeroed.is_empty() {
             entry::wrap(&mut module, variant, &hidden, guards.loops, &zeroed);
         }
         compact(&mut module, KeepUnused::No);

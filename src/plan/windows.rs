@@ -1,0 +1,152 @@
+//! Decides whether a launch is streamed, and the size of its chunks and steps.
+
+use super::arguments::Matched;
+use super::limits::{ALIGNMENT, HELD_BACK};
+use super::pacing::{LOOPING_CHUNK_INVOCATIONS, MAX_STEP_BYTES, step_bytes};
+use super::placement::Placer;
+use super::request::Origin;
+use super::{PerBinding, Placement, Plan, Route};
+use crate::error::{Result, error};
+use crate::shader::reflect::BindingKind;
+use crate::shader::rewrite::mask;
+
+/// The fewest workgroups whose share of a binding is a multiple of [`ALIGNMENT`].
+fn granule(bytes_per_group: u64) -> u64 {
+    ALIGNMENT >> bytes_per_group.trailing_zeros().min(ALIGNMENT.ilog2())
+}
+
+impl Placer<'_> {
+    /// Whether each workgroup has the same bytes of both bindings.
+    pub fn moves_with(&self, this: &Matched<'_>, other: &Matched<'_>) -> bool {
+        this.argument.start == other.argument.start
+            && self.tile_bytes(this).is_ok()
+            && self.tile_bytes(this) == self.tile_bytes(other)
+    }
+
+    fn tile_bytes(&self, this: &Matched<'_>) -> Result<u64, &'static str> {
+        let (Some(tile), Some(tail)) = (this.binding.access.tile, this.binding.tail) else {
+            return Err("the kernel does not index it only by the invocation's own id");
+        };
+        let groups = self.flat_groups.ok_or("the grid is not given directly with y and z of 1")?;
+        // With a thread count, the part of the last workgroup whose ids would wrap does not run.
+        let wraps = u64::from(groups) * u64::from(tile) > 1 << 32;
+        let is_global_id =
+            tile == self.kernel.workgroup_size[0] && self.kernel.traits.reads_global_id && this.binding.access.once;
+        if wraps && !is_global_id {
+            return Err("its index would wrap round on so large a grid");
+        }
+        Ok(u64::from(tile) * u64::from(tail.stride))
+    }
+
+    /// The bytes per workgroup, or why the binding cannot be bound a chunk at a time.
+    fn window_bytes(&self, this: &Matched<'_>, granule: u64) -> Result<u64, &'static str> {
+        let bytes = self.tile_bytes(this)?;
+        if bytes.saturating_mul(granule) > self.target.limits.storage_binding_bytes.min(MAX_STEP_BYTES * 8) {
+            return Err("each workgroup's share of it is too large");
+        }
+        if !self.overwriters(this).all(|output| self.moves_with(this, output)) {
+            return Err("an output overlaps it at another offset or stride");
+        }
+        Ok(bytes)
+    }
+
+    fn binding_limit(&self, this: &Matched<'_>) -> u64 {
+        match this.binding.kind {
+            BindingKind::Uniform => self.target.limits.uniform_binding_bytes,
+            _ => self.target.limits.storage_binding_bytes,
+        }
+    }
+
+    pub fn choose_windows(&self, plan: &mut Plan) -> Result<()> {
+        let moves = |placement: &Placement| matches!(placement.route, Route::Mapped | Route::Copied);
+        let granule = self.all.iter().filter_map(|this| self.tile_bytes(this).ok()).map(granule).max().unwrap_or(1);
+        let (mut moved, mut streamable, mut is_oversized) = (0, 0, false);
+        for (this, placement) in self.all.iter().zip(&mut plan.placements) {
+            let (window, limit) = (self.window_bytes(this, granule), self.binding_limit(this));
+            if moves(placement) {
+                placement.streaming = window.err().unwrap_or(if self.target.can_fail {
+                    "not for a kernel that can fail"
+                } else {
+                    "no need"
+                });
+            }
+            if this.len.next_multiple_of(4) > limit {
+                is_oversized = true;
+                window.map_err(|reason| {
+                    let Matched { binding, len, .. } = this;
+                    let way_out = if self.target.is_held_back { HELD_BACK } else { "" };
+                    error!(Unsupported, "{binding} has {len} bytes, past the device's limit of {limit} for one binding, and cannot be streamed, as {reason}{way_out}")
+                })?;
+            }
+            moved += if moves(placement) { this.len } else { 0 };
+            streamable += if moves(placement)
+                && window.is_ok()
+                && (this.argument.origin == Origin::Host || placement.route == Route::Mapped)
+            {
+                this.len
+            } else {
+                0
+            };
+        }
+        // A kernel that can fail runs whole if it can, so that a failure changes nothing.
+        let gains = !self.target.can_fail && step_bytes(streamable) < streamable;
+        if is_oversized || gains || moved > self.target.working_bytes {
+            for (this, placement) in self.all.iter().zip(&mut plan.placements) {
+                if moves(placement) || this.len > self.binding_limit(this) {
+                    placement.window_bytes =
+                        self.window_bytes(this, granule).inspect(|_| placement.streaming = "in chunks").ok();
+                }
+            }
+        }
+        plan.variant.windowed = mask(plan.placements.iter().map(|placement| placement.window_bytes.is_some()));
+        Ok(())
+    }
+
+    pub fn chunk_groups(&self, placements: &[Placement]) -> u32 {
+        let groups = u64::from(self.flat_groups.expect("only flat grids have windows"));
+        let windows: PerBinding<(&Placement, u64)> =
+            placements.iter().filter_map(|placement| Some((placement, placement.window_bytes?))).collect();
+        let moving = || windows.iter().filter(|(placement, _)| placement.route != Route::InPlace);
+        let granule = windows.iter().map(|&(_, bytes)| granule(bytes)).max().unwrap_or(1);
+        let mut chunk = groups;
+        let moved_per_group: u64 = moving().map(|(_, bytes)| bytes).sum();
+        if let Some(affordable) = self.target.working_bytes.checked_div(moved_per_group) {
+            let moved: u64 = moving().map(|(placement, bytes)| placement.len.min(bytes * groups)).sum();
+            let lanes = self.lanes();
+
+            let [fewest, enough] = <[u64; 2]>::from(LOOPING_CHUNK_INVOCATIONS.into_inner()).map(|count| count / lanes);
+            let can_map = moving().all(|(placement, _)| placement.route == Route::Mapped);
+            let mappable =
+                Some(MAX_STEP_BYTES / moved_per_group / granule * granule).filter(|&most| can_map && most >= fewest);
+            let for_occupancy = if self.kernel.traits.loops { enough.min(mappable.unwrap_or(enough)) } else { 0 };
+            chunk = step_bytes(moved).div_ceil(moved_per_group).max(for_occupancy).min(affordable);
+        }
+        let widest = windows.iter().map(|&(_, bytes)| bytes).max().unwrap_or(1);
+        let most =
+            (self.target.limits.storage_binding_bytes / widest).min(self.target.max_groups[0].into()).min(1 << 30);
+        chunk.next_multiple_of(granule).min(most / granule * granule).max(granule) as u32
+    }
+
+    /// Mapped memory lives for one step, which must hold it all and the one dispatch that uses it.
+    pub fn size_steps(&self, plan: &mut Plan, chunk_is_one_dispatch: bool) {
+        let (chunk_groups, is_streamed) = (plan.chunk_groups, plan.variant.windowed != 0);
+        let per_chunk = |placement: &Placement| placement.bytes_for(&(0..chunk_groups)).end;
+        let is_mapped = |placement: &&Placement| placement.route == Route::Mapped;
+        let fits = plan.placements.iter().filter(is_mapped).map(per_chunk).sum::<u64>() <= MAX_STEP_BYTES;
+        for placement in plan.placements.iter_mut().filter(|placement| placement.route == Route::Mapped) {
+            if !fits || !chunk_is_one_dispatch || (is_streamed && placement.window_bytes.is_none()) {
+                (placement.route, placement.why) = (Route::Copied, "it does not fit one step of the launch");
+            }
+        }
+        let mapped: u64 = plan.placements.iter().filter(is_mapped).map(per_chunk).sum();
+        let staged = self
+            .all
+            .iter()
+            .zip(&plan.placements)
+            .filter(|(this, placement)| placement.route == Route::Copied && !this.argument.is_buffer());
+        let staged: u64 = staged
+            .map(|(_, placement)| placement.len * (u64::from(placement.loads) + u64::from(placement.stores)))
+            .sum();
+        plan.step_bytes = (mapped + step_bytes(staged)).min(MAX_STEP_BYTES);
+    }
+}
