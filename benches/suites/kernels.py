@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import native
 import numpy as np
-from harness import WARM_UP, Settings, check, ratio, table
+from harness import WARM_UP, Settings, check, ratio, size_name, table
 from native import Job, Mode, Runner
 
 # A job, and whether its arrays are right after so many runs.
@@ -12,8 +12,7 @@ Case = tuple[Job, Callable[[int], object]]
 RANDOM = np.random.default_rng(1)
 
 
-def matmul(side: int) -> Case:
-    n = side // 2
+def matmul(n: int) -> Case:
     a, b = RANDOM.random((2, n, n), np.float32)
     c = np.empty_like(a)
     expected = a.astype(np.float64) @ b
@@ -51,7 +50,7 @@ def time(runner: Runner | None, case: Case, mode: Mode, settings: Settings) -> f
         return None
     job, is_right = case
     job.arrays[-1].fill(0)
-    repeats, launches = 7, 50 if mode == Mode.RESIDENT and not settings.quick else 1
+    repeats, launches = 7, 20 if mode == Mode.RESIDENT and not settings.quick else 1
     result = runner.median_us(job, mode, repeats, launches)
     check(is_right((WARM_UP + repeats) * launches), f"{job.kernel} in {runner.path.name}")
     return result
@@ -61,11 +60,15 @@ def run(settings: Settings) -> None:
     # 4096² words are 64 MiB.
     side = 256 if settings.quick else 4096
     rows = []
-    for make in (matmul, stencil, histogram, nbody):
-        case = make(side)
-        row: list[str | float | None] = [make.__name__]
+    for make, width in ((matmul, side // 2), (matmul, side), (stencil, side), (histogram, side), (nbody, side)):
+        case = make(width)
+        row: list[str | float | None] = [f"{make.__name__}, {size_name(4 * width * width)}"]
         for mode in (Mode.RESIDENT, Mode.ROUND_TRIP):
             ours, cuda = (time(runner, case, mode, settings) for runner in (native.ours(), native.cuda(settings)))
             row += [ours, cuda, ratio(cuda, ours)]
         rows.append(row)
-    table("Kernels with reuse (µs)", ["", "kernel", "CUDA", "ratio", "compute()", "CUDA with copies", "ratio"], rows)
+    table(
+        "Kernels with reuse, by the size of the largest array (µs)",
+        ["", "kernel", "CUDA", "ratio", "compute()", "CUDA with copies", "ratio"],
+        rows,
+    )

@@ -88,8 +88,9 @@ static void use_device(unsigned i) {
     OK(emc_device_destroy(device));
     finish(event);
     OK(emc_buffer_destroy(buffer));
-    /* A device that has not closed yet would count towards the level. */
+    /* A device that has not closed yet would count towards the level, and so would what malloc keeps of it. */
     usleep(20000);
+    OK(emc_trim());
 }
 
 static void over_devices(void) { check_levels_off(use_device, 4, 4 + calls() / 2000); }

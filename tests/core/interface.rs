@@ -284,3 +284,22 @@ fn the_subgroups_directive_is_taken_in_every_spelling() {
         }
     });
 }
+
+#[test]
+fn a_refusal_says_when_the_device_could_do_more() {
+    let text = |size: u32| {
+        format!(
+            "@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+        @compute @workgroup_size({size}) fn main() {{ x[x[0]] = 1u; }}"
+        )
+    };
+    each_own_device(
+        |options| (options.config.baseline, options.limits.storage_binding_bytes) = (true, 4096),
+        |device| {
+            assert_refused(Kernel::new(device, &*text(512)), Status::Unsupported, &["256", "default_speed"]);
+            assert!(!Kernel::new(device, &*text(8192)).unwrap_err().message().contains("default_speed"));
+            let outcome = Kernel::new(device, &*text(1)).unwrap().launch(1, &[Arg::in_out("x", &mut [0_u32; 2000])]);
+            assert_refused(outcome, Status::Unsupported, &["4096", "default_speed"]);
+        },
+    );
+}
