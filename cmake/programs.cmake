@@ -11,7 +11,7 @@ find_package(Threads REQUIRED)
 if(MSVC)
   set(program_flags /W4 /D_CRT_SECURE_NO_WARNINGS)
 else()
-  set(program_flags -Wall -Wextra -Werror "$<$<CONFIG:>:-O2>")
+  set(program_flags -Wall -Wextra "$<$<CONFIG:>:-O2>" "$<$<BOOL:${EMCOMPUTE_WERROR}>:-Werror>")
 endif()
 
 # emcompute_run_as_test(NAME TARGET LABEL [VARIABLE=VALUE...])
