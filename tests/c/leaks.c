@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <glob.h>
+#include <malloc.h>
 
 #ifdef __SANITIZE_ADDRESS__
 /* The sanitizer holds freed memory back, so its count of live bytes stands in for the resident size. */
@@ -17,6 +18,12 @@ static double mebibytes(void) {
 }
 #endif
 
+/* The allocator keeps what a driver's threads have freed, and takes dozens of devices to level off. */
+static double mebibytes_in_use(void) {
+    malloc_trim(0);
+    return mebibytes();
+}
+
 static size_t entries(const char *pattern) {
     glob_t found;
     EQUAL(glob(pattern, 0, NULL, &found), 0);
@@ -28,14 +35,15 @@ static size_t entries(const char *pattern) {
 /* Takes `warm_up` steps to fill the caches, and then `count` that must leave little behind. */
 static void check_levels_off(void (*step)(unsigned), unsigned warm_up, unsigned count) {
     for (unsigned i = 0; i < warm_up; i++) step(i);
-    const double memory = mebibytes();
+    const double memory = mebibytes_in_use();
     const size_t descriptors = entries("/proc/self/fd/*"), threads = entries("/proc/self/task/*");
     for (unsigned i = 0; i < count; i++) step(warm_up + i);
     /* A closed device's threads end in their own time. */
     for (int patience = 0; patience < 200 && entries("/proc/self/task/*") > threads; patience++) usleep(10000);
     CHECK(entries("/proc/self/task/*") <= threads);
     CHECK(entries("/proc/self/fd/*") <= descriptors);
-    if (mebibytes() > memory + 8) FAIL("memory grew from %.1f to %.1f MiB in %u steps", memory, mebibytes(), count);
+    const double after = mebibytes_in_use();
+    if (after > memory + 8) FAIL("memory grew from %.1f to %.1f MiB in %u steps", memory, after, count);
 }
 
 static unsigned calls(void) { return (unsigned)setting("EMCOMPUTE_TEST_CALLS", 1000); }

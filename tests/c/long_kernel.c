@@ -20,6 +20,12 @@ static bool runs_in_the_background(void) {
     return !info.software || info.backend != opengl;
 }
 
+/* Later versions of Mesa's software device make a compile wait for the kernel that is running. */
+static bool driver_compiles_meanwhile(void) {
+    const emc_device_info info = info_of(DEFAULT_DEVICE);
+    return runs_in_the_background() && (!info.software || strstr(info.driver, "Mesa 22."));
+}
+
 static void it_finishes_without_burning_a_core(void) {
     const uint32_t groups = busy_groups(length());
     const double before = cpu_seconds(), taken = run_busy(groups), used = cpu_seconds() - before;
@@ -47,7 +53,7 @@ static void other_threads_compile_meanwhile(void) {
     }
     pthread_join(runner, NULL);
     const double taken = seconds_now() - start;
-    if (runs_in_the_background() && longest > taken * 0.75) {
+    if (driver_compiles_meanwhile() && longest > taken * 0.75) {
         FAIL("a compile took %.2f s of the kernel's %.2f s", longest, taken);
     }
 }
