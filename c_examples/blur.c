@@ -195,7 +195,8 @@ static bool save(const char *path, Picture picture) {
     FILE *file = fopen(path, "wb");
     if (!file) return false;
     const bool written = stbi_write_png_to_func(append, file, picture.width, picture.height, 4, picture.rgba, 0);
-    return (written && !ferror(file)) & (fclose(file) == 0);
+    const bool is_whole = written && !ferror(file);
+    return fclose(file) == 0 && is_whole;
 }
 
 int main(int argc, char **argv) {
