@@ -14,6 +14,7 @@ mod interface;
 mod model;
 mod outputs;
 mod resources;
+mod shortcuts;
 mod stray;
 mod streaming;
 
