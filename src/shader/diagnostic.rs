@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use naga::valid::{EntryPointError, FunctionError, ValidationError};
+
 use crate::error::{Error, Status};
 
 /// How many characters of a line are shown on each side of a problem.
@@ -43,9 +45,17 @@ impl Diagnostic {
     }
 
     /// naga lists causes and places from the outermost in, and the innermost say the most.
-    pub(super) fn of_validation(problem: &naga::WithSpan<naga::valid::ValidationError>) -> Self {
+    pub(super) fn of_validation(problem: &naga::WithSpan<ValidationError>) -> Self {
         let innermost = problem.spans().filter_map(|(span, _)| super::user_range(*span)).last();
-        Self::at(innermost, Error::from_causes(Status::Shader, problem.as_inner()).message().into())
+        let mut this = Self::at(innermost, Error::from_causes(Status::Shader, problem.as_inner()).message().into());
+        if let ValidationError::Function { source: cause, .. }
+        | ValidationError::EntryPoint { source: EntryPointError::Function(cause), .. } = problem.as_inner()
+            && let FunctionError::InvalidStorePointer(_) = cause
+        {
+            this.message =
+                "this is read-only; a binding can be written only if it is `var<storage, read_write>`".into();
+        }
+        this
     }
 
     /// `name` stands where a compiler would put the file's.

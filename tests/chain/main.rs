@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod bits;
 mod elements;
 mod endings;
 mod fallback;

@@ -2,7 +2,7 @@
 
 use emcompute::{Arg, Device, Grid, Kernel, Status};
 
-use crate::common::{Random, assert_refused, assert_same, each_device, seeds};
+use crate::common::{Random, assert_refused, assert_same, devices, each_device, seeds};
 use crate::{BODY_LINE, checked, over_x};
 
 const START: [u32; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
@@ -60,6 +60,17 @@ fn assert_planted(device: &Device, (declarations, body, what): (&str, &str, &str
     let quoted = format!("{line} | {}", &text.lines().nth(line - 1).unwrap()[..10]);
     assert_refused(outcome, Status::KernelFault, &[&format!("wgsl:{line}:"), &whole, &quoted]);
     assert_eq!(x, START);
+}
+
+#[test]
+fn a_write_to_a_read_only_binding_says_how_to_allow_it() {
+    let input = "@group(0) @binding(1) var<storage> y: array<u32>;";
+    for (text, place) in [
+        (over_x(input, "y[i] = 1;"), "wgsl:4:1:"),
+        (over_x(&format!("{input}\nfn put() {{ y[0] = 1; }}"), "put();"), "wgsl:2:12:"),
+    ] {
+        assert_refused(Kernel::new(&devices()[0], &text), Status::Shader, &[place, "var<storage, read_write>"]);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! An expression's operands must precede it, so a changed expression is appended and its users
 //! are appended after it. Compaction then removes the originals.
 
-use naga::BinaryOperator::{And, Divide, Equal, InclusiveOr, Modulo};
+use naga::BinaryOperator::{And, Divide, Equal, InclusiveOr, Modulo, ShiftLeft, ShiftRight};
 use naga::proc::TypeResolution;
 use naga::valid::FunctionInfo;
 use naga::{
@@ -13,7 +13,7 @@ use naga::{
 
 use super::indexing::{Doubt, PAST_ANY_BINDING};
 use super::writer::{Value, Writer, add_type};
-use super::{Guards, Hidden, operands};
+use super::{Guards, Hidden, bits, operands};
 use crate::shader::bounds::{self, Interval};
 use crate::shader::report::{Fault, FaultKind};
 use crate::shader::{Shader, functions, user_range};
@@ -220,12 +220,17 @@ impl Body<'_> {
             {
                 self.safe_divisor(writer, value, left, right).map(|divisor| writer.binary(self.now(left), op, divisor))
             }
+            Expression::Binary { op: op @ (ShiftLeft | ShiftRight), left, right } => {
+                self.wrapped_shift(writer, left, right).map(|amount| writer.binary(self.now(left), op, amount))
+            }
             _ => None,
         };
         special.unwrap_or_else(|| {
             let mut expression = original.clone();
             operands::of_expression(&mut expression).into_iter().for_each(|operand| *operand = self.now(*operand));
-            if expression == *original {
+            if let Some(replacement) = bits::replace(writer, &expression, self.type_of(value)) {
+                replacement
+            } else if expression == *original {
                 writer.emit(value);
                 value
             } else {
@@ -246,6 +251,18 @@ impl Body<'_> {
         })
     }
 
+    /// WGSL shifts by the amount modulo the width. naga leaves a larger one to the driver, for which
+    /// it is undefined.
+    fn wrapped_shift(&self, writer: &mut Writer<'_>, shifted: Value, amount: Value) -> Option<Value> {
+        let (size, scalar) = self.type_of(shifted).vector_size_and_scalar()?;
+        let most = 8 * u32::from(scalar.width) - 1;
+        (self.intervals[amount.index()].high > most.into()).then(|| {
+            let mask = writer.word(most);
+            let mask = writer.splat(size, mask);
+            writer.binary(self.now(amount), And, mask)
+        })
+    }
+
     /// WGSL defines `x / 0` and `MIN / -1` as `x / 1`, and the remainders likewise.
     fn safe_divisor(&mut self, writer: &mut Writer<'_>, quotient: Value, left: Value, right: Value) -> Option<Value> {
         let (size, scalar) = self.type_of(quotient).vector_size_and_scalar()?;
@@ -254,15 +271,12 @@ impl Body<'_> {
         {
             return None;
         }
-        let widen = |writer: &mut Writer<'_>, value: Value| {
-            size.map_or(value, |size| writer.add(Expression::Splat { size, value }))
-        };
         let constant = |writer: &mut Writer<'_>, literal: Literal| {
             let value = writer.add(Expression::Literal(literal));
-            widen(writer, value)
+            writer.splat(size, value)
         };
         let [dividend, divisor] = [left, right].map(|operand| match self.type_of(operand) {
-            TypeInner::Scalar(_) => widen(writer, self.now(operand)),
+            TypeInner::Scalar(_) => writer.splat(size, self.now(operand)),
             _ => self.now(operand),
         });
         let (zero, one) = (constant(writer, Literal::zero(scalar)?), constant(writer, Literal::one(scalar)?));

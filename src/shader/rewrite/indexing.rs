@@ -147,8 +147,8 @@ impl Body<'_> {
             index = writer.binary(index, Subtract, first);
         }
         if let Some(ceiling) = ceiling {
-            let arg1 = Some(writer.word(ceiling));
-            index = writer.add(Expression::Math { fun: MathFunction::Min, arg: index, arg1, arg2: None, arg3: None });
+            let ceiling = writer.word(ceiling);
+            index = writer.min(index, ceiling);
         }
         if is_guarded {
             let length = match length {

@@ -1,5 +1,6 @@
 //! The one rewrite pass: from a shader to the module that a device runs.
 
+mod bits;
 mod body;
 mod entry;
 mod indexing;

@@ -1,8 +1,8 @@
 //! A short way to write naga IR.
 
 use naga::{
-    BinaryOperator, Block, Expression, Function, GlobalVariable, Handle, Literal, LocalVariable, Range, Scalar, Span,
-    Statement, SwizzleComponent, Type, TypeInner, UniqueArena, VectorSize,
+    BinaryOperator, Block, Expression, Function, GlobalVariable, Handle, Literal, LocalVariable, MathFunction, Range,
+    Scalar, Span, Statement, SwizzleComponent, Type, TypeInner, UniqueArena, VectorSize,
 };
 
 pub(super) type Value = Handle<Expression>;
@@ -72,6 +72,15 @@ impl<'a> Writer<'a> {
 
     pub fn binary(&mut self, left: Value, op: BinaryOperator, right: Value) -> Value {
         self.add(Expression::Binary { op, left, right })
+    }
+
+    pub fn min(&mut self, arg: Value, other: Value) -> Value {
+        self.add(Expression::Math { fun: MathFunction::Min, arg, arg1: Some(other), arg2: None, arg3: None })
+    }
+
+    /// A vector of `value`, or with no size the value itself.
+    pub fn splat(&mut self, size: Option<VectorSize>, value: Value) -> Value {
+        size.map_or(value, |size| self.add(Expression::Splat { size, value }))
     }
 
     pub fn member(&mut self, base: Value, index: u32) -> Value {
