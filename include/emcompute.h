@@ -203,7 +203,7 @@ typedef enum emc_chain_ending {
  */
 typedef enum emc_chain_operation {
   /**
-   * Integers wrap. Floats are added pairwise, in the same order on every run.
+   * Integers wrap. Floats are added in a tree, in the same order on every run.
    */
   EMC_CHAIN_OPERATION_SUM = 0,
   /**
@@ -1323,7 +1323,7 @@ typedef struct emc_job_info {
 
 /**
  * Takes one message, as UTF-8 that lasts until it returns. It may run on any thread, on several
- * at once, and must not call the library.
+ * at once. It may destroy handles and free memory; any other call that it makes is refused.
  */
 typedef void (*emc_log_callback)(enum emc_log_level level, const char *message, void *user);
 

@@ -14,8 +14,11 @@ const LAYERS: [(&str, &[&str]); 6] = [
     ("gpu", &["shader", "plan", PUBLIC]),
     ("chain", &["shader", "plan", "gpu", PUBLIC]),
     ("job", &["shader", "plan", "gpu", PUBLIC]),
-    // The panic guard, pinned memory by address, ids and the limit on text have no public form.
-    ("ffi", &["chain", "job", PUBLIC, "gpu::process", "gpu::pinned", "gpu::unique_id", "shader::source"]),
+    // The guards, pinned memory by address, ids and the limit on text have no public form.
+    (
+        "ffi",
+        &["chain", "job", PUBLIC, "gpu::process", "gpu::interrupt", "gpu::pinned", "gpu::unique_id", "shader::source"],
+    ),
 ];
 
 fn rust_files(directory: &Path) -> Vec<PathBuf> {

@@ -154,11 +154,12 @@ pub(super) unsafe fn describe<T>(out: *mut T, name: &str, make: impl FnOnce(usiz
     Ok(())
 }
 
-/// A callback's `user` pointer.
+/// A pointer of the caller's, such as a callback's `user`.
 #[derive(Clone, Copy)]
 pub(super) struct UserPointer(pub *mut c_void);
 
-// SAFETY: the library only hands it back to the callback, on the threads that the header names.
+// SAFETY: the library only hands it back to the callback, on the threads that the header names, or
+// frees it.
 unsafe impl Send for UserPointer {}
 // SAFETY: as above.
 unsafe impl Sync for UserPointer {}

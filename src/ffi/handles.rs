@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use parking_lot::RwLock;
 
+use super::postponed;
 use super::status::export_release;
 use crate::error::{Error, Result, Status, error};
 use crate::gpu::unique_id;
@@ -48,8 +49,10 @@ pub(super) fn destroy<T: Object>(id: u64) -> Status {
         // Dropping may wait for the device, so it happens outside the lock.
         let removed = table.remove(&id);
         drop(table);
-        drop(removed);
-        Ok(())
+        postponed::now_or_later(|| {
+            drop(removed);
+            Ok(())
+        })
     })
 }
 

@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 
-use super::convert::{bytes, store};
+use super::convert::{UserPointer, bytes, store};
+use super::postponed;
 use super::status::{export, export_release};
 use crate::Status;
 use crate::gpu::pinned;
@@ -20,8 +21,12 @@ pub unsafe extern "C" fn emc_host_alloc(size: usize, memory: *mut *mut c_void) -
 /// Frees memory from emc_host_alloc(), once no device uses it. NULL does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_host_free(memory: *mut c_void) -> Status {
+    if memory.is_null() {
+        return Status::Ok;
+    }
+    let memory = UserPointer(memory);
     // SAFETY: the caller does not use the memory again.
-    export_release(|| if memory.is_null() { Ok(()) } else { unsafe { pinned::free(memory.cast()) } })
+    export_release(|| postponed::now_or_later(move || unsafe { pinned::free({ memory }.0.cast()) }))
 }
 
 /// Pins the caller's own memory, so that it acts like that of emc_host_alloc().
@@ -37,5 +42,6 @@ pub unsafe extern "C" fn emc_host_register(memory: *mut c_void, size: usize) -> 
 /// Undoes emc_host_register(), and returns once no device uses the memory. NULL does nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_host_unregister(memory: *mut c_void) -> Status {
+    // Never postponed, as the caller is about to free the memory.
     export_release(|| if memory.is_null() { Ok(()) } else { pinned::unregister(memory.cast()) })
 }

@@ -1,5 +1,6 @@
 //! Sends the log to a callback, or to standard error if `EMCOMPUTE_LOG` asks.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::io::Write;
 use std::mem::MaybeUninit;
@@ -28,11 +29,18 @@ pub enum emc_log_level {
 }
 
 /// Takes one message, as UTF-8 that lasts until it returns. It may run on any thread, on several
-/// at once, and must not call the library.
+/// at once. It may destroy handles and free memory; any other call that it makes is refused.
 pub type emc_log_callback =
     Option<unsafe extern "C" fn(level: emc_log_level, message: *const c_char, user: *mut c_void)>;
 
 static CALLBACK: RwLock<(emc_log_callback, UserPointer)> = RwLock::new((None, UserPointer(std::ptr::null_mut())));
+
+thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
+
+/// A message can come from deep in a driver, which must not be entered again.
+pub(super) fn is_in_callback() -> bool {
+    IS_IN_CALLBACK.get()
+}
 
 struct Logger;
 
@@ -54,8 +62,11 @@ impl log::Log for Logger {
             Level::Info => emc_log_level::Info,
             Level::Debug | Level::Trace => emc_log_level::Debug,
         };
+        let message = c_string(&record.args().to_string());
+        let was_in_callback = IS_IN_CALLBACK.replace(true);
         // SAFETY: whoever set the callback keeps it and its pointer valid until they replace it.
-        unsafe { callback(level, c_string(&record.args().to_string()).as_ptr(), user.0) };
+        unsafe { callback(level, message.as_ptr(), user.0) };
+        IS_IN_CALLBACK.set(was_in_callback);
     }
 
     fn flush(&self) {}

@@ -20,6 +20,7 @@ mod kernel;
 mod launch;
 mod logging;
 mod one_call;
+mod postponed;
 mod reflection;
 mod sequence;
 mod status;

@@ -5,7 +5,8 @@ use std::ffi::{CString, c_char};
 use std::mem::ManuallyDrop;
 
 use super::convert::c_string;
-use super::logging;
+use super::{logging, postponed};
+use crate::error::ensure;
 use crate::gpu::process;
 use crate::{Result, Status};
 
@@ -24,9 +25,18 @@ impl Drop for CleanUp {
 }
 
 pub(super) fn export(body: impl FnOnce() -> Result<()>) -> Status {
+    guarded(|| {
+        ensure!(!logging::is_in_callback(), InvalidArgument, "a log callback can only destroy handles and free memory");
+        body()
+    })
+}
+
+fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
     let outcome = process::guard(|| {
         logging::start();
-        body()
+        let outcome = body();
+        postponed::catch_up();
+        outcome
     });
     let Err(error) = outcome else { return Status::Ok };
     let _ = CLEAN_UP.try_with(|_| ());
@@ -37,7 +47,7 @@ pub(super) fn export(body: impl FnOnce() -> Result<()>) -> Status {
 /// For exports that give something back. Where the driver is out of reach, after a fork or in
 /// exit, there is nothing to give back, and destructors should not see a failure.
 pub(super) fn export_release(body: impl FnOnce() -> Result<()>) -> Status {
-    if process::is_forked() || process::check_alive().is_err() { Status::Ok } else { export(body) }
+    if process::is_forked() || process::check_alive().is_err() { Status::Ok } else { guarded(body) }
 }
 
 /// The cause of this thread's last failed call, as UTF-8, or "" if none has failed.

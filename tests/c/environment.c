@@ -109,6 +109,44 @@ static void a_removed_log_callback_is_not_called(void) {
     CHECK(before > 0 && messages == before);
 }
 
+enum { DOOMED = 300 };
+static emc_array doomed_arrays[DOOMED];
+static void *doomed_memory[DOOMED];
+
+/* As a garbage collector does that happens to run in the callback. */
+static void destroy_on_message(emc_log_level level, const char *message, void *user) {
+    (void)level, (void)message, (void)user;
+    const int next = messages++;
+    if (next >= DOOMED) return;
+    OK(emc_array_destroy(doomed_arrays[next]));
+    OK(emc_host_free(doomed_memory[next]));
+    REFUSED(emc_array_destroy(doomed_arrays[next]), INVALID_HANDLE, "destroyed");
+    REFUSED(emc_device_wait(DEFAULT_DEVICE), INVALID_ARGUMENT, "log callback");
+    REFUSED(emc_set_log_callback(NULL, 0, NULL), INVALID_ARGUMENT, "log callback");
+}
+
+static void a_log_callback_may_destroy_objects_and_nothing_else(void) {
+    const emc_array_desc image = {.struct_size = sizeof image, .width = 1, .height = 1};
+    for (int i = 0; i < DOOMED; i++) {
+        OK(emc_array_create(DEFAULT_DEVICE, &image, &doomed_arrays[i]));
+        OK(emc_host_alloc(4, &doomed_memory[i]));
+    }
+    OK(emc_set_log_callback(destroy_on_message, EMC_LOG_LEVEL_DEBUG, NULL));
+    /* OpenGL logs each shader while it holds its context. */
+    check_compute_works();
+    OK(emc_set_log_callback(NULL, 0, NULL));
+    CHECK(messages > 0);
+    for (int i = messages; i < DOOMED; i++) {
+        OK(emc_array_destroy(doomed_arrays[i]));
+        OK(emc_host_free(doomed_memory[i]));
+    }
+    OK(emc_trim());
+    emc_memory_use memory;
+    OK(emc_device_get_memory_use(DEFAULT_DEVICE, &memory));
+    EQUAL(memory.device_bytes, 0);
+    REFUSED(emc_host_free(doomed_memory[0]), INVALID_ARGUMENT, "not the start");
+}
+
 static void the_last_error_starts_empty_and_outlasts_a_success(void) {
     EQUAL(strlen(emc_last_error()), 0);
     REFUSED(emc_device_count(NULL), INVALID_ARGUMENT, "count");
@@ -129,6 +167,7 @@ int main(int argc, char **argv) {
         TEST(the_log_variable_names_the_device_on_stderr),
         TEST(a_log_callback_takes_the_place_of_stderr),
         TEST(a_removed_log_callback_is_not_called),
+        TEST(a_log_callback_may_destroy_objects_and_nothing_else),
         TEST(the_last_error_starts_empty_and_outlasts_a_success),
     };
     return RUN_APART(tests, 1);

@@ -89,7 +89,7 @@ pub enum emc_chain_ending {
 #[repr(C)]
 #[allow(dead_code, reason = "C makes the values, and Rust reads them as integers")]
 pub enum emc_chain_operation {
-    /// Integers wrap. Floats are added pairwise, in the same order on every run.
+    /// Integers wrap. Floats are added in a tree, in the same order on every run.
     Sum = 0,
     /// The lowest element, or NaN if there is one.
     Min = 1,
