@@ -36,7 +36,7 @@ pub struct Report {
 }
 
 impl<'a> Operation<'a> {
-    /// Addition. Integers wrap, and floats are added pairwise, in the same order on every run.
+    /// Addition. Integers wrap, and floats are added in a tree, in the same order on every run.
     pub const SUM: Self = Self { combiner: Combiner::Sum, initial: None };
     /// The lowest element, or NaN if there is one.
     pub const MIN: Self = Self { combiner: Combiner::Min, initial: None };

@@ -78,6 +78,7 @@ struct Probed<'a> {
 }
 
 fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
+    recipe.names().try_for_each(text::check_letters)?;
     text::check_helpers(recipe.helpers())?;
     let helpers = generate::helpers(recipe);
     check_module(&helpers).map_err(|problem| locate(problem, "helpers", recipe.helpers(), generate::HELPERS_START))?;

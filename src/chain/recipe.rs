@@ -203,6 +203,11 @@ impl<'a> Recipe<'a> {
         unmarked(&self.helpers)
     }
 
+    /// Those that the caller has given to arrays and scalars.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.arrays[1..].iter().map(|(name, _)| &**name).chain(self.constants.iter().map(|one| &*one.name))
+    }
+
     pub(super) fn is_filtered(&self) -> bool {
         self.steps.iter().any(|step| step.kind == StepKind::Filter)
     }
@@ -236,17 +241,16 @@ impl<'a> Recipe<'a> {
 
     /// Checks all but the WGSL, and returns the number of elements.
     pub(super) fn check(&self) -> Result<u32> {
-        let (steps, names) = (self.steps.len(), self.arrays.len() - 1 + self.constants.len());
+        let (steps, names) = (self.steps.len(), self.names().count());
         ensure!(steps <= MAX_STEPS, Unsupported, "the chain has {steps} steps; the limit is {MAX_STEPS}");
         ensure!(
             names <= MAX_NAMES,
             Unsupported,
             "the chain names {names} arrays and scalars; the limit is {MAX_NAMES}"
         );
-        let all = || self.arrays[1..].iter().map(|(name, _)| name).chain(self.constants.iter().map(|one| &one.name));
-        for (position, name) in all().enumerate() {
+        for (position, name) in self.names().enumerate() {
             text::check_name(name)?;
-            ensure!(all().take(position).all(|other| other != name), InvalidArgument, "`{name}` is given twice");
+            ensure!(self.names().take(position).all(|other| other != name), InvalidArgument, "`{name}` is given twice");
         }
         for constant in &self.constants {
             let (name, count) = (&constant.name, constant.components());

@@ -8,7 +8,7 @@ use super::number;
 use crate::error::{Error, Result, Status, ensure};
 use crate::shader::diagnostic::Diagnostic;
 use crate::shader::lexing::{symbols, tokens};
-use crate::shader::source;
+use crate::shader::{self, source};
 
 /// The generated code's own names start with this, in either case.
 const OWN_PREFIX: &str = "emc_";
@@ -28,8 +28,8 @@ pub(super) fn refusal(title: &str, text: &str, range: Range<usize>, message: imp
 }
 
 pub(super) fn check_name(name: &str) -> Result<()> {
-    let is_word = name.chars().all(|symbol| symbol == '_' || symbol.is_alphanumeric())
-        && name.starts_with(|first: char| !first.is_numeric())
+    let is_word = tokens(name).next() == Some((0, name))
+        && name.starts_with(|first: char| first == '_' || !(first.is_ascii_digit() || first.is_ascii_punctuation()))
         && name != "_"
         && !name.starts_with("__");
     ensure!(is_word, InvalidArgument, "{name:?} is no WGSL name");
@@ -39,6 +39,13 @@ pub(super) fn check_name(name: &str) -> Result<()> {
         InvalidArgument,
         "the name `{name}` is taken: `x`, `i`, WGSL's keywords and types, and names that start with `{OWN_PREFIX}` are"
     );
+    Ok(())
+}
+
+/// Only the parser knows which characters past ASCII a name may have, and it is too slow to ask on every run.
+pub(super) fn check_letters(name: &str) -> Result<()> {
+    let is_word = name.is_ascii() || shader::parse(&format!("const {name} = 0;")).is_ok();
+    ensure!(is_word, InvalidArgument, "{name:?} is no WGSL name");
     Ok(())
 }
 

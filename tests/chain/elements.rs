@@ -84,6 +84,12 @@ fn scalars_of_every_size_reach_their_names() {
 }
 
 #[test]
+fn a_name_may_have_combining_marks() {
+    let chain = Chain::new(&[1_u32, 2]).scalar("मूल्य", 3_u32).array("e\u{301}", &[10_u32, 20]);
+    assert_eq!(chain.map("x * मूल्य + e\u{301}").to_vec::<u32>().unwrap(), [13, 26]);
+}
+
+#[test]
 fn slices_of_buffers_at_any_offset_and_pinned_memory_are_sources() {
     let x = Random(4).words(1024);
     let mut pinned = Pinned::<u32>::zeroed(1023).unwrap();

@@ -77,7 +77,7 @@ fn operations_are_checked() {
 
 #[test]
 fn names_and_lengths_are_checked() {
-    for name in ["x", "i", "fn", "f32", "emc_job", "", "1a", "a b", "a: f32, b", "_"] {
+    for name in ["x", "i", "fn", "f32", "emc_job", "", "1a", "a b", "a: f32, b", "_", "+", "a//", "a²", "a\u{200e}"] {
         assert_refused(checked(Chain::new(X).scalar(name, 1.0_f32)), Status::InvalidArgument, &["name"]);
     }
     assert_refused(checked(Chain::new(X).scalar("y", 1).array("y", X)), Status::InvalidArgument, &["`y`", "twice"]);
