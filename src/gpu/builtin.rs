@@ -9,12 +9,13 @@ use super::conveyor::Conveyor;
 use super::device::Shared;
 use super::interrupt::Patience;
 use super::memory::{Pitched, Region};
-use super::program::{Program, Source};
+use super::program::Program;
 use super::recorder::Recorder;
 use super::step::{Delivery, Room, Step};
 use crate::error::Result;
 use crate::plan::grid::MAX_GROUPS_PER_DISPATCH;
 use crate::plan::limits::ALIGNMENT;
+use crate::shader::definition::Source;
 use crate::shader::report;
 use crate::shader::rewrite::Variant;
 

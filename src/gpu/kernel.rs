@@ -9,11 +9,10 @@ use super::device::Device;
 use super::event::Event;
 use super::launch::Launch;
 use super::operation::Operation;
-pub(crate) use super::program::OwnedSource;
 use super::program::Program;
-pub use super::program::Source;
 use super::{process, registry};
 use crate::error::{Remedy, Result};
+use crate::shader::definition::Source;
 use crate::shader::reflect::Reflection;
 use crate::shader::rewrite::Variant;
 
@@ -74,7 +73,7 @@ impl Kernel {
         if self.device == *device {
             return Ok(self.clone());
         }
-        self.program.source.lend(|source| Self::cached(device, source))
+        self.program.shader.source.lend(|source| Self::cached(device, source))
     }
 
     /// The device that it runs on.

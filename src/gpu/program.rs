@@ -15,6 +15,7 @@ use super::device::Shared;
 use super::{portable, process, unique_id, vulkan};
 use crate::error::{Result, Status, ensure, error};
 use crate::plan::limits::{HELD_BACK, Target};
+use crate::shader::definition::Source;
 use crate::shader::rewrite::{Guards, Variant};
 use crate::shader::{Shader, source};
 
@@ -29,73 +30,7 @@ const HIDDEN_BINDINGS: usize = 2;
 
 static CHECKS_ALL: LazyLock<bool> = LazyLock::new(|| super::is_switched_on("EMCOMPUTE_CHECK"));
 
-/// All that decides what a kernel compiles to.
-#[derive(Clone, Copy, Debug)]
-pub struct Source<'a> {
-    /// The WGSL.
-    pub text: &'a str,
-    /// The entry point, if the WGSL has more than one.
-    pub entry_point: Option<&'a str>,
-    /// Values for `override` constants, by name or `@id`.
-    pub constants: &'a [(&'a str, f64)],
-    /// Fail a launch that indexes out of range or divides an integer by zero, as `EMCOMPUTE_CHECK=1`
-    /// does for every kernel.
-    pub checked: bool,
-}
-
-impl<'a> Source<'a> {
-    /// The only entry point of `text`, with the constants at their defaults.
-    pub fn new(text: &'a str) -> Self {
-        Self { text, entry_point: None, constants: &[], checked: false }
-    }
-}
-
-impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for Source<'a> {
-    fn from(text: &'a T) -> Self {
-        Self::new(text.as_ref())
-    }
-}
-
-/// A copy of a [`Source`].
-#[derive(Clone, Debug)]
-pub(crate) struct OwnedSource {
-    text: String,
-    entry_point: Option<String>,
-    constants: Vec<(String, f64)>,
-    checked: bool,
-}
-
-impl OwnedSource {
-    pub fn new(source: Source<'_>) -> Self {
-        Self {
-            text: source.text.to_owned(),
-            checked: source.checked,
-            entry_point: source.entry_point.map(str::to_owned),
-            constants: source.constants.iter().map(|&(name, value)| (name.to_owned(), value)).collect(),
-        }
-    }
-
-    pub fn lend<T>(&self, body: impl FnOnce(Source<'_>) -> T) -> T {
-        let constants: Vec<_> = self.constants.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        body(Source {
-            text: &self.text,
-            entry_point: self.entry_point.as_deref(),
-            constants: &constants,
-            checked: self.checked,
-        })
-    }
-
-    pub fn is(&self, source: Source<'_>) -> bool {
-        let constants = self.constants.iter().map(|(name, value)| (name.as_str(), value.to_bits()));
-        self.text == source.text
-            && self.checked == source.checked
-            && self.entry_point.as_deref() == source.entry_point
-            && constants.eq(source.constants.iter().map(|&(name, value)| (name, value.to_bits())))
-    }
-}
-
 pub(super) struct Program {
-    pub source: OwnedSource,
     pub shader: Shader,
     pub target: Target,
     guards: Guards,
@@ -133,7 +68,7 @@ impl Program {
     pub fn internal(device: &Shared, source: Source<'_>) -> Result<Self> {
         let context = &device.engine.context;
         let stack_bytes = source::stack_size(source.text.len());
-        let compile = || Shader::compile(source.text, source.entry_point, source.constants, context.capabilities);
+        let compile = || Shader::compile(source, context.capabilities);
         let span = tracing::debug_span!("compile", stage = "WGSL", bytes = source.text.len());
         let shader = span.in_scope(|| process::on_large_stack(stack_bytes, compile))?;
         let used = shader.reflection.used();
@@ -156,7 +91,6 @@ impl Program {
         };
         let is_gl = context.adapter.backend == wgpu::Backend::Gl;
         Ok(Self {
-            source: OwnedSource::new(source),
             shader,
             target,
             guards: Guards {
@@ -231,14 +165,14 @@ impl Cache {
         (source.text, source.entry_point, source.checked).hash(&mut hasher);
         source.constants.iter().for_each(|(name, value)| (name, value.to_bits()).hash(&mut hasher));
         let key = hasher.finish();
-        if let Some(cached) = self.0.lock().get(&key).filter(|cached| cached.source.is(source)) {
+        if let Some(cached) = self.0.lock().get(&key).filter(|cached| cached.shader.source.is(source)) {
             return Ok(Arc::clone(cached));
         }
         // Compiling and dropping are slow, so neither holds the lock.
         let program = Arc::new(Program::new(device, source)?);
         let mut programs = self.0.lock();
         let mut evicted = Vec::from_iter(programs.push(key, Arc::clone(&program)));
-        while programs.iter().map(|(_, cached)| cached.source.text.len()).sum::<usize>() > CACHED_SOURCE_BYTES {
+        while programs.iter().map(|(_, cached)| cached.shader.source.text.len()).sum::<usize>() > CACHED_SOURCE_BYTES {
             evicted.extend(programs.pop_lru());
         }
         drop(programs);

@@ -10,8 +10,8 @@ use super::store::{ALIGNMENT, Block, Store};
 use crate::error::{Error, Result, ensure, error};
 use crate::gpu::arg::element_of;
 use crate::gpu::copier;
-use crate::gpu::kernel::OwnedSource;
 use crate::plan::request::Element;
+use crate::shader::definition::OwnedSource;
 use crate::{Buffer, Device, Grid, Kernel, Key, Role, Scalar, Source};
 
 /// The kernel, grid and bindings of one batch.

@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 
 use super::store::Block;
 use crate::error::{Result, ensure, error, list};
-use crate::gpu::kernel::OwnedSource;
 use crate::gpu::process;
 use crate::plan::request::Element;
+use crate::shader::definition::OwnedSource;
 use crate::shader::{Shader, source};
 use crate::{Arg, Buffer, Device, Grid, Kernel, Key, Reflection, Role, Tail};
 
@@ -83,7 +83,7 @@ impl Code {
             if CHECKED.lock().iter().any(|checked| checked.is(source)) {
                 return Ok(());
             }
-            let compile = || Shader::compile(source.text, source.entry_point, source.constants, Capabilities::all());
+            let compile = || Shader::compile(source, Capabilities::all());
             process::on_large_stack(source::stack_size(source.text.len()), || compile().map(drop))?;
             let mut checked = CHECKED.lock();
             checked.push_front(owned.clone());

@@ -172,11 +172,10 @@ fn visible_len(kernel: &Reflection, binding: &Binding, len: u64) -> Result<u64> 
         );
         Ok(())
     };
-    let Some(Tail { offset, stride, element }) = binding.tail else {
+    let Some(tail @ Tail { offset, stride, element }) = binding.tail else {
         return is_long_enough(len).map(|()| binding.min_size.into());
     };
-    let takes_any_length = stride <= 4 && matches!(kernel.types[element].shape, Shape::Scalar(_));
-    let padded = if takes_any_length { len.next_multiple_of(4) } else { len };
+    let padded = if kernel.takes_any_length(tail) { len.next_multiple_of(4) } else { len };
     let array_bytes = padded.saturating_sub(offset.into());
     ensure!(
         array_bytes.is_multiple_of(stride.into()),

@@ -359,7 +359,7 @@ mod tests {
             @compute @workgroup_size(16, 2)
             fn main(@builtin(local_invocation_id) lane: vec3u, @builtin(local_invocation_index) flat: u32) {{ {body} }}"
         );
-        let shader = Shader::compile(&text, None, &[], Capabilities::empty()).unwrap();
+        let shader = Shader::compile((&text).into(), Capabilities::empty()).unwrap();
         let (module, info) = (&shader.module, &shader.info);
         functions(module, info).zip(intervals(module, info)).all(|((function, _), values)| {
             function.expressions.iter().all(|(_, expression)| match expression {

@@ -5,6 +5,7 @@ mod bounds;
 mod complexity;
 mod constants;
 pub(crate) mod control;
+pub(crate) mod definition;
 pub(crate) mod diagnostic;
 mod glsl_layout;
 pub(crate) mod lexing;
@@ -22,6 +23,7 @@ use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Valid
 use naga::{Expression, Function, Module, ShaderStage, Statement};
 
 use crate::error::{Error, Result, Status, ensure, error, list};
+use definition::{OwnedSource, Source};
 use diagnostic::Diagnostic;
 use reflect::Reflection;
 
@@ -30,7 +32,7 @@ const PRELUDE: &str = "enable wgpu_debug_printf, wgpu_f64, wgpu_int16;\n";
 
 /// One entry point of a WGSL module, with its constants fixed and all else removed.
 pub(crate) struct Shader {
-    text: String,
+    pub source: OwnedSource,
     module: Module,
     info: ModuleInfo,
     capabilities: Capabilities,
@@ -39,20 +41,15 @@ pub(crate) struct Shader {
 
 impl Shader {
     /// Recurses as deeply as the source nests, so it needs a stack of [`source::stack_size`].
-    pub fn compile(
-        text: &str,
-        entry_point: Option<&str>,
-        constants: &[(&str, f64)],
-        capabilities: Capabilities,
-    ) -> Result<Self> {
-        let text = source::checked(text)?;
+    pub fn compile(given: Source<'_>, capabilities: Capabilities) -> Result<Self> {
+        let text = source::checked(given.text)?;
         let refuse = |problem: Diagnostic| Error::new(Status::Shader, problem.render("wgsl", text));
         let declared = parse(text).map_err(refuse)?;
         complexity::check_type_depth(&declared)?;
         printing::check(&declared).map_err(refuse)?;
         let declared_info = validate(&declared, Capabilities::all()).map_err(refuse)?;
-        let entry_point = choose_entry_point(&declared, entry_point)?;
-        let module = overrides::specialise(&declared, &declared_info, entry_point, constants)?;
+        let entry_point = choose_entry_point(&declared, given.entry_point)?;
+        let module = overrides::specialise(&declared, &declared_info, entry_point, given.constants)?;
         // The rewrite turns both into ordinary bindings, so every device has them.
         let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
         let info = validate(&module, capabilities).map_err(|problem| {
@@ -65,7 +62,7 @@ impl Shader {
         check_pointer_arguments(&module, &info).map_err(refuse)?;
         let demands = complexity::measure(&module, &info)?;
         let reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module))?;
-        Ok(Self { text: text.into(), module, info, capabilities, reflection })
+        Ok(Self { source: OwnedSource::new(given), module, info, capabilities, reflection })
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::diagnostic::Diagnostic;
+use super::lexing::unmarked;
 use super::printing::Line;
 use crate::error::{Error, Result, Status, ensure};
 
@@ -53,7 +54,7 @@ pub(crate) struct Legend {
     pub(super) tag: u32,
     pub(super) faults: Vec<Fault>,
     /// These two are empty unless the kernel is checked.
-    pub(super) text: String,
+    pub(super) text: Arc<str>,
     pub(super) entry_point: String,
     pub(super) lines: Vec<Line>,
 }
@@ -64,7 +65,7 @@ impl Legend {
         Self {
             tag: NEXT_TAG.fetch_add(1, Ordering::Relaxed),
             faults: Vec::new(),
-            text: String::new(),
+            text: Arc::default(),
             entry_point: String::new(),
             lines: Vec::new(),
         }
@@ -145,6 +146,6 @@ impl Report<'_> {
         };
         let plural = if count == 1 { "" } else { "s" };
         let message = format!("{what}, in invocation ({x}, {y}, {z}) of `{entry_point}`; {count} fault{plural} in all");
-        Err(Error::new(Status::KernelFault, Diagnostic::at(place.clone(), message).render("wgsl", text)))
+        Err(Error::new(Status::KernelFault, Diagnostic::at(place.clone(), message).render("wgsl", unmarked(text))))
     }
 }

@@ -21,7 +21,7 @@ use crate::shader::{Shader, functions, user_range};
 /// `module` starts as a copy of the shader's.
 pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, hidden: &mut Hidden) {
     if let Some(report) = hidden.report.as_mut().filter(|_| guards.checked) {
-        report.legend.text.clone_from(&shader.text);
+        report.legend.text.clone_from(&shader.source.text);
         report.legend.entry_point.clone_from(&shader.reflection.entry_point);
     }
     let targets = module.functions.iter_mut().map(|(_, function)| function);
