@@ -1,7 +1,7 @@
 //! The threads that help a caller with its copies.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -31,6 +31,11 @@ pub(super) unsafe fn share(transfers: &[Transfer], piece: usize, action: unsafe 
     while job.done.load(Acquire) < job.pieces.len() {
         pause(start);
     }
+}
+
+/// Has idle helpers sleep until the next job, as something else needs their cores.
+pub(super) fn stand_down() {
+    CREW.may_linger.store(false, Relaxed);
 }
 
 /// Spins at first, then lets a thread that shares the core run.
@@ -72,6 +77,7 @@ pub(super) static HELPERS: LazyLock<usize> = LazyLock::new(|| {
 struct Crew {
     newest: RwLock<Option<Arc<Job>>>,
     generation: AtomicU64,
+    may_linger: AtomicBool,
     awake: AtomicUsize,
     started: Mutex<usize>,
     wake: Condvar,
@@ -80,6 +86,7 @@ struct Crew {
 static CREW: Crew = Crew {
     newest: RwLock::new(None),
     generation: AtomicU64::new(0),
+    may_linger: AtomicBool::new(true),
     awake: AtomicUsize::new(0),
     started: Mutex::new(0),
     wake: Condvar::new(),
@@ -88,6 +95,7 @@ static CREW: Crew = Crew {
 impl Crew {
     fn offer(&'static self, job: &Arc<Job>) {
         *self.newest.write() = Some(Arc::clone(job));
+        self.may_linger.store(true, Relaxed);
         self.generation.fetch_add(1, SeqCst);
         self.recruit(job);
     }
@@ -112,6 +120,9 @@ impl Crew {
             while idle_since.elapsed() < LINGER {
                 let generation = self.generation.load(SeqCst);
                 if generation == std::mem::replace(&mut seen, generation) {
+                    if !self.may_linger.load(Relaxed) {
+                        break;
+                    }
                     pause(idle_since);
                     continue;
                 }

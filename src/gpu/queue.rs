@@ -11,7 +11,7 @@ use super::command::Command;
 use super::context::Context;
 use super::gl_thread::Confined;
 use super::interrupt::Patience;
-use super::{portable, vulkan};
+use super::{crew, portable, vulkan};
 use crate::error::Result;
 
 /// Waking from sleep can take 130 µs, so a wait polls until that would be a small part of it.
@@ -68,6 +68,9 @@ impl Queue {
     }
 
     pub fn submit(&self, commands: Vec<Command>) -> Result<Ticket> {
+        if self.context.info.software {
+            crew::stand_down();
+        }
         let executors = self.executors.lock();
         if self.last_submitted() >= self.planted_loss.load(Ordering::Relaxed) {
             self.context.mark_lost("a test asked for it");
