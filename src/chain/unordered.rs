@@ -1,7 +1,7 @@
 //! Counts, sums, minima and maxima, which may take their elements in any order.
 //!
 //! One launch leaves a few thousand totals, and the host combines those sooner than a second
-//! launch could start. The shape of the tree depends on the number of elements, not on the pieces.
+//! launch could start. The shape of the tree depends only on the number of elements and the device.
 
 use super::algebra::Algebra;
 use super::number::Bits;

@@ -142,7 +142,7 @@ impl Conveyor {
         let Engine { context, queue, carpool, .. } = &*self.engine;
         // wgpu can refuse a submission for one of its commands, which must not fail another call.
         let is_native = context.vulkan.is_some() && !commands.iter().any(Command::needs_wgpu);
-        let can_share = is_only_step && is_native && self.step_bytes <= SHARED_STEP_BYTES;
+        let can_share = is_only_step && is_native && bytes_reached(&commands) <= SHARED_STEP_BYTES;
         step.slot.busy_until = if can_share { carpool.submit(queue, commands) } else { queue.submit(commands) }?;
         self.has_written |= std::mem::take(&mut self.writes_pinned);
         self.in_flight.push_back(step);
@@ -202,6 +202,13 @@ impl Conveyor {
             format!("some results had been written to the caller's memory when the call failed: {error}"),
         )
     }
+}
+
+/// A measure of how long the commands take.
+fn bytes_reached(commands: &[Command]) -> u64 {
+    let mut bytes = 0;
+    commands.iter().for_each(|command| command.for_each_region(|region, _| bytes += region.len));
+    bytes
 }
 
 impl Drop for Conveyor {

@@ -93,9 +93,13 @@ impl Timeline {
                     let entry_point = kernel_before(previous);
                     stretches.extend(work.take().map(|copied_bytes| Stretch { readings, entry_point, copied_bytes }));
                 }
-                Command::Copy { to, .. } | Command::Zero(to) | Command::Mark(to) => *work.get_or_insert(0) += to.len,
+
                 Command::ArrayCopy { rows, .. } => *work.get_or_insert(0) += rows.region.len,
-                _ => work = work.or(Some(0)),
+                // The library's own kernels make some of the copies.
+                _ => {
+                    let bytes = work.get_or_insert(0);
+                    command.for_each_region(|region, writes| *bytes += u64::from(writes) * region.len);
+                }
             }
         }
         Self { submitted: Instant::now(), stretches }

@@ -99,7 +99,7 @@ impl Shared {
         self.submit_batch()?;
         for output in operation.host_outputs() {
             // SAFETY: the caller lends the operation its outputs.
-            unsafe { fresh_pages::prepare(output) };
+            unsafe { fresh_pages::prepare(output) }?;
         }
         if operation.reads_buffers() {
             self.check_earlier_work()?;
@@ -232,7 +232,8 @@ impl Device {
                 && error.status() != Status::DeviceLost
                 && untold.len() < MAX_UNTOLD
             {
-                untold.push((outcome.id(), error.clone()));
+                // With its remedy, a later launch would take the failure for its own and try again.
+                untold.push((outcome.id(), Error::new(error.status(), error.message())));
             }
             drop(untold);
             outcome.finish(result);

@@ -8,7 +8,7 @@ pub(crate) const PARAMETER_BYTES: u64 = 4 << 10;
 pub(crate) const PARAMETER_ROOM: u64 = 64 << 10;
 /// The most staging memory that one step may take.
 pub(crate) const MAX_STEP_BYTES: u64 = 16 << 20;
-/// Calls that move up to this much may share a submission. Larger ones would hold each other up.
+/// Calls whose commands reach up to this much memory may share a submission. Larger ones would hold each other up.
 pub(crate) const SHARED_STEP_BYTES: u64 = 512 << 10;
 /// Barriers separate the chunks, so each chunk of a long-running kernel must fill the GPU often.
 /// The smaller number will do where it lets the transfers overlap the kernel.

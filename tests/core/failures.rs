@@ -192,3 +192,22 @@ fn a_wait_that_times_out_leaves_the_work_running() {
         assert!(x.iter().all(|&word| word == 4));
     });
 }
+
+#[test]
+fn a_launch_does_not_take_an_async_lack_of_memory_for_its_own() {
+    let text = "@group(0) @binding(0) var<storage, read> table: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> to: array<u32>;
+        @compute @workgroup_size(1) fn main() { to[0] = table[table[0]]; }";
+    each_own_device(
+        |options| options.memory_budget = Some(4 << 20),
+        |device| {
+            let (kernel, buffer) = (Kernel::new(device, text).unwrap(), Buffer::zeroed(device, 4).unwrap());
+            let (large, mut out) = (vec![5_u32; 2 << 20], [9_u32]);
+            // SAFETY: the next launch waits for this one, and `large` outlives that.
+            unsafe { kernel.launch_async(1, &[Arg::input("table", &large), Arg::buffer("to", &buffer)]) }.unwrap();
+            let outcome = kernel.launch(1, &[Arg::buffer("table", &buffer), Arg::in_out("to", &mut out)]);
+            assert_refused(outcome, Status::OutOfMemory, &["budget"]);
+            assert_eq!(out, [9]);
+        },
+    );
+}

@@ -101,3 +101,28 @@ fn newly_allocated_memory_keeps_its_few_values() {
         }
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failed_call_does_not_fill_in_a_sparse_file() {
+    use std::os::{fd::AsRawFd, unix::fs::MetadataExt};
+    const BYTES: usize = 64 << 20;
+    let text = "@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+        @compute @workgroup_size(1) fn main() { x[~x[0]] = 1u; }";
+    let kernel = Kernel::new(&crate::common::devices()[0], emcompute::Source { checked: true, ..text.into() }).unwrap();
+    let path = std::env::temp_dir().join(format!("emcompute-sparse-{}", std::process::id()));
+    let file = std::fs::File::create_new(&path).unwrap();
+    std::fs::remove_file(path).and_then(|()| file.set_len(BYTES as u64)).unwrap();
+    // SAFETY: the mapping is this test's own, and lasts until the launch has returned.
+    let outcome = unsafe {
+        let (access, none) = (libc::PROT_READ | libc::PROT_WRITE, std::ptr::null_mut());
+        let start = libc::mmap(none, BYTES, access, libc::MAP_SHARED, file.as_raw_fd(), 0);
+        assert_ne!(start, libc::MAP_FAILED);
+        let outcome = kernel.launch(1, &[Arg::from_raw("x", start.cast(), BYTES, true).role(emcompute::Role::Output)]);
+        libc::munmap(start, BYTES);
+        outcome
+    };
+    assert_refused(outcome, Status::KernelFault, &["out-of-range"]);
+    file.sync_all().unwrap();
+    assert!(file.metadata().unwrap().blocks() * 512 < BYTES as u64 / 8);
+}
