@@ -31,6 +31,8 @@ def _without_work(call: Callable[[int], None], is_right: Callable[[], object], n
 def _argument_rows(emc: Any, make: Callable[[Any], Any], kind: str) -> list[list[str | float]]:
     step, axpy = emc.Kernel(native.wgsl("affine")), emc.Kernel(AXPY)
     words, x, y = (make(np.ones(SIZE // 4, dtype)) for dtype in ("u4", "f4", "f4"))
+    total = emc.Kernel(native.wgsl("sum_seven"))
+    eight = {name: make(np.ones(SIZE // 4, "u4")) for name in [*"abcdefg", "total"]}
     return [
         _without_work(lambda n: step(n, x=words), lambda: (np.asarray(words) == 4).all(), f"one {kind}"),
         _without_work(
@@ -38,6 +40,7 @@ def _argument_rows(emc: Any, make: Callable[[Any], Any], kind: str) -> list[list
             lambda: (np.asarray(y) == 3).all(),
             f"two {kind}s and a dict",
         ),
+        _without_work(lambda n: total(n, **eight), lambda: (np.asarray(eight["total"]) == 7).all(), f"eight {kind}s"),
     ]
 
 

@@ -9,6 +9,7 @@ def run(settings: Settings) -> None:
     sizes = [4 * KIB, 256 * KIB, 4 * MIB, 64 * MIB] + ([] if settings.quick else [GIB])
     ours = [affine.in_c(native.ours(), size) for size in sizes]
     cuda = [affine.in_c(native.cuda(settings), size) for size in sizes]
+    resident = [affine.in_c(native.ours(), size, native.Mode.RESIDENT) for size in sizes]
     python = [affine.in_our_python(size) for size in sizes]
     cupy = [affine.in_cupy(settings, size) for size in sizes]
     wgpu = [affine.in_wgpu_py(settings, size) for size in sizes]
@@ -17,6 +18,7 @@ def run(settings: Settings) -> None:
         ["", *map(size_name, sizes)],
         [
             ["compute()", *ours],
+            ["a launch on a buffer, with no copies", *resident],
             ["CUDA C", *cuda],
             ["emcompute in Python", *python],
             ["CuPy", *cupy],

@@ -243,6 +243,18 @@ fn check_features(device: &Device) {
 }
 
 #[test]
+fn subgroup_operations_take_wide_integers() {
+    let device = &crate::common::devices()[0];
+    let body = "let n = subgroupAdd(u64(x[0]) << 32u) / subgroupAdd(1lu << 32u); if id.x == 0u { x[1] = u32(n); }";
+    let (kernel, mut x) = (Kernel::new(device, &source("", body)), [6_u32, 0]);
+    if !(device.info().features.subgroups && device.info().features.i64) {
+        return assert_refused(kernel, Status::Unsupported, &["feature"]);
+    }
+    kernel.unwrap().launch(1, &[Arg::in_out("x", &mut x)]).unwrap();
+    assert_eq!(x, [6, 6]);
+}
+
+#[test]
 fn optional_features_work_or_are_refused() {
     each_device(check_features);
     each_own_device(|options| options.config.baseline = true, check_features);

@@ -122,16 +122,19 @@ fn is_robust(adapter: &raw::Adapter) -> bool {
     {
         return false;
     }
-    let mut robustness = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
-    let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut robustness);
     // SAFETY: the device has the version and the extension that the query needs.
-    unsafe {
-        adapter
-            .shared_instance()
-            .raw_instance()
-            .get_physical_device_features2(adapter.raw_physical_device(), &mut features)
-    };
+    let robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'_> = unsafe { offered(adapter) };
     robustness.robust_buffer_access2 == vk::TRUE
+}
+
+/// # Safety
+/// The device has Vulkan 1.1, and the version or extension that brings `T`.
+unsafe fn offered<T: vk::ExtendsPhysicalDeviceFeatures2 + Default>(adapter: &raw::Adapter) -> T {
+    let (instance, mut wanted) = (adapter.shared_instance().raw_instance(), T::default());
+    let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut wanted);
+    // SAFETY: passed on from the caller.
+    unsafe { instance.get_physical_device_features2(adapter.raw_physical_device(), &mut features) };
+    wanted
 }
 
 /// `None` if the adapter lacks what the fast path needs.
@@ -150,18 +153,22 @@ pub(super) fn open(
     is_fit.then(|| {
         let imports = capabilities.supports_extension(ext::external_memory_host::NAME);
         let family = compute_family(&native);
-        let adjust = move |arguments: raw::CreateDeviceCallbackArgs<'_, '_, '_>| {
+        // naga lets subgroup operations take 16- and 64-bit types, but wgpu does not ask for that.
+        // SAFETY: the device has Vulkan 1.2.
+        let subgroup_types: &mut vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'_> =
+            &mut unsafe { offered(&native) };
+        let adjust: Box<raw::CreateDeviceCallback<'_>> = Box::new(move |arguments| {
+            *arguments.create_info = arguments.create_info.push_next(subgroup_types);
             let queue =
                 |family| vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0]);
             arguments.queue_create_infos.extend(family.map(queue));
             arguments.extensions.push(khr::push_descriptor::NAME);
             arguments.extensions.extend(imports.then_some(ext::external_memory_host::NAME));
-        };
+        });
         let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = descriptor;
         // SAFETY: the features, limits, extensions and queue family are all the adapter's own.
-        let opened = unsafe {
-            native.open_with_callback(*required_features, required_limits, memory_hints, Some(Box::new(adjust)))
-        }?;
+        let opened =
+            unsafe { native.open_with_callback(*required_features, required_limits, memory_hints, Some(adjust)) }?;
         let spirv = pipeline::spirv_options(version, *required_features, is_robust(&native));
 
         // SAFETY: the device was opened from this adapter with this descriptor.
