@@ -22,7 +22,7 @@ struct lines {
 
 /* In seconds. */
 struct times {
-    double job, encode, device, decode, batches;
+    double job, callbacks_in_job, encode, device, decode, batches;
 };
 
 static double now(void) {
@@ -91,6 +91,7 @@ static emc_status time_stages(struct lines *lines, emc_job_report report, struct
         emc_batch_info batch = {.struct_size = sizeof batch};
         TRY(emc_job_report_get_batch(report, index, &batch));
         if (batch.bytes > ROOM) return EMC_STATUS_UNSUPPORTED;
+        times->callbacks_in_job += batch.encode + batch.decode;
         const size_t count = batch.span.end - batch.span.start;
         const emc_arg args[] = {
             {.name = "text", .const_data = text, .size = text_bytes(lines, batch.span) / 4 * 4 + 4},

@@ -35,7 +35,7 @@ def measure(exports: ctypes.CDLL, total: int, mean_length: int) -> list[float]:
     runs = []
     for _ in range(1 + REPEATS):
         digests.fill(0)
-        times = (ctypes.c_double * 5)()
+        times = (ctypes.c_double * 6)()
         if failure := exports.time_job(ctypes.byref(lines), ctypes.c_void_p(by_stages.ctypes.data), times):
             raise SystemExit(f"the job failed: {failure.decode()}")
         check(np.array_equal(digests, by_stages), "the job's digests, against those of single launches")
@@ -53,21 +53,21 @@ def run(settings: Settings) -> None:
     lengths = [100, 1000, 10_000]
     columns = []
     for length in lengths:
-        *seconds, batches = measure(exports, total, length)
-        job, encode, device, decode = (1000 * time for time in seconds)
+        *seconds, _ = measure(exports, total, length)
+        job, callbacks, encode, device, decode = (1000 * time for time in seconds)
         # Callbacks share the calling thread, so together they are one stage.
         slowest = max(encode + decode, device)
         rate = f"{total / job / 1e6:.2f} GB/s"
-        columns.append([job, encode, decode, encode + decode, device, f"{job / slowest:.2f}", rate, f"{batches:.0f}"])
+        columns.append([job, callbacks, encode, decode, encode + decode, device, f"{job / slowest:.2f}", rate])
     names = [
         "the whole job",
+        "of which in the callbacks",
         "encode alone",
         "decode alone",
         "both callbacks alone",
         "transfers and kernel alone",
         "job over its slowest stage (callbacks or device)",
         "rate",
-        "batches",
     ]
     table(
         f"Job: SHA-256 of the lines of {size_name(total)} (ms)",
