@@ -9,8 +9,10 @@ use super::sink::Sink;
 use crate::error::Result;
 use crate::{Arg, Kernel, Role};
 
+const MOST_LANES: u32 = 256;
+
 pub(super) fn map(run: &Run<'_>, sink: &mut Sink) -> Result<()> {
-    let lanes = pieces::lanes(run.device);
+    let lanes = pieces::lanes(run.device, MOST_LANES);
     let own = [include_str!("kernels/job.wgsl"), include_str!("kernels/map.wgsl")];
     let text = [&run.typed.declarations, &run.typed.steps, &generate::lanes(lanes), own[0], own[1]].concat();
     let kernel = pieces::kernel(run.device, &text, "emc_map")?;

@@ -12,7 +12,6 @@ use crate::{Arg, Buffer, Device, Grid, Kernel, Scalar, Source};
 
 /// How much host data a piece brings. Each piece drains the transfer's pipeline once.
 const STREAMED_BYTES: u64 = 256 << 20;
-const MOST_LANES: u32 = 256;
 
 pub(super) struct Run<'a> {
     pub device: &'a Device,
@@ -42,9 +41,10 @@ impl Job {
     }
 }
 
-pub(super) fn lanes(device: &Device) -> u32 {
+/// The largest workgroup up to `most` that is a power of two.
+pub(super) fn lanes(device: &Device, most: u32) -> u32 {
     let limits = &device.info().limits;
-    1 << MOST_LANES.min(limits.workgroup_invocations).min(limits.workgroup_size[0]).ilog2()
+    1 << most.min(limits.workgroup_invocations).min(limits.workgroup_size[0]).ilog2()
 }
 
 pub(super) fn kernel(device: &Device, text: &str, entry_point: &str) -> Result<Kernel> {

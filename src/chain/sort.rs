@@ -13,6 +13,7 @@ use crate::{Arg, Buffer, Device, Scalar};
 const ROWS: u32 = 16;
 /// One team.
 const FEWEST_LANES: u32 = 16;
+const MOST_LANES: u32 = 256;
 
 /// An array on the device, which a sort reads and does not change.
 pub(super) struct Column {
@@ -33,7 +34,8 @@ pub(super) fn sort(count: u32, keys: &mut Column, mut values: Option<&mut Column
     let device = &keys.buffer.device().clone();
     let limits = &device.info().limits;
     // Each lane has its rows' cells and three more words in workgroup memory.
-    let lanes = 1 << pieces::lanes(device).min(limits.workgroup_bytes / (4 * (ROWS + 3))).max(FEWEST_LANES).ilog2();
+    let lanes =
+        1 << pieces::lanes(device, MOST_LANES).min(limits.workgroup_bytes / (4 * (ROWS + 3))).max(FEWEST_LANES).ilog2();
     let text = source(lanes, keys.ty, values.as_ref().map_or(Scalar::U32, |values| values.ty));
     let tiles = count.div_ceil(lanes * ROWS);
     let launch =

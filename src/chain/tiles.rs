@@ -34,7 +34,7 @@ impl<'a> Tiles<'a> {
     /// With no combiner, a scan gives the elements that the filters keep.
     pub fn new(run: &'a Run<'a>, combiner: Option<&'a Combiner<'a>>) -> Self {
         let algebra = Algebra::new(combiner, run.typed.result);
-        let lanes = pieces::lanes(run.device).clamp(2, MOST_LANES);
+        let lanes = pieces::lanes(run.device, MOST_LANES).max(2);
         let (tile, shared) = algebra.tile(run, lanes);
         Self { run, algebra, tile, shared: shared + include_str!("kernels/tile.wgsl") }
     }

@@ -1,6 +1,6 @@
 //! Counts, sums, minima and maxima, which may take their elements in any order.
 //!
-//! One launch leaves a few thousand totals, and the host combines those sooner than a second
+//! One launch leaves about a thousand totals, and the host combines those sooner than a second
 //! launch could start. The shape of the tree depends only on the number of elements and the device.
 
 use super::algebra::Algebra;
@@ -10,8 +10,9 @@ use super::pieces::{self, Job, Run};
 use crate::Arg;
 use crate::error::Result;
 
-/// Enough to keep a large GPU busy to the end.
-const FEWEST_GROUPS: u32 = 2048;
+/// Together these keep a large GPU busy to the end, and leave the host few totals.
+const FEWEST_GROUPS: u32 = 1024;
+const MOST_LANES: u32 = 512;
 /// A lane adds its tiles one after another, so more would cost a float sum its accuracy.
 const MOST_TILES: u32 = 32;
 
@@ -21,7 +22,7 @@ pub(super) fn reduce(run: &Run<'_>, algebra: Algebra<'_>, initial: Option<Bits>)
     if run.count == 0 {
         return Ok(seed);
     }
-    let (tile, shared) = algebra.tile(run, pieces::lanes(run.device));
+    let (tile, shared) = algebra.tile(run, pieces::lanes(run.device, MOST_LANES));
     let text = [&run.typed.declarations, &run.typed.steps, &shared, include_str!("kernels/unordered.wgsl")].concat();
     let kernel = pieces::kernel(run.device, &text, "emc_total")?;
     let longest = run.longest_piece(run.arrays(), [].into_iter());

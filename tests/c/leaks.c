@@ -96,9 +96,8 @@ static void use_device(unsigned i) {
     OK(emc_device_destroy(device));
     finish(event);
     OK(emc_buffer_destroy(buffer));
-    /* A device that has not closed yet would count towards the level, and so would what malloc keeps of it. */
+    /* A device that has not closed yet would count towards the level. */
     usleep(20000);
-    OK(emc_trim());
 }
 
 static void over_devices(void) { check_levels_off(use_device, 4, 4 + calls() / 2000); }
@@ -106,7 +105,9 @@ static void over_devices(void) { check_levels_off(use_device, 4, 4 + calls() / 2
 static void trim_gives_memory_back(void) {
     emc_memory_use held, trimmed;
     OK(emc_buffer_destroy(new_buffer(DEFAULT_DEVICE, 64)));
-    check_compute_works();
+    /* A driver loads its compiler when a kernel first misses its cache on disk, and keeps it. */
+    check_triples(one_call(TRIPLE, 1), 1 << 20);
+    OK(emc_trim());
     const double before = mebibytes();
     check_triples(one_call(TRIPLE, 1), 1 << 20);
     OK(emc_buffer_destroy(new_buffer(DEFAULT_DEVICE, 12 << 20)));

@@ -152,13 +152,18 @@ pub(super) fn open(
         && capabilities.supports_extension(khr::push_descriptor::NAME);
     is_fit.then(|| {
         let imports = capabilities.supports_extension(ext::external_memory_host::NAME);
-        let family = compute_family(&native);
+        // wgpu's barriers name its queue family, which shared buffers allow only with synchronization2.
+        let family = compute_family(&native).filter(|_| version >= vk::API_VERSION_1_3);
+        let synchronization = &mut vk::PhysicalDeviceSynchronization2Features::default().synchronization2(true);
         // naga lets subgroup operations take 16- and 64-bit types, but wgpu does not ask for that.
         // SAFETY: the device has Vulkan 1.2.
         let subgroup_types: &mut vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'_> =
             &mut unsafe { offered(&native) };
         let adjust: Box<raw::CreateDeviceCallback<'_>> = Box::new(move |arguments| {
             *arguments.create_info = arguments.create_info.push_next(subgroup_types);
+            if family.is_some() {
+                *arguments.create_info = arguments.create_info.push_next(synchronization);
+            }
             let queue =
                 |family| vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0]);
             arguments.queue_create_infos.extend(family.map(queue));
