@@ -34,7 +34,7 @@ def optional(module: str) -> Any:
 
 def repeats_for(size: int) -> int:
     """Enough calls on `size` bytes for a steady median, in a fraction of a second."""
-    return 3 if size > 2 * GIB else max(5, min(1000, GIB // max(size, 1)))
+    return 3 if size > 2 * GIB else max(5, min(5000, GIB // max(size, 1)))
 
 
 def median_us(call: Callable[[], object], repeats: int) -> float:

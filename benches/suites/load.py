@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import affine
 import native
 import numpy as np
-from harness import KIB, MIB, ROOT, WARM_UP, Settings, check, ratio, repeats_for, size_name, table
+from harness import KIB, MIB, ROOT, Settings, check, ratio, repeats_for, size_name, table
 from native import Job, Mode, Runner
 
 CALLERS = 8
@@ -25,17 +25,8 @@ def eight_bindings(runner: Runner, size: int) -> float:
 
 
 def eight_callers(runner: Runner, size: int) -> float:
-    # Enough calls that the threads run together for most of them, though they start one by one.
-    repeats = repeats_for(size) * (5 if size < MIB else 1)
-
-    def caller(_: int) -> float:
-        def time(x: affine.Words) -> float:
-            return runner.median_us(Job("affine", (affine.groups_for(size), 1), [x], ["rw"]), Mode.ROUND_TRIP, repeats)
-
-        return affine.checked(size, WARM_UP + repeats, time)
-
     with ThreadPoolExecutor(CALLERS) as pool:
-        return float(np.mean(list(pool.map(caller, range(CALLERS)))))
+        return float(np.mean(list(pool.map(lambda _: affine.in_c(runner, size) or 0.0, range(CALLERS)))))
 
 
 def two_cores(runner: Runner, size: int) -> float:

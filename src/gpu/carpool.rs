@@ -38,6 +38,10 @@ pub(super) struct Carpool {
 impl Carpool {
     /// Like [`Queue::submit`]: the commands are with the driver when this returns.
     pub fn submit(&self, queue: &Queue, commands: Vec<Command>) -> Result<Ticket> {
+        if self.riders.load(Relaxed) == 0 && self.last_riders.load(Relaxed) <= FEW_THREADS && self.is_done(queue, 0)? {
+            self.note_departure(queue, 1);
+            return queue.submit(commands);
+        }
         let mut waiting = self.waiting.lock();
         self.riders.fetch_add(1, Relaxed);
         if let Some((others, outcome)) = &mut *waiting {
@@ -56,8 +60,7 @@ impl Carpool {
         let delayed = process::guard(|| self.wait_for_company(queue));
         let mut waiting = self.waiting.lock();
         let (mut steps, _) = waiting.take().expect("only the first thread takes them");
-        self.last_riders.store(self.riders.swap(0, Relaxed), Relaxed);
-        self.last_tickets[0].store(self.last_tickets[1].swap(queue.last_submitted() + 1, Relaxed), Relaxed);
+        self.note_departure(queue, self.riders.swap(0, Relaxed));
         drop(waiting);
         // In a fixed order, steps that meet again make a submission that can be replayed.
         steps.sort_by_key(|commands| newest_memory(commands));
@@ -67,15 +70,21 @@ impl Carpool {
         outcome.get_or_init(|| sent).clone()
     }
 
-    /// If many threads are calling, waits for those of the last submission to come round again.
+    fn note_departure(&self, queue: &Queue, riders: usize) {
+        self.last_riders.store(riders, Relaxed);
+        self.last_tickets[0].store(self.last_tickets[1].load(Relaxed), Relaxed);
+        self.last_tickets[1].store(queue.last_submitted() + 1, Relaxed);
+    }
+
+    fn is_done(&self, queue: &Queue, which: usize) -> Result<bool> {
+        queue.has_reached(self.last_tickets[which].load(Relaxed))
+    }
+
+    /// Waits for the threads of the last submission to come round again.
     fn wait_for_company(&self, queue: &Queue) -> Result<()> {
-        let is_done = |which: usize| queue.has_reached(self.last_tickets[which].load(Relaxed));
         let mut expected = self.last_riders.load(Relaxed);
-        if expected <= FEW_THREADS && is_done(0)? {
-            return Ok(());
-        }
         let (start, returning) = (Instant::now(), expected);
-        while !is_done(1)? {
+        while !self.is_done(queue, 1)? {
             if start.elapsed() > LONGEST_WAIT {
                 return Ok(());
             }

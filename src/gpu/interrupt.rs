@@ -41,23 +41,24 @@ pub(crate) fn forbid_reentry() -> Result<()> {
 #[derive(Clone, Copy)]
 pub(crate) struct Patience {
     deadline: Option<Instant>,
-    /// `None` for a call that must not be interrupted.
+    can_be_interrupted: bool,
+    /// Set by the first slice, so that a call that never blocks need not read the clock.
     next_check: Option<Instant>,
 }
 
 impl Patience {
-    pub const ENDLESS: Self = Self { deadline: None, next_check: None };
+    pub const ENDLESS: Self = Self { deadline: None, can_be_interrupted: false, next_check: None };
 
     pub fn new(timeout: Option<Duration>) -> Self {
-        let now = Instant::now();
-        Self { deadline: timeout.and_then(|timeout| now.checked_add(timeout)), next_check: Some(now + INTERVAL) }
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Self { deadline, can_be_interrupted: true, next_check: None }
     }
 
     /// How long the call may block before it asks again.
     pub fn next_slice(&mut self) -> Result<Duration> {
         process::check_alive()?;
         let now = Instant::now();
-        if self.next_check.is_some_and(|due| due <= now) {
+        if self.can_be_interrupted && *self.next_check.get_or_insert(now + INTERVAL) <= now {
             self.next_check = Some(now + INTERVAL);
             ensure!(!is_interrupted(), Interrupted, "the call was interrupted");
         }

@@ -19,6 +19,9 @@ const POLL_TIME: Duration = Duration::from_millis(4);
 /// After this long, polling lets a thread that shares the core run.
 const SPIN_TIME: Duration = Duration::from_micros(60);
 
+/// The same two for a software device, which needs the cores for all but the shortest kernels.
+const SOFTWARE_TIMES: (Duration, Duration) = (Duration::ZERO, Duration::from_micros(300));
+
 /// Counts submissions from 1. Reaching one means that all before it are done too.
 pub(super) type Ticket = u64;
 
@@ -140,10 +143,11 @@ impl Queue {
         let mut timeout = Duration::ZERO;
         while !self.wait_at_most(ticket, timeout)? {
             let slice = patience.next_slice()?;
-            // A software device needs the core that polling would take.
-            if self.context.info.software || start.elapsed() > POLL_TIME {
+            let (spin_time, poll_time) =
+                if self.context.info.software { SOFTWARE_TIMES } else { (SPIN_TIME, POLL_TIME) };
+            if start.elapsed() > poll_time {
                 timeout = slice;
-            } else if start.elapsed() > SPIN_TIME {
+            } else if start.elapsed() > spin_time {
                 std::thread::yield_now();
             }
         }

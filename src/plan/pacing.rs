@@ -35,6 +35,9 @@ const USUAL_MAX_STEP_BYTES: u64 = 8 << 20;
 /// A step costs some microseconds, and the first and last overlap with nothing. The sum of the
 /// two losses is least when the step grows with the square root of the whole.
 pub(crate) fn step_bytes(total: u64) -> u64 {
+    if total <= STEP_COST_BYTES {
+        return total;
+    }
     let ideal = total.saturating_mul(STEP_COST_BYTES).isqrt().max(1);
     total.div_ceil((total / ideal).max(1)).min(USUAL_MAX_STEP_BYTES)
 }
