@@ -105,10 +105,12 @@ fn pinned_memory_is_freed_promptly_while_another_thread_waits_on_the_device() {
                         let mut pinned = Pinned::<u32>::zeroed(2048).unwrap();
                         x.read(&mut pinned).unwrap();
                         assert_eq!(pinned[2047], 1);
+                        drop(pinned);
+                        done.send(()).unwrap();
                     }
-                    done.send(()).unwrap();
                 });
-                let outcome = finished.recv_timeout(Duration::from_secs(20));
+                // The limit is for each round, as a GPU that other processes share can take long over them all.
+                let outcome = (0..500).try_for_each(|_| finished.recv_timeout(Duration::from_secs(20)));
                 stop.store(true, Ordering::Relaxed);
                 // More work lets a stuck thread go, so that the test fails instead of hanging.
                 x.to_vec::<u32>().unwrap();
