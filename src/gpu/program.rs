@@ -16,7 +16,8 @@ use super::{portable, process, unique_id, vulkan};
 use crate::error::{Result, Status, ensure, error};
 use crate::plan::limits::{HELD_BACK, Target};
 use crate::shader::definition::Source;
-use crate::shader::rewrite::{Guards, Variant};
+use crate::shader::reflect::{BindingKind, Reflection};
+use crate::shader::rewrite::{Guards, SAFE_UNIFORMS, Variant};
 use crate::shader::{Shader, source};
 
 const CACHED_PROGRAMS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
@@ -50,6 +51,12 @@ impl Program {
         })?;
         if info.backend == Backend::OpenGl {
             kernel.check_glsl_layout()?;
+        }
+        if program.guards.few_uniforms {
+            check_uniforms_fit_storage(
+                kernel,
+                device.engine.context.driver_limits.max_storage_buffers_per_shader_stage,
+            )?;
         }
         let depth = kernel.demands.branch_depth;
         ensure!(
@@ -98,6 +105,7 @@ impl Program {
                 indices: is_gl || native.is_some(),
                 division: is_gl,
                 loops: false,
+                few_uniforms: context.info.software && context.info.backend == Backend::Vulkan,
                 workgroup_memory: native.is_none(),
                 checked: false,
             },
@@ -147,6 +155,19 @@ impl Program {
         }
         Ok(Pipeline { id: unique_id(), descriptors, legend, compiled })
     }
+}
+
+/// Counts the hidden blocks too, of which one is a uniform.
+fn check_uniforms_fit_storage(kernel: &Reflection, storage_limit: u32) -> Result<()> {
+    let count = kernel.used().iter().filter(|binding| binding.kind.is_memory()).count();
+    let uniforms = kernel.used().iter().filter(|binding| binding.kind == BindingKind::Uniform).count();
+    let most = storage_limit as usize + SAFE_UNIFORMS.min(uniforms + 1) - HIDDEN_BINDINGS;
+    ensure!(
+        count <= most,
+        Unsupported,
+        "the kernel uses {count} storage and uniform bindings, and this software driver is safe with only {most} in all"
+    );
+    Ok(())
 }
 
 /// Programs by the hash of their source. The least recently used are dropped.

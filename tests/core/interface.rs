@@ -187,18 +187,26 @@ fn small_parameters_arrive_as_immediates_and_uniforms() {
 fn a_kernel_may_use_every_binding_that_the_limits_name() {
     each_device(|device| {
         let limits = device.info().limits;
-        let storage = limits.storage_bindings.min(50);
-        let count = storage + limits.uniform_bindings.min(14);
-        let declare = |storage| {
+        let uniforms = limits.uniform_bindings.min(14);
+        let declare = |storage, count| {
             repeat(count - 1, |n| {
                 let space = if n + 1 < storage { "storage" } else { "uniform" };
                 format!("@group(1) @binding({n}) var<{space}> v{n}: array<vec4u, 256>;")
             })
         };
         // The loop and the thread count take up both hidden bindings.
-        let body =
-            format!("while x[id.x] < 9u {{ x[id.x] += 9u {}; }}", repeat(count - 1, |n| format!("+ v{n}[255].w")));
-        let kernel = Kernel::new(device, &source(&declare(storage), &body)).unwrap();
+        let body = |count| {
+            format!("while x[id.x] < 9u {{ x[id.x] += 9u {}; }}", repeat(count - 1, |n| format!("+ v{n}[255].w")))
+        };
+        let compile = |storage, count| Kernel::new(device, &source(&declare(storage, count), &body(count)));
+        let mut storage = limits.storage_bindings.min(50);
+        // Here all but two of the uniforms take the place of storage.
+        if device.info().software && device.info().backend == emcompute::Backend::Vulkan && storage < 50 {
+            assert_refused(compile(storage, storage + 3), Status::Unsupported, &["software driver", "in all"]);
+            storage -= uniforms - 2;
+        }
+        let count = storage + uniforms;
+        let kernel = compile(storage, count).unwrap();
         let values: Vec<[u32; 1024]> = (1..count).map(|n| [n; 1024]).collect();
         let x = Buffer::zeroed(device, 16).unwrap();
         let mut args: Vec<_> = (0..).zip(&values).map(|(n, value)| Arg::input((1, n), value)).collect();
@@ -210,7 +218,7 @@ fn a_kernel_may_use_every_binding_that_the_limits_name() {
             assert_eq!(x.to_vec::<u32>().unwrap(), [sum, sum, sum, 1]);
         }
         if limits.storage_bindings < count {
-            assert_refused(Kernel::new(device, &source(&declare(count), &body)), Status::Unsupported, &["storage"]);
+            assert_refused(compile(count, count), Status::Unsupported, &["storage"]);
         }
     });
 }

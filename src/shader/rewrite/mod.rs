@@ -27,6 +27,10 @@ use crate::error::{Result, error};
 use reporting::Reporter;
 use writer::{VEC3U, VEC4U, add_type};
 
+/// Mesa 22's software Vulkan driver writes past a table in its heap when a branch depends on any
+/// later uniform buffer (`lvp_inline_uniforms.c`).
+pub(crate) const SAFE_UNIFORMS: usize = 3;
+
 /// What a driver leaves undone, so that the rewrite has to do it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Guards {
@@ -40,6 +44,8 @@ pub(crate) struct Guards {
     pub loops: bool,
     /// The driver does not zero workgroup memory.
     pub workgroup_memory: bool,
+    /// Uniforms after the first [`SAFE_UNIFORMS`] are bound as storage.
+    pub few_uniforms: bool,
     /// Stray indices and division by zero are reported.
     pub checked: bool,
 }
@@ -103,7 +109,8 @@ struct Hidden {
 
 impl Shader {
     pub fn rewrite(&self, guards: Guards, variant: Variant) -> Result<Rewritten> {
-        let mut layout = Layout { module: self.module.clone(), descriptors: Vec::new() };
+        let uniforms_left = if guards.few_uniforms { SAFE_UNIFORMS } else { usize::MAX };
+        let mut layout = Layout { module: self.module.clone(), descriptors: Vec::new(), uniforms_left };
         let mut windowed = Vec::new();
         let gives_floats =
             |binding: &Binding| binding.texture.is_some_and(|texture| texture.sample_type == SampleType::F32);
@@ -142,7 +149,7 @@ impl Shader {
         });
         let marker_seen = variant.marked.then(|| layout.add_private("marker_seen", TypeInner::Scalar(Scalar::BOOL)));
         let mut hidden = Hidden { control, report, marker_seen, windowed };
-        let Layout { mut module, descriptors } = layout;
+        let Layout { mut module, descriptors, .. } = layout;
         body::rewrite_all(self, &mut module, guards, &mut hidden);
         let zeroed = if guards.workgroup_memory { zeroing::workgroup_variables(&module) } else { Vec::new() };
         if control.is_some() || guards.loops || guards.checked || variant.marked || !zeroed.is_empty() {
@@ -158,11 +165,17 @@ impl Shader {
 struct Layout {
     module: Module,
     descriptors: Vec<Descriptor>,
+    uniforms_left: usize,
 }
 
 impl Layout {
     /// One dense group lifts the device's limits on group and binding numbers.
-    fn bind(&mut self, variable: Handle<GlobalVariable>, descriptor: Descriptor) {
+    fn bind(&mut self, variable: Handle<GlobalVariable>, mut descriptor: Descriptor) {
+        match (descriptor, self.uniforms_left) {
+            (Descriptor::Uniform, 0) => descriptor = Descriptor::Storage { writable: false },
+            (Descriptor::Uniform, _) => self.uniforms_left -= 1,
+            _ => {}
+        }
         let variable = &mut self.module.global_variables[variable];
         variable.binding = Some(ResourceBinding { group: 0, binding: self.descriptors.len() as u32 });
         variable.space = match descriptor {
