@@ -6,7 +6,7 @@ use super::{generate, pieces::Run};
 
 /// A lane's run is at most this long, which keeps it in registers.
 const RUN_BYTES: u32 = 64;
-const LONGEST_RUN: u32 = 16;
+pub(super) const LONGEST_RUN: u32 = 16;
 
 /// `emc_Partial` in the WGSL: the combination of `count` elements.
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@
 
 use super::algebra::Algebra;
 use super::number::Bits;
-use super::partial::Partial;
+use super::partial::{LONGEST_RUN, Partial};
 use super::pieces::{self, Job, Run};
 use crate::Arg;
 use crate::error::Result;
@@ -22,10 +22,11 @@ pub(super) fn reduce(run: &Run<'_>, algebra: Algebra<'_>, initial: Option<Bits>)
     if run.count == 0 {
         return Ok(seed);
     }
-    let (tile, shared) = algebra.tile(run, pieces::lanes(run.device, MOST_LANES));
+    let longest = run.longest_piece(run.arrays(), [].into_iter());
+    let lanes = pieces::lanes(run.device, (longest / LONGEST_RUN).clamp(1, MOST_LANES));
+    let (tile, shared) = algebra.tile(run, lanes);
     let text = [&run.typed.declarations, &run.typed.steps, &shared, include_str!("kernels/unordered.wgsl")].concat();
     let kernel = pieces::kernel(run.device, &text, "emc_total")?;
-    let longest = run.longest_piece(run.arrays(), [].into_iter());
     let tiles = tiles_per_group(run, tile, longest);
     let (span, size) = (tile * tiles, algebra.partial_bytes());
     let mut totals = vec![0_u8; run.count.div_ceil(span) as usize * size];

@@ -94,3 +94,12 @@ fn results_pass_two_gib() {
     indices.map("~x").elements().write(&mut output).unwrap();
     assert!(output.iter().map(|x| !x).eq(0..COUNT));
 }
+
+#[test]
+fn a_sum_fits_a_binding_limit_below_its_usual_tile() {
+    let x = Vec::from_iter(0..20_001_u32);
+    each_own_device(
+        |options| options.limits.storage_binding_bytes = 8 * KIB,
+        |device| assert_eq!(Chain::new(&x).on(device).sum::<u32>().unwrap(), x.iter().sum::<u32>()),
+    );
+}
