@@ -9,7 +9,6 @@ use super::partial::Partial;
 use super::pieces::{self, Job, Run, Staged};
 use super::recipe::{Combiner, Input};
 use super::sink::Sink;
-
 use crate::error::Result;
 use crate::{Arg, Buffer, Kernel};
 

@@ -16,7 +16,7 @@ use super::staging::{Slot, Staging};
 use super::step::{Room, Step};
 use crate::error::{Error, Result, Status};
 use crate::plan::limits::ALIGNMENT;
-use crate::plan::pacing::SHARED_STEP_BYTES;
+use crate::plan::pacing::{SHARED_STEP_BYTES, step_bytes};
 
 /// The parts of a device that moving data needs.
 pub(super) struct Engine {
@@ -89,9 +89,9 @@ impl Conveyor {
         Ok(self.open.as_mut().expect("a step was just opened"))
     }
 
-    /// How much of a long transfer each step should carry.
-    pub fn step_bytes(&self) -> u64 {
-        self.step_bytes.max(1).next_multiple_of(ALIGNMENT)
+    /// How much of a transfer of `len` bytes each step should carry.
+    pub fn piece_bytes(&self, len: u64) -> u64 {
+        self.step_bytes.min(step_bytes(len)).max(1).next_multiple_of(ALIGNMENT)
     }
 
     pub fn open_commands(&self) -> usize {
@@ -140,10 +140,8 @@ impl Conveyor {
         let commands = step.close(&self.engine.context)?;
         let _span = tracing::debug_span!("submit", commands = commands.len()).entered();
         let Engine { context, queue, carpool, .. } = &*self.engine;
-        // wgpu can refuse a submission for one of its commands, which must not fail another call.
-        let is_native = context.vulkan.is_some() && !commands.iter().any(Command::needs_wgpu);
-        let can_share = is_only_step && is_native && bytes_reached(&commands) <= SHARED_STEP_BYTES;
-        step.slot.busy_until = if can_share { carpool.submit(queue, commands) } else { queue.submit(commands) }?;
+        let is_shared = is_only_step && can_share(context, &commands);
+        step.slot.busy_until = if is_shared { carpool.submit(queue, commands) } else { queue.submit(commands) }?;
         self.has_written |= std::mem::take(&mut self.writes_pinned);
         self.in_flight.push_back(step);
         Ok(())
@@ -204,11 +202,12 @@ impl Conveyor {
     }
 }
 
-/// A measure of how long the commands take.
-fn bytes_reached(commands: &[Command]) -> u64 {
+/// Whether the commands may go in one submission with another call's.
+fn can_share(context: &Context, commands: &[Command]) -> bool {
     let mut bytes = 0;
     commands.iter().for_each(|command| command.for_each_region(|region, _| bytes += region.len));
-    bytes
+    // wgpu can refuse a submission for one of its commands, which must not fail another call.
+    bytes <= SHARED_STEP_BYTES && context.vulkan.is_some() && !commands.iter().any(Command::needs_wgpu)
 }
 
 impl Drop for Conveyor {

@@ -11,7 +11,7 @@ const SHARED_BYTES: usize = 128 << 10;
 /// Fits a core's own cache.
 const BLOCK_WORDS: usize = 16 << 10;
 const PAGE_BYTES: usize = 4 << 10;
-const HUGE_PAGE_BYTES: usize = 2 << 20;
+pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Copies `len` bytes, or writes zeros if `from` is null.
 #[derive(Clone, Copy)]

@@ -14,13 +14,13 @@ use bytemuck::Pod;
 use parking_lot::{Mutex, RwLock};
 
 use super::context::Context;
+use super::copier::HUGE_PAGE_BYTES;
 use super::memory::{Allocation, Region};
 use super::process;
 use crate::error::{Result, ensure, error};
 
 /// The largest page size, and the largest alignment that drivers ask of an import.
 const PAGE: usize = 64 << 10;
-const HUGE_PAGE: usize = 2 << 20;
 
 /// By the address of their first byte. They do not overlap.
 static BLOCKS: RwLock<BTreeMap<usize, Arc<Block>>> = RwLock::new(BTreeMap::new());
@@ -113,7 +113,7 @@ fn remove(start: *mut u8, is_allocated: bool) -> Result<Option<Layout>> {
 /// Zeroed memory that is aligned to a page.
 pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
     let failed = || error!(OutOfMemory, "cannot allocate {bytes} bytes of host memory");
-    let alignment = if bytes >= HUGE_PAGE { HUGE_PAGE } else { PAGE };
+    let alignment = if bytes >= HUGE_PAGE_BYTES { HUGE_PAGE_BYTES } else { PAGE };
     let layout = Layout::from_size_align(bytes.max(1), alignment).map_err(|_| failed())?.pad_to_align();
     // SAFETY: the layout is not empty, and the calls after it stay within the new allocation.
     let start = unsafe {

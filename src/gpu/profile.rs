@@ -93,7 +93,6 @@ impl Timeline {
                     let entry_point = kernel_before(previous);
                     stretches.extend(work.take().map(|copied_bytes| Stretch { readings, entry_point, copied_bytes }));
                 }
-
                 Command::ArrayCopy { rows, .. } => *work.get_or_insert(0) += rows.region.len,
                 // The library's own kernels make some of the copies.
                 _ => {

@@ -140,11 +140,10 @@ impl Queue {
         }
         let _span = tracing::debug_span!("wait for the device").entered();
         let start = Instant::now();
+        let (spin_time, poll_time) = if self.context.info.software { SOFTWARE_TIMES } else { (SPIN_TIME, POLL_TIME) };
         let mut timeout = Duration::ZERO;
         while !self.wait_at_most(ticket, timeout)? {
             let slice = patience.next_slice()?;
-            let (spin_time, poll_time) =
-                if self.context.info.software { SOFTWARE_TIMES } else { (SPIN_TIME, POLL_TIME) };
             if start.elapsed() > poll_time {
                 timeout = slice;
             } else if start.elapsed() > spin_time {

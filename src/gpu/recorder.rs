@@ -9,7 +9,7 @@ use super::memory::Region;
 use super::pool::Lease;
 use crate::error::Result;
 use crate::plan::limits::ALIGNMENT;
-use crate::plan::pacing::{KERNEL_COPY_BYTES, step_bytes};
+use crate::plan::pacing::KERNEL_COPY_BYTES;
 
 /// The most temporary memory that a copy within one buffer takes.
 const BOUNCE_BYTES: u64 = 16 << 20;
@@ -55,7 +55,7 @@ impl<'a> Recorder<'a> {
         let context = &self.device.engine.context;
         let is_small = (1..=KERNEL_COPY_BYTES).contains(&len) && context.vulkan.is_some() && !context.info.software;
         let mover = is_small.then(|| self.device.mover()).transpose()?;
-        let piece = self.conveyor.step_bytes().min(step_bytes(len).max(1).next_multiple_of(ALIGNMENT));
+        let piece = self.conveyor.piece_bytes(len);
         for offset in (0..len).step_by(piece as usize) {
             if offset > 0 {
                 self.conveyor.submit()?;

@@ -1,18 +1,18 @@
 //! The sizes at which one way of moving data hands over to the next.
 
-use std::ops::RangeInclusive;
-
 /// Read-only host data up to this size travels with the commands.
 pub(crate) const PARAMETER_BYTES: u64 = 4 << 10;
 /// The room for parameters in one step. One launch's own data takes at most half.
 pub(crate) const PARAMETER_ROOM: u64 = 64 << 10;
 /// The most staging memory that one step may take.
 pub(crate) const MAX_STEP_BYTES: u64 = 16 << 20;
-/// Calls whose commands reach up to this much memory may share a submission. Larger ones would hold each other up.
+/// Calls whose commands reach up to this much memory may share a submission. Larger ones would
+/// hold each other up.
 pub(crate) const SHARED_STEP_BYTES: u64 = 512 << 10;
 /// Barriers separate the chunks, so each chunk of a long-running kernel must fill the GPU often.
-/// The smaller number will do where it lets the transfers overlap the kernel.
-pub(super) const LOOPING_CHUNK_INVOCATIONS: RangeInclusive<u64> = 1 << 19..=1 << 21;
+pub(super) const LOOPING_CHUNK_INVOCATIONS: u64 = 1 << 21;
+/// This many will do where that lets the transfers overlap the kernel.
+pub(super) const MAPPED_LOOPING_CHUNK_INVOCATIONS: u64 = 1 << 19;
 
 /// Up to this size and this many accesses, a kernel's trips across the bus cost less than a copy.
 pub(super) const SELDOM_TOUCHED_BYTES: u64 = 64 << 10;
@@ -38,6 +38,6 @@ pub(crate) fn step_bytes(total: u64) -> u64 {
     if total <= STEP_COST_BYTES {
         return total;
     }
-    let ideal = total.saturating_mul(STEP_COST_BYTES).isqrt().max(1);
-    total.div_ceil((total / ideal).max(1)).min(USUAL_MAX_STEP_BYTES)
+    let ideal = total.saturating_mul(STEP_COST_BYTES).isqrt();
+    total.div_ceil(total / ideal).min(USUAL_MAX_STEP_BYTES)
 }

@@ -2,7 +2,7 @@
 
 use super::arguments::Matched;
 use super::limits::{ALIGNMENT, HELD_BACK};
-use super::pacing::{LOOPING_CHUNK_INVOCATIONS, MAX_STEP_BYTES, step_bytes};
+use super::pacing::{LOOPING_CHUNK_INVOCATIONS, MAPPED_LOOPING_CHUNK_INVOCATIONS, MAX_STEP_BYTES, step_bytes};
 use super::placement::Placer;
 use super::request::Origin;
 use super::{PerBinding, Placement, Plan, Route};
@@ -112,9 +112,8 @@ impl Placer<'_> {
         let moved_per_group: u64 = moving().map(|(_, bytes)| bytes).sum();
         if let Some(affordable) = self.target.working_bytes.checked_div(moved_per_group) {
             let moved: u64 = moving().map(|(placement, bytes)| placement.len.min(bytes * groups)).sum();
-            let lanes = self.lanes();
-
-            let [fewest, enough] = <[u64; 2]>::from(LOOPING_CHUNK_INVOCATIONS.into_inner()).map(|count| count / lanes);
+            let (fewest, enough) =
+                (MAPPED_LOOPING_CHUNK_INVOCATIONS / self.lanes(), LOOPING_CHUNK_INVOCATIONS / self.lanes());
             let can_map = moving().all(|(placement, _)| placement.route == Route::Mapped);
             let mappable =
                 Some(MAX_STEP_BYTES / moved_per_group / granule * granule).filter(|&most| can_map && most >= fewest);

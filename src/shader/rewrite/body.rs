@@ -7,8 +7,8 @@ use naga::BinaryOperator::{And, Divide, Equal, InclusiveOr, Modulo, ShiftLeft, S
 use naga::proc::TypeResolution;
 use naga::valid::FunctionInfo;
 use naga::{
-    Block, Expression, Function, Handle, Literal, Module, RelationalFunction, Scalar, ScalarKind, Statement,
-    SwitchCase, Type, TypeInner, UnaryOperator,
+    Block, Expression, Function, Handle, Literal, Module, Scalar, ScalarKind, Statement, SwitchCase, Type, TypeInner,
+    UnaryOperator,
 };
 
 use super::indexing::{Doubt, PAST_ANY_BINDING};
@@ -282,9 +282,7 @@ impl Body<'_> {
         let (zero, one) = (constant(writer, Literal::zero(scalar)?), constant(writer, Literal::one(scalar)?));
         let mut condition = writer.binary(divisor, Equal, zero);
         if self.guards.checked {
-            let is_zero = size.map_or(condition, |_| {
-                writer.add(Expression::Relational { fun: RelationalFunction::Any, argument: condition })
-            });
+            let is_zero = writer.any(size, condition);
             let is_fine = writer.add(Expression::Unary { op: UnaryOperator::LogicalNot, expr: is_zero });
             let unused = writer.word(0);
             self.require(writer, is_fine, quotient, FaultKind::Division, [unused; 2]);

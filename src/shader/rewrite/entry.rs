@@ -2,8 +2,8 @@
 
 use naga::BinaryOperator::{Add, And, Divide, Equal, GreaterEqual, InclusiveOr, Modulo, Multiply, NotEqual, Subtract};
 use naga::{
-    Binding, Block, BuiltIn, Expression, Function, FunctionArgument, GlobalVariable, Handle, Module,
-    RelationalFunction, Span, Statement, Type, TypeInner,
+    Binding, Block, BuiltIn, Expression, Function, FunctionArgument, GlobalVariable, Handle, Module, Span, Statement,
+    Type, TypeInner, VectorSize,
 };
 
 use super::writer::{VEC3U, Value, WORD, Writer, add_type};
@@ -124,8 +124,8 @@ impl Inputs<'_> {
             let next = writer.binary(group, Add, one);
             let is_last = writer.binary(next, Equal, groups);
             let is_past = writer.binary(lane, GreaterEqual, last_lanes);
-            let argument = writer.binary(is_last, And, is_past);
-            writer.add(Expression::Relational { fun: RelationalFunction::Any, argument })
+            let is_surplus = writer.binary(is_last, And, is_past);
+            writer.any(Some(VectorSize::Tri), is_surplus)
         });
         is_outside.into_iter().chain(is_trimmed).reduce(|first, second| writer.binary(first, InclusiveOr, second))
     }

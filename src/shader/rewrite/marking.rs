@@ -1,7 +1,7 @@
 //! Reports a store of the marker, which would pass for a word that the kernel left alone.
 
 use naga::BinaryOperator::{Equal, InclusiveOr};
-use naga::{AddressSpace, Expression, GlobalVariable, Handle, RelationalFunction, Scalar, TypeInner};
+use naga::{AddressSpace, Expression, GlobalVariable, Handle, Scalar, TypeInner};
 
 use super::body::Body;
 use super::writer::{Value, WORD, Writer, add_type};
@@ -15,14 +15,9 @@ impl Body<'_> {
         let (Some(seen), Some((size, _)), true) = (self.hidden.marker_seen, shape, is_storage) else { return };
         let ty = add_type(writer.types, size.map_or(WORD, |size| TypeInner::Vector { size, scalar: Scalar::U32 }));
         let (bits, marker) = (writer.add(Expression::Bitcast { expr: self.now(stored), ty }), writer.word(MARKER));
-        let is_marker = match size {
-            None => writer.binary(bits, Equal, marker),
-            Some(size) => {
-                let markers = writer.add(Expression::Splat { size, value: marker });
-                let argument = writer.binary(bits, Equal, markers);
-                writer.add(Expression::Relational { fun: RelationalFunction::Any, argument })
-            }
-        };
+        let markers = writer.splat(size, marker);
+        let matches = writer.binary(bits, Equal, markers);
+        let is_marker = writer.any(size, matches);
         // A branch here would keep the driver from unrolling the loop round the store.
         let seen = writer.add(Expression::GlobalVariable(seen));
         let before = writer.load(seen);

@@ -2,7 +2,7 @@
 
 use naga::{
     BinaryOperator, Block, Expression, Function, GlobalVariable, Handle, Literal, LocalVariable, MathFunction, Range,
-    Scalar, Span, Statement, SwizzleComponent, Type, TypeInner, UniqueArena, VectorSize,
+    RelationalFunction, Scalar, Span, Statement, SwizzleComponent, Type, TypeInner, UniqueArena, VectorSize,
 };
 
 pub(super) type Value = Handle<Expression>;
@@ -81,6 +81,11 @@ impl<'a> Writer<'a> {
     /// A vector of `value`, or with no size the value itself.
     pub fn splat(&mut self, size: Option<VectorSize>, value: Value) -> Value {
         size.map_or(value, |size| self.add(Expression::Splat { size, value }))
+    }
+
+    /// Whether any component of a vector is true, or with no size the value itself.
+    pub fn any(&mut self, size: Option<VectorSize>, argument: Value) -> Value {
+        size.map_or(argument, |_| self.add(Expression::Relational { fun: RelationalFunction::Any, argument }))
     }
 
     pub fn member(&mut self, base: Value, index: u32) -> Value {
