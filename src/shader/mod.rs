@@ -7,6 +7,7 @@ mod constants;
 pub(crate) mod control;
 pub(crate) mod definition;
 pub(crate) mod diagnostic;
+mod directives;
 mod glsl_layout;
 pub(crate) mod lexing;
 mod overrides;
@@ -68,26 +69,8 @@ impl Shader {
 
 /// Parses text that [`source::checked`] has passed.
 pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
-    let text = without_subgroups_directive(text);
+    let text = directives::for_naga(text);
     naga::front::wgsl::parse_str(&format!("{PRELUDE}{text}")).map_err(|problem| Diagnostic::of_parsing(&problem))
-}
-
-/// naga has subgroup operations, but refuses the directive that standard WGSL asks for them.
-fn without_subgroups_directive(text: &str) -> String {
-    let mut edited = text.to_owned();
-    let mut starts_statement = true;
-    for (at, symbol) in lexing::symbols(text) {
-        let ahead = &text[at..];
-        if starts_statement && !["enable", "requires", "diagnostic"].iter().any(|word| ahead.starts_with(word)) {
-            break;
-        }
-        starts_statement = symbol == ';';
-        if ahead.starts_with("subgroups") {
-            // A harmless name of the same length keeps every position as it was.
-            edited.replace_range(at..at + "subgroups".len(), "wgpu_f64 ");
-        }
-    }
-    edited
 }
 
 pub(crate) fn validate(module: &Module, capabilities: Capabilities) -> Result<ModuleInfo, Diagnostic> {
