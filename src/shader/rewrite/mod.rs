@@ -5,9 +5,9 @@ mod body;
 mod entry;
 mod indexing;
 mod marking;
-mod operands;
+pub(super) mod operands;
 mod reporting;
-mod writer;
+pub(super) mod writer;
 mod zeroing;
 
 use std::sync::Arc;

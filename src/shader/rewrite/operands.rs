@@ -7,7 +7,7 @@ use naga::{AtomicFunction, Expression, GatherMode, ImageQuery, SampleLevel, Stat
 
 use super::writer::Value;
 
-pub(super) fn of_expression(expression: &mut Expression) -> Vec<&mut Value> {
+pub(in crate::shader) fn of_expression(expression: &mut Expression) -> Vec<&mut Value> {
     use Expression as E;
     match expression {
         E::Compose { components, .. } => components.iter_mut().collect(),
@@ -60,7 +60,7 @@ pub(super) fn of_expression(expression: &mut Expression) -> Vec<&mut Value> {
 }
 
 /// The operands of a statement that holds no block.
-pub(super) fn of_statement(statement: &mut Statement) -> Vec<&mut Value> {
+pub(in crate::shader) fn of_statement(statement: &mut Statement) -> Vec<&mut Value> {
     use Statement as S;
     match statement {
         S::Return { value } => with([], [value]),

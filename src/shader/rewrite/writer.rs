@@ -5,18 +5,18 @@ use naga::{
     RelationalFunction, Scalar, Span, Statement, SwizzleComponent, Type, TypeInner, UniqueArena, VectorSize,
 };
 
-pub(super) type Value = Handle<Expression>;
+pub(in crate::shader) type Value = Handle<Expression>;
 
-pub(super) const WORD: TypeInner = TypeInner::Scalar(Scalar::U32);
-pub(super) const VEC3U: TypeInner = TypeInner::Vector { size: VectorSize::Tri, scalar: Scalar::U32 };
-pub(super) const VEC4U: TypeInner = TypeInner::Vector { size: VectorSize::Quad, scalar: Scalar::U32 };
+pub(in crate::shader) const WORD: TypeInner = TypeInner::Scalar(Scalar::U32);
+pub(in crate::shader) const VEC3U: TypeInner = TypeInner::Vector { size: VectorSize::Tri, scalar: Scalar::U32 };
+pub(in crate::shader) const VEC4U: TypeInner = TypeInner::Vector { size: VectorSize::Quad, scalar: Scalar::U32 };
 
-pub(super) fn add_type(types: &mut UniqueArena<Type>, inner: TypeInner) -> Handle<Type> {
+pub(in crate::shader) fn add_type(types: &mut UniqueArena<Type>, inner: TypeInner) -> Handle<Type> {
     types.insert(Type { name: None, inner }, Span::UNDEFINED)
 }
 
 /// Appends expressions to a function and statements to its current block.
-pub(super) struct Writer<'a> {
+pub(in crate::shader) struct Writer<'a> {
     pub types: &'a mut UniqueArena<Type>,
     pub function: &'a mut Function,
     pub block: Block,
