@@ -1,6 +1,7 @@
 //! WGSL to a naga module: limits, reflection, access analysis and rewrites. Needs no device.
 
 mod access;
+mod barriers;
 mod bounds;
 mod complexity;
 mod constants;
@@ -50,10 +51,10 @@ impl Shader {
         printing::check(&declared).map_err(refuse)?;
         let declared_info = validate(&declared, Capabilities::all()).map_err(refuse)?;
         let entry_point = choose_entry_point(&declared, given.entry_point)?;
-        let module = overrides::specialise(&declared, &declared_info, entry_point, given.constants)?;
+        let mut module = overrides::specialise(&declared, &declared_info, entry_point, given.constants)?;
         // The rewrite turns both into ordinary bindings, so every device has them.
         let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
-        let info = validate(&module, capabilities).map_err(|problem| {
+        let mut info = validate(&module, capabilities).map_err(|problem| {
             let detail = problem.render("wgsl", text);
             error!(
                 Unsupported,
@@ -62,7 +63,14 @@ impl Shader {
         })?;
         check_pointer_arguments(&module, &info).map_err(refuse)?;
         let demands = complexity::measure(&module, &info)?;
-        let reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module))?;
+        // What this proves stays true below, as an invocation that has returned touches no binding.
+        let mut reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module))?;
+        if let Some(predicated) = barriers::reconcile(&module, &info).map_err(refuse)? {
+            info = validate(&predicated, capabilities)
+                .map_err(|problem| error!(Internal, "the predicated kernel is not valid: {}", problem.message))?;
+            reflection.demands = complexity::measure(&predicated, &info)?;
+            module = predicated;
+        }
         Ok(Self { source: OwnedSource::new(given), module, info, capabilities, reflection })
     }
 }
