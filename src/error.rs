@@ -44,14 +44,20 @@ pub enum Status {
 pub struct Error {
     status: Status,
     message: String,
-    remedy: Option<Remedy>,
+    hint: Option<Hint>,
 }
 
-/// How a launch that has changed nothing can be tried again.
+/// What the library's own code needs to know of an error, beyond its status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Remedy {
-    LessMemory,
-    UploadOutputs,
+pub(crate) enum Hint {
+    /// The launch has changed nothing, and may succeed with less working memory.
+    RetryWithLessMemory,
+    /// The launch has changed nothing, and will succeed if its outputs are uploaded.
+    RetryWithUpload,
+    /// A checked kernel found a fault, but ran to its end.
+    KernelFinished,
+    /// The call did not run, as earlier work on its inputs had failed.
+    Inherited,
 }
 
 /// The result of every fallible call.
@@ -61,7 +67,7 @@ impl Error {
     /// Makes an error, for instance to return from a callback.
     #[cold]
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), remedy: None }
+        Self { status, message: message.into(), hint: None }
     }
 
     /// Keeps the whole chain of causes, as the outermost one rarely says enough.
@@ -72,15 +78,19 @@ impl Error {
     }
 
     pub(crate) fn before_start(self) -> Self {
-        Self { remedy: (self.status == Status::OutOfMemory).then_some(Remedy::LessMemory), ..self }
+        Self { hint: (self.status == Status::OutOfMemory).then_some(Hint::RetryWithLessMemory), ..self }
     }
 
     pub(crate) fn stored_marker() -> Self {
-        Self { remedy: Some(Remedy::UploadOutputs), ..Self::new(Status::Internal, "the kernel stored the marker") }
+        Self::new(Status::Internal, "the kernel stored the marker").with_hint(Hint::RetryWithUpload)
     }
 
-    pub(crate) fn remedy(&self) -> Option<Remedy> {
-        self.remedy
+    pub(crate) fn with_hint(self, hint: Hint) -> Self {
+        Self { hint: Some(hint), ..self }
+    }
+
+    pub(crate) fn hint(&self) -> Option<Hint> {
+        self.hint
     }
 
     /// The kind of failure.

@@ -65,7 +65,7 @@ impl Sink {
 
     /// Takes the next `count` results from the start of a buffer that nothing else will use.
     pub(super) fn put(&mut self, results: &Buffer, count: u32) -> Result<()> {
-        let results = results.slice(..bytes_of(count, self.ty))?;
+        let results = results.truncated(bytes_of(count, self.ty))?;
         match self.next_bytes(count)? {
             // SAFETY: the bytes lie within those that `host` was given.
             Some(bytes) => unsafe { results.read_raw(bytes.cast(), bytes.len()) }?,
@@ -93,7 +93,7 @@ impl Sink {
         }
         let (len, mut parts) = (bytes_of(self.count, self.ty), std::mem::take(&mut self.parts));
         if let Some(whole) = self.whole.take() {
-            return whole.slice(..len).map(Some);
+            return whole.truncated(len).map(Some);
         } else if parts.len() == 1 {
             return Ok(parts.pop());
         }

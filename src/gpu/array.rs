@@ -9,6 +9,7 @@ use super::array_transfer::{ArrayTransfer, Rows};
 use super::buffer::Buffer;
 use super::device::Device;
 use super::event::Event;
+use super::failure::{Access, Effects};
 use super::operation::{HostBytes, Operation};
 use super::process;
 use super::texture::{Block, Texture};
@@ -234,6 +235,16 @@ impl Array {
     fn buffer_rows(&self, buffer: &Buffer, row_pitch: u64) -> Result<Rows> {
         buffer.check_device(&self.device)?;
         Ok(Rows::Buffer { buffer: buffer.clone(), pitch: self.checked_pitch(buffer.len(), row_pitch)? })
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.extent() == self.texture.extent
+    }
+
+    /// Notes an access to this region. An overwrite counts as one only if the region is the whole array.
+    pub(super) fn note(&self, effects: &mut Effects, access: Access) {
+        let access = if access == Access::Overwrite { Access::writing(self.is_whole()) } else { access };
+        effects.add(&self.texture.validity, access);
     }
 
     /// Whether the device holds a channel more than transfers carry.

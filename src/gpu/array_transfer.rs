@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::array::Array;
 use super::buffer::Buffer;
 use super::command::{Command, Direction};
+use super::failure::{Access, Effects};
 use super::memory::{Pitched, Region};
 use super::operation::HostBytes;
 use super::recorder::Recorder;
@@ -68,6 +69,23 @@ impl ArrayTransfer {
         let Self::Read { from, to: Rows::Host { bytes, pinned: None, pitch } } = self else { return None };
         let len = from.element_count() * u64::from(from.format().size());
         (*pitch == from.row_bytes()).then(|| std::ptr::slice_from_raw_parts_mut(bytes.start(), len as usize))
+    }
+
+    pub fn note(&self, effects: &mut Effects) {
+        match self {
+            Self::Write { from: Rows::Buffer { buffer, .. }, .. } => buffer.note(effects, Access::Read),
+            Self::Read { from, to: Rows::Buffer { buffer, pitch } } => {
+                buffer.note(effects, Access::writing(*pitch == from.row_bytes()));
+            }
+            Self::Copy { from, .. } => from.note(effects, Access::Read),
+            Self::Write { .. } | Self::Read { .. } | Self::Fill { .. } => {}
+        }
+        self.array().note(effects, if matches!(self, Self::Read { .. }) { Access::Read } else { Access::Overwrite });
+    }
+
+    /// How many bytes of the array it reads or writes.
+    pub fn bytes(&self) -> u64 {
+        self.array().element_count() * self.array().stored_size()
     }
 
     /// The array that is written, or else read.

@@ -8,6 +8,7 @@ use bytemuck::{NoUninit, Pod};
 
 use super::device::Device;
 use super::event::Event;
+use super::failure::{Access, Effects, Validity};
 use super::memory::Region;
 use super::operation::{HostBytes, Operation};
 use super::pool::Lease;
@@ -32,12 +33,15 @@ pub struct Buffer {
     storage: Arc<Storage>,
     offset: u64,
     len: u64,
+    /// It covers every byte of the storage that a user can reach.
+    is_whole: bool,
 }
 
 /// The bytes from `size` to the next whole word are always zero.
 struct Storage {
     lease: Lease,
     size: u64,
+    validity: Arc<Validity>,
     device: Device,
 }
 
@@ -74,7 +78,8 @@ impl Buffer {
         interrupt::forbid_reentry()?;
         let shared = &device.shared;
         let lease = shared.engine.allocate(|| shared.engine.pool.take(size), || shared.submit_batch())?;
-        let buffer = Self { storage: Arc::new(Storage { lease, size, device: device.clone() }), offset: 0, len: size };
+        let storage = Arc::new(Storage { lease, size, validity: Arc::default(), device: device.clone() });
+        let buffer = Self { storage, offset: 0, len: size, is_whole: true };
         if from < size.next_multiple_of(4) {
             buffer.run(|| Ok(Operation::Initialise { buffer: buffer.clone(), from }))?;
         }
@@ -114,7 +119,13 @@ impl Buffer {
             "bytes {start}..{end} lie outside a buffer of {} bytes",
             self.len
         );
-        Ok(Self { storage: Arc::clone(&self.storage), offset: self.offset + start as u64, len: (end - start) as u64 })
+        let (offset, len) = (self.offset + start as u64, (end - start) as u64);
+        Ok(Self { storage: Arc::clone(&self.storage), offset, len, is_whole: self.is_whole && len == self.len })
+    }
+
+    /// Its first `len` bytes, for a user who gets no way to reach the rest.
+    pub(crate) fn truncated(&self, len: u64) -> Result<Self> {
+        Ok(Self { is_whole: self.is_whole, ..self.slice(..len)? })
     }
 
     /// The range grown to `len` bytes, if its allocation has them, for a kernel that reads whole
@@ -255,6 +266,12 @@ impl Buffer {
             self.device().info()
         );
         Ok(())
+    }
+
+    /// Notes an access to this range. An overwrite counts as one only if the range is the whole buffer.
+    pub(super) fn note(&self, effects: &mut Effects, access: Access) {
+        let access = if access == Access::Overwrite { Access::writing(self.is_whole) } else { access };
+        effects.add(&self.storage.validity, access);
     }
 
     pub(super) fn region(&self) -> Region {

@@ -142,7 +142,8 @@ impl Recorder<'_> {
             .get_or_try_init(|| compile(self.device, include_str!("check_grid.wgsl")))?;
         let checked = self.temporary(grid.len)?;
         self.copy(grid, &checked)?;
-        let step = self.conveyor.step(Room { parameters: ALIGNMENT, ..Room::default() })?;
+        let room = Room { parameters: ALIGNMENT, report: report::HEADER_BYTES, ..Room::default() };
+        let step = self.conveyor.step(room)?;
         let rules =
             [most[0], most[1], most[2], report::REFUSED_GRID, (MAX_GROUPS_PER_DISPATCH as f32).to_bits(), 0, 0, 0];
         let bindings = [

@@ -5,10 +5,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::carpool::Carpool;
 use super::command::Command;
 use super::context::Context;
+use super::durations::Durations;
+use super::failure::{Effects, Failures};
 use super::interrupt::Patience;
 use super::pool::Pool;
 use super::queue::{Queue, Ticket};
@@ -25,6 +28,8 @@ pub(super) struct Engine {
     pub carpool: Carpool,
     pub staging: Staging,
     pub pool: Arc<Pool>,
+    pub durations: Durations,
+    pub failures: Failures,
 }
 
 impl Engine {
@@ -51,8 +56,12 @@ impl Engine {
 pub(super) struct Conveyor {
     pub engine: Arc<Engine>,
     pub patience: Patience,
-    /// The first failure of a step. Nothing is drained while it is set.
-    pub fault: Option<Error>,
+    /// The batched operation that is being recorded.
+    pub effects: Option<Arc<Effects>>,
+    /// The first failure of a blocking operation. Nothing is drained while it is set.
+    fault: Option<Error>,
+    /// Buffers and arrays may have changed.
+    pub has_submitted: bool,
     /// The caller's memory may have changed.
     pub has_written: bool,
     /// The open step writes to pinned memory.
@@ -68,7 +77,9 @@ impl Conveyor {
         Self {
             engine: Arc::clone(engine),
             patience: Patience::new(None),
+            effects: None,
             fault: None,
+            has_submitted: false,
             has_written: false,
             writes_pinned: false,
             step_bytes,
@@ -86,7 +97,11 @@ impl Conveyor {
         if self.open.is_none() {
             self.open = Some(Step::new(self.next_slot()?));
         }
-        Ok(self.open.as_mut().expect("a step was just opened"))
+        let step = self.open.as_mut().expect("a step was just opened");
+        room.work.into_iter().for_each(|work| step.workload.add(work));
+        let is_new = |effects: &&Arc<Effects>| step.effects.last().is_none_or(|last| !Arc::ptr_eq(last, effects));
+        step.effects.extend(self.effects.as_ref().filter(is_new).cloned());
+        Ok(step)
     }
 
     /// How much of a transfer of `len` bytes each step should carry.
@@ -104,7 +119,7 @@ impl Conveyor {
 
     /// The ticket of the last step in flight that can report a failure, or zero.
     pub fn last_fallible(&self) -> Ticket {
-        self.in_flight.iter().rfind(|step| step.has_report()).map_or(0, |step| step.slot.busy_until)
+        self.in_flight.iter().rfind(|step| step.can_fail()).map_or(0, |step| step.slot.busy_until)
     }
 
     fn next_slot(&mut self) -> Result<Slot> {
@@ -127,31 +142,37 @@ impl Conveyor {
     }
 
     fn submit_open(&mut self, is_only_step: bool) -> Result<()> {
-        let Some(step) = self.open.take() else { return Ok(()) };
-        let sent = self.send(step, is_only_step);
-        // The calls that added to a batch have already returned, so the failure has to be kept.
-        if self.fault.is_none() {
-            self.fault = sent.clone().err();
+        let Some(mut step) = self.open.take() else { return Ok(()) };
+        match self.send(&mut step, is_only_step) {
+            Ok(ticket) => step.slot.busy_until = ticket,
+            Err(error) if step.effects.is_empty() => return Err(error),
+            // The calls that added to a batch have returned, so the failure goes to their data.
+            Err(error) => (step.slot.busy_until, step.error) = (self.engine.queue.last_submitted(), Some(error)),
         }
-        sent
+        self.has_submitted = true;
+        self.has_written |= std::mem::take(&mut self.writes_pinned);
+        self.in_flight.push_back(step);
+        self.engine.context.check_not_lost()
     }
 
-    fn send(&mut self, mut step: Step, is_only_step: bool) -> Result<()> {
+    fn send(&self, step: &mut Step, is_only_step: bool) -> Result<Ticket> {
         let commands = step.close(&self.engine.context)?;
         let _span = tracing::debug_span!("submit", commands = commands.len()).entered();
         let Engine { context, queue, carpool, .. } = &*self.engine;
-        let is_shared = is_only_step && can_share(context, &commands);
-        step.slot.busy_until = if is_shared { carpool.submit(queue, commands) } else { queue.submit(commands) }?;
-        self.has_written |= std::mem::take(&mut self.writes_pinned);
-        self.in_flight.push_back(step);
-        Ok(())
+        step.submitted_at = Instant::now();
+        let is_shared = is_only_step && step.workload.is_short() && can_share(context, &commands);
+        if is_shared { carpool.submit(queue, commands) } else { queue.submit(commands) }
     }
 
     fn retire_oldest(&mut self) -> Result<Slot> {
-        self.engine.queue.wait(self.in_flight[0].slot.busy_until, &mut self.patience)?;
+        let Engine { context, queue, durations, failures, .. } = &*self.engine;
+        queue.wait(self.in_flight[0].slot.busy_until, &mut self.patience)?;
         let step = self.in_flight.pop_front().expect("a step is in flight");
-        let checked = step.check(&self.engine.context);
-        if self.fault.is_none() {
+        if step.error.is_none() {
+            durations.record(&step.workload, step.submitted_at.elapsed());
+        }
+        let checked = step.check(context, failures);
+        if self.fault.is_none() && step.effects.is_empty() {
             self.fault = checked.err();
         }
         if self.fault.is_none() {

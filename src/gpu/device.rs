@@ -10,7 +10,9 @@ use super::carpool::Carpool;
 use super::config::{Config, DeviceOptions};
 use super::context::Context;
 use super::conveyor::Engine;
+use super::durations::Durations;
 use super::event::Event;
+use super::failure::Failures;
 use super::info::DeviceInfo;
 use super::interrupt::{self, Patience};
 use super::lane::Lane;
@@ -27,8 +29,8 @@ const MIB: u64 = 1 << 20;
 /// A GPU, or a software device. Clones refer to the same one, and its objects keep it open.
 ///
 /// Work on a device runs in the order of the calls. Calls that need no host memory afterwards
-/// return before their work is done; a failure of such work is returned once, by the next wait
-/// or read.
+/// return before their work is done; if such work fails, the buffers and arrays that it should have
+/// written fail every read until all of each is written again, and the next wait fails once.
 #[derive(Clone)]
 pub struct Device {
     pub(super) shared: Arc<Shared>,
@@ -85,6 +87,8 @@ impl Device {
             carpool: Carpool::default(),
             staging: Staging::new(&context, kept_staging),
             pool: Pool::new(&context, kept),
+            durations: Durations::default(),
+            failures: Failures::default(),
             context,
         });
         let shared = Shared {
@@ -137,7 +141,8 @@ impl Device {
             interrupt::forbid_reentry()?;
             let mut patience = Patience::new(None);
             self.shared.lane.wait_for_earlier(&mut patience)?;
-            self.shared.settle_all(&mut patience)
+            self.shared.complete_all(&mut patience)?;
+            self.shared.engine.failures.report_before(u64::MAX)
         })
     }
 
@@ -158,7 +163,8 @@ impl Device {
             );
             let time = Arc::default();
             // SAFETY: the operation has no host memory.
-            unsafe { self.start(Operation::ReadClock(Arc::clone(&time))) }.map(|event| event.timed(time))
+            unsafe { self.run(Operation::ReadClock(Arc::clone(&time))) }?;
+            self.mark().map(|event| event.timed(time))
         })
     }
 
@@ -166,6 +172,19 @@ impl Device {
     #[doc(hidden)]
     pub fn simulate_loss(&self, after_submissions: u64) {
         self.shared.engine.queue.plant_loss(after_submissions);
+    }
+
+    /// How many submissions it has made, for testing how work is batched.
+    #[doc(hidden)]
+    pub fn submission_count(&self) -> u64 {
+        self.shared.engine.queue.last_submitted()
+    }
+
+    /// Makes the driver skip its nth next submission and report it as done, as it does with work that the
+    /// system has killed, for testing that this is noticed.
+    #[doc(hidden)]
+    pub fn simulate_dropped_submission(&self, after_submissions: u64) {
+        self.shared.engine.queue.plant_drop(after_submissions);
     }
 }
 
@@ -180,7 +199,10 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        process::release((), |()| pinned::forget_device(&self.engine.context));
+        process::release((), |()| {
+            self.deliver_printed_lines(&mut Patience::uninterrupted(None));
+            pinned::forget_device(&self.engine.context);
+        });
     }
 }
 

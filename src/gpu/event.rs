@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 use super::device::Device;
+use super::failure::Effects;
 use super::interrupt::{self, Patience};
 use super::process;
 use super::queue::Ticket;
@@ -13,7 +14,8 @@ use crate::error::{Result, Status, ensure, error};
 
 /// Finishes when some work, and all work before it on the same device, is done.
 ///
-/// Dropping an event does not cancel the work or wait for it.
+/// The event of an operation fails if that operation does. One from [`Device::event`] fails as a wait on the
+/// device does. Dropping an event does not cancel the work or wait for it.
 #[derive(Clone)]
 pub struct Event {
     inner: Arc<Inner>,
@@ -23,32 +25,40 @@ pub struct Event {
 struct Inner {
     id: u64,
     device: Device,
-    /// `None` if the device's background thread sets the outcome.
-    ticket: Option<Ticket>,
-    outcome: Mutex<Option<Result<()>>>,
-    finished: Condvar,
+    /// `None` until the device's background thread has submitted the work.
+    point: Mutex<Option<Result<Point>>>,
+    submitted: Condvar,
+    /// The first answer, so that every wait gives the same.
+    outcome: OnceLock<Result<()>>,
+}
+
+/// Submitted work that an event waits for.
+#[derive(Clone)]
+pub(super) struct Point {
+    /// `None` if the work is already done.
+    pub ticket: Option<Ticket>,
+    pub scope: Scope,
+}
+
+/// Whose failures an event reports.
+#[derive(Clone)]
+pub(super) enum Scope {
+    Operation(Arc<Effects>),
+    /// The operations with a lower id.
+    Before(u64),
 }
 
 impl Event {
-    fn new(device: &Device, ticket: Option<Ticket>) -> Self {
-        Self {
-            time: None,
-            inner: Arc::new(Inner {
-                id: super::unique_id(),
-                device: device.clone(),
-                ticket,
-                outcome: Mutex::new(None),
-                finished: Condvar::new(),
-            }),
-        }
-    }
-
-    pub(super) fn at(device: &Device, ticket: Ticket) -> Self {
-        Self::new(device, Some(ticket))
-    }
-
-    pub(super) fn pending(device: &Device) -> Self {
-        Self::new(device, None)
+    /// An event that waits for [`Self::set_point`].
+    pub(super) fn new(device: &Device) -> Self {
+        let inner = Inner {
+            id: super::unique_id(),
+            device: device.clone(),
+            point: Mutex::new(None),
+            submitted: Condvar::new(),
+            outcome: OnceLock::new(),
+        };
+        Self { inner: Arc::new(inner), time: None }
     }
 
     /// `time` is where a reading of the clock, taken just before this event, will be.
@@ -72,32 +82,31 @@ impl Event {
                 .ok_or_else(|| error!(DeviceLost, "the event's time was lost with earlier work that failed"))
         };
         let (from, to) = (ticks(start)?, ticks(self)?);
-        ensure!(start.id() <= self.id(), InvalidArgument, "the start event was made after the end event");
+        ensure!(start.inner.id <= self.inner.id, InvalidArgument, "the start event was made after the end event");
         let clock = device.shared.engine.context.clock.expect("a device with timed events has a clock");
         Ok(Duration::from_nanos(clock.nanoseconds_between(from, to) as u64))
     }
 
-    pub(super) fn id(&self) -> u64 {
-        self.inner.id
-    }
-
     /// Waits until the work is done with its host memory, and leaves any failure for the next wait.
     pub(crate) fn release_host_memory(&self) -> Result<()> {
-        let Inner { ticket, outcome, finished, .. } = &*self.inner;
-        let mut patience = Patience::ENDLESS;
-        while ticket.is_none() && outcome.lock().is_none() {
-            finished.wait_while_for(&mut outcome.lock(), |outcome| outcome.is_none(), patience.next_slice()?);
-        }
-        Ok(())
+        self.point(&mut Patience::uninterrupted(None)).map(drop)
     }
 
-    pub(super) fn finish(&self, outcome: Result<()>) {
-        let mut slot = self.inner.outcome.lock();
-        // Of two threads that wait together, only one is handed a failure.
-        if slot.as_ref().is_none_or(Result::is_ok) {
-            *slot = Some(outcome);
+    pub(super) fn set_point(&self, point: Result<Point>) {
+        *self.inner.point.lock() = Some(point);
+        self.inner.submitted.notify_all();
+    }
+
+    /// The outer result is that of the wait, and the inner one that of the submission.
+    fn point(&self, patience: &mut Patience) -> Result<Result<Point>> {
+        let Inner { point, submitted, .. } = &*self.inner;
+        loop {
+            if let Some(known) = point.lock().clone() {
+                return Ok(known);
+            }
+            let slice = patience.next_slice()?;
+            submitted.wait_while_for(&mut point.lock(), |point| point.is_none(), slice);
         }
-        self.inner.finished.notify_all();
     }
 
     /// Waits for the work, for ever or at most `timeout`, and returns its failure if it had one.
@@ -106,24 +115,18 @@ impl Event {
     pub fn wait(&self, timeout: Option<Duration>) -> Result<()> {
         process::guard(|| {
             interrupt::forbid_reentry()?;
-            let Inner { id, device, ticket, outcome, finished } = &*self.inner;
-            let mut patience = Patience::new(timeout);
-            loop {
-                let known = outcome.lock().clone();
-                match (known, ticket) {
-                    (Some(outcome), _) => return outcome.inspect_err(|_| device.forget_failure(*id)),
-                    (None, Some(ticket)) => match device.shared.settle(*ticket, *id, &mut patience) {
-                        Err(error) if matches!(error.status(), Status::Timeout | Status::Interrupted) => {
-                            return Err(error);
-                        }
-                        settled => self.finish(settled),
-                    },
-                    (None, None) => {
-                        let slice = patience.next_slice()?;
-                        finished.wait_while_for(&mut outcome.lock(), |outcome| outcome.is_none(), slice);
-                    }
-                }
+            let Inner { device, outcome, .. } = &*self.inner;
+            if let Some(known) = outcome.get() {
+                return known.clone();
             }
+            let mut patience = Patience::new(timeout);
+            let Point { ticket, scope } = self.point(&mut patience)??;
+            ticket.map_or(Ok(()), |ticket| device.shared.complete(ticket, &mut patience))?;
+            let report = || match scope {
+                Scope::Operation(effects) => effects.report_outcome(),
+                Scope::Before(id) => device.shared.engine.failures.report_before(id),
+            };
+            outcome.get_or_init(report).clone()
         })
     }
 

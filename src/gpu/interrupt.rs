@@ -54,6 +54,10 @@ impl Patience {
         Self { deadline, can_be_interrupted: true, next_check: None }
     }
 
+    pub fn uninterrupted(timeout: Option<Duration>) -> Self {
+        Self { can_be_interrupted: false, ..Self::new(timeout) }
+    }
+
     /// How long the call may block before it asks again.
     pub fn next_slice(&mut self) -> Result<Duration> {
         process::check_alive()?;

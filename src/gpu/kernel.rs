@@ -11,13 +11,10 @@ use super::launch::Launch;
 use super::operation::Operation;
 use super::program::Program;
 use super::{process, registry};
-use crate::error::{Remedy, Result};
+use crate::error::Result;
 use crate::shader::definition::Source;
 use crate::shader::reflect::Reflection;
 use crate::shader::rewrite::Variant;
-
-/// A launch that cannot have even this much memory gives up.
-const MIN_WORKING_BYTES: u64 = 4 << 10;
 
 /// One entry point of a WGSL module, compiled for a device.
 ///
@@ -91,20 +88,15 @@ impl Kernel {
     /// If it has buffers, and its host arguments are all read-only and at most 4 KiB each, the
     /// call returns at once. Otherwise it returns when the results are in host memory.
     pub fn launch(&self, grid: impl Into<Grid>, args: &[Arg<'_>]) -> Result<()> {
-        let (grid, mut working_bytes) = (grid.into(), self.program.target.working_bytes);
-        process::guard(|| {
-            loop {
-                let launch = Launch::within(self, &grid, args, working_bytes)?;
-                // SAFETY: `args` borrows the host memory for longer than the call.
-                match unsafe { self.device.run(Operation::Launch(launch)) } {
-                    // Buffers may have left less room than the plan counted on.
-                    Err(error) if error.remedy() == Some(Remedy::LessMemory) && working_bytes > MIN_WORKING_BYTES => {
-                        working_bytes /= 4
-                    }
-                    outcome => return outcome,
-                }
-            }
-        })
+        let grid = grid.into();
+        // SAFETY: `args` borrows the host memory for longer than the call.
+        process::guard(|| unsafe { self.device.run(Operation::Launch(Launch::new(self, &grid, args)?)) })
+    }
+
+    /// Like [`launch`](Self::launch), but always returns when the kernel has run, and with its failure.
+    pub(crate) fn launch_and_wait(&self, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
+        // SAFETY: `args` borrows the host memory for longer than the call.
+        process::guard(|| unsafe { self.device.run_to_end(&Operation::Launch(Launch::new(self, grid, args)?)) })
     }
 
     /// Like [`launch`](Self::launch), but always returns at once.

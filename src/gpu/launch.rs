@@ -8,18 +8,21 @@ use super::array::Array;
 use super::buffer::Buffer;
 use super::command::Pipeline;
 use super::copier::{self, Transfer};
+use super::failure::{Access, Effects};
 use super::kernel::Kernel;
 use super::memory::Region;
 use super::operation::HostBytes;
 use super::program::Program;
 use super::sampler::{Compare, DeviceSampler};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Hint, Result, ensure};
 use crate::plan::grid::Extent;
 use crate::plan::limits::Target;
-use crate::plan::request::{Argument, GridRequest, Origin, Role};
+use crate::plan::request::{Argument, Element, GridRequest, Key, Origin, Role};
 use crate::plan::{PerBinding, Placement, Plan, Route};
 
 const INDIRECT_GRID_BYTES: u64 = 12;
+/// A launch that cannot have even this much memory gives up.
+const MIN_WORKING_BYTES: u64 = 4 << 10;
 
 /// Where an argument's bytes are.
 #[derive(Clone)]
@@ -35,6 +38,22 @@ pub(super) enum Place {
 }
 
 impl Place {
+    /// What planning knows of it, and the host address or buffer offset at which it starts.
+    fn origin(&self) -> (Origin, u64) {
+        match self {
+            Self::Host(bytes) => (Origin::Host, bytes.start().addr() as u64),
+            Self::Pinned(bytes, _) => (Origin::Pinned, bytes.start().addr() as u64),
+            Self::Buffer(buffer) => (buffer.origin(), buffer.offset()),
+            Self::Array(array) => (Origin::Array(array.texture.facts), 0),
+            Self::Snapshot(arrays) => (Origin::Array(arrays[0].texture.facts), 0),
+            Self::Sampler(sampler) => {
+                let (is_linear, compares) = (sampler.settings.linear, sampler.settings.compare != Compare::None);
+                (Origin::Sampler { is_linear, compares }, 0)
+            }
+            Self::Nowhere => (Origin::Scratch, 0),
+        }
+    }
+
     /// Where the device reaches the bytes without the host's help.
     pub fn region(&self, bytes: &Range<u64>) -> Option<Region> {
         match self {
@@ -63,15 +82,13 @@ pub(super) struct Launch {
     /// `None` for an empty grid.
     pub pipeline: Option<Arc<Pipeline>>,
     pub indirect: Option<Buffer>,
+    grid: GridRequest,
+    /// The most device memory that the plan takes for copies, if the kernel can be streamed.
+    working_bytes: u64,
 }
 
 impl Launch {
     pub fn new(kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<Self> {
-        Self::within(kernel, grid, args, kernel.program.target.working_bytes)
-    }
-
-    /// Plans to take at most `working_bytes` of device memory, if the kernel can be streamed.
-    pub fn within(kernel: &Kernel, grid: &Grid, args: &[Arg<'_>], working_bytes: u64) -> Result<Self> {
         let (device, program) = (kernel.device(), &kernel.program);
         let (request, indirect) = match *grid {
             Grid::Groups(groups) => (GridRequest::Groups(groups), None),
@@ -84,7 +101,7 @@ impl Launch {
         let mut arguments = PerBinding::new();
         let mut places = PerBinding::new();
         for arg in args {
-            let (place, origin, start, len, writable) = match arg.data {
+            let (place, len, writable) = match arg.data {
                 Data::Host { start, len, writable } => {
                     ensure!(
                         arg.role != Role::Scratch,
@@ -92,37 +109,28 @@ impl Launch {
                         "{} has the scratch role, which takes no host memory",
                         arg.key
                     );
-                    let (bytes, pinned) = HostBytes::lent(device, start, len);
-                    let (place, origin) = match pinned {
-                        Some(region) => (Place::Pinned(bytes, region), Origin::Pinned),
-                        None => (Place::Host(bytes), Origin::Host),
+                    let place = match HostBytes::lent(device, start, len) {
+                        (bytes, Some(region)) => Place::Pinned(bytes, region),
+                        (bytes, None) => Place::Host(bytes),
                     };
-                    (place, origin, start.addr() as u64, len as u64, writable)
+                    (place, len as u64, writable)
                 }
                 Data::Buffer(ref buffer) => {
                     buffer.check_device(device)?;
-                    (Place::Buffer(buffer.clone()), buffer.origin(), buffer.offset(), buffer.len(), true)
+                    (Place::Buffer(buffer.clone()), buffer.len(), true)
                 }
                 Data::Array(ref array) => {
                     array.check_device(device)?;
                     ensure!(
-                        array.extent() == array.texture.extent,
+                        array.is_whole(),
                         InvalidArgument,
                         "{} is a region, but a kernel takes only a whole array",
                         arg.key
                     );
-                    (Place::Array(array.clone()), Origin::Array(array.texture.facts), 0, 0, true)
+                    (Place::Array(array.clone()), 0, true)
                 }
                 Data::Sampler(sampler) => {
-                    let origin =
-                        Origin::Sampler { is_linear: sampler.linear, compares: sampler.compare != Compare::None };
-                    (
-                        Place::Sampler(device.shared.samplers.get(&device.shared.engine.context, sampler)?),
-                        origin,
-                        0,
-                        0,
-                        false,
-                    )
+                    (Place::Sampler(device.shared.samplers.get(&device.shared.engine.context, sampler)?), 0, false)
                 }
                 Data::Scratch(len) => {
                     ensure!(
@@ -132,9 +140,10 @@ impl Launch {
                         arg.key
                     );
                     ensure!(len <= i64::MAX as u64, Unsupported, "{} asks for {len} bytes of scratch", arg.key);
-                    (Place::Nowhere, Origin::Scratch, 0, len, true)
+                    (Place::Nowhere, len, true)
                 }
             };
+            let (origin, start) = place.origin();
             arguments.push(Argument {
                 key: arg.key,
                 origin,
@@ -146,8 +155,10 @@ impl Launch {
             });
             places.push(place);
         }
-        let plan =
-            Plan::new(&program.shader.reflection, &Target { working_bytes, ..program.target }, request, &arguments)?;
+        let plan = Plan::new(&program.shader.reflection, &program.target, request, &arguments)?;
+        if program.shader.reflection.traits.prints {
+            device.shared.batch.expect_printed_lines();
+        }
         let runs = !plan.extent.is_some_and(Extent::is_empty);
         if let Grid::Groups(groups @ ([(1..), 0, _] | [(1..), _, 0])) = grid {
             log::warn!("a grid of {groups:?} workgroups runs nothing; an axis that is not used is 1");
@@ -168,15 +179,63 @@ impl Launch {
             program: Arc::clone(program),
             plan,
             indirect,
+            grid: request,
+            working_bytes: program.target.working_bytes,
         })
     }
 
-    /// The same launch with no markers.
-    pub fn uploading_outputs(&self) -> Result<Self> {
-        let mut launch = self.clone();
-        launch.plan.upload_outputs();
-        launch.pipeline = Some(self.program.pipeline(launch.plan.variant)?);
-        Ok(launch)
+    /// The launch to try next, if this one has changed nothing and another plan may avoid the error.
+    pub fn retry_after(&self, error: &Error) -> Result<Option<Self>> {
+        let mut next = self.clone();
+        match error.hint() {
+            Some(Hint::RetryWithUpload) => next.plan.upload_outputs(),
+            // Buffers may have left less room than the plan counted on.
+            Some(Hint::RetryWithLessMemory) if self.working_bytes > MIN_WORKING_BYTES => {
+                next.working_bytes /= 4;
+                let target = Target { working_bytes: next.working_bytes, ..self.program.target };
+                next.plan = Plan::new(&self.program.shader.reflection, &target, self.grid, &self.arguments())?;
+            }
+            _ => return Ok(None),
+        }
+        next.pipeline = Some(self.program.pipeline(next.plan.variant)?);
+        Ok(Some(next))
+    }
+
+    /// Arguments that ask for the same as those that it was made from.
+    fn arguments(&self) -> PerBinding<Argument<'_>> {
+        let bindings = self.bindings().zip(self.program.shader.reflection.used());
+        let arguments = bindings.map(|((&Placement { len, role, .. }, place), binding)| {
+            let (origin, start) = place.origin();
+            Argument {
+                key: Key::Name(&binding.name),
+                origin,
+                start,
+                len,
+                role,
+                writable: true,
+                element: Element::default(),
+            }
+        });
+        arguments.collect()
+    }
+
+    /// Adds what it does to buffers and arrays.
+    pub fn note(&self, effects: &mut Effects) {
+        self.indirect.iter().for_each(|grid| grid.note(effects, Access::Read));
+        let bindings = self.bindings().zip(self.program.shader.reflection.used());
+        for ((placement, place), binding) in bindings.filter(|_| self.pipeline.is_some()) {
+            let reads = binding.texture.map_or(binding.access.read, |texture| texture.readable);
+            for access in
+                [reads.then_some(Access::Read), placement.stores.then_some(Access::Write)].into_iter().flatten()
+            {
+                match place {
+                    Place::Buffer(buffer) => buffer.note(effects, access),
+                    Place::Array(array) => array.note(effects, access),
+                    Place::Snapshot(arrays) => arrays[0].note(effects, access),
+                    Place::Host(_) | Place::Pinned(..) | Place::Sampler(_) | Place::Nowhere => {}
+                }
+            }
+        }
     }
 
     pub fn bindings(&self) -> impl Iterator<Item = (&Placement, &Place)> {

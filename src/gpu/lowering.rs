@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::clock::Reading;
 use super::command::{Command, Groups, Pipeline, Resource};
+use super::durations::WorkClass;
 use super::launch::{Launch, Place};
 use super::memory::Region;
 use super::profile;
@@ -14,6 +15,9 @@ use crate::error::{Error, Result};
 use crate::plan::limits::ALIGNMENT;
 use crate::plan::{PerBinding, Placement, Route};
 use crate::shader::control::{self, Position, Window};
+
+/// How many words at the start of a parameter are taken to steer a kernel's loops.
+const STEERING_WORDS: usize = 64;
 
 impl Launch {
     /// # Safety
@@ -201,6 +205,8 @@ impl Run<'_, '_> {
             parameters: room_for(Route::Parameter) + rows.len() as u64,
             report: legend.map_or(0, |legend| legend.block_bytes()),
             readings: if is_timed { 2 } else { 0 },
+            // SAFETY: parameters are valid while the launch is recorded.
+            work: Some(self.recorder.device.engine.durations.estimate(unsafe { self.work_class(&groups) })),
         };
         let step = self.recorder.conveyor.step(room)?;
         let mut bindings = PerBinding::new();
@@ -243,6 +249,28 @@ impl Run<'_, '_> {
         };
         self.recorder.conveyor.writes_pinned |= launch.bindings().any(writes_pinned);
         Ok(())
+    }
+
+    /// A kernel's time grows with its grid, and that of its loops with its arrays and the numbers that it is given.
+    ///
+    /// # Safety
+    /// The launch's parameters are valid.
+    unsafe fn work_class(&self, groups: &Groups) -> WorkClass {
+        let grid = match groups {
+            Groups::Direct(groups) => groups.iter().copied().map(u64::from).product(),
+            Groups::Indirect(_) => 0,
+        };
+        let loops = self.launch.program.shader.reflection.traits.loops;
+        let bounds = self.launch.bindings().filter(|_| loops).flat_map(|(placement, place)| {
+            let parameter = match placement.route {
+                // SAFETY: a parameter is host memory of the placement's length.
+                Route::Parameter => unsafe { std::slice::from_raw_parts(place.address(0), placement.len as usize) },
+                _ => &[],
+            };
+            let words = parameter.as_chunks().0.iter().take(STEERING_WORDS);
+            words.map(|&word| u32::from_ne_bytes(word).into()).chain([placement.len])
+        });
+        WorkClass::new(self.pipeline.id, bounds.chain([grid]))
     }
 
     fn windows(&self, chunk: &Range<u32>) -> PerBinding<Window> {

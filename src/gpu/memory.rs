@@ -62,15 +62,7 @@ impl Allocation {
                         Purpose::Download => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
                         _ => DEVICE_USAGE,
                     };
-                    Ok((
-                        device.create_buffer(&wgpu::BufferDescriptor {
-                            label: None,
-                            size,
-                            usage,
-                            mapped_at_creation: false,
-                        }),
-                        None,
-                    ))
+                    Ok((portable::create_buffer(device, size, usage), None))
                 }
             }
             .map(|(buffer, native)| (context.confined(Destroying(buffer)), native))

@@ -6,6 +6,8 @@ use super::array_transfer::ArrayTransfer;
 use super::buffer::Buffer;
 use super::clock::Reading;
 use super::device::Device;
+use super::durations::WorkClass;
+use super::failure::{Access, Effects};
 use super::launch::Launch;
 use super::memory::Region;
 use super::pinned;
@@ -14,6 +16,9 @@ use super::step::{Delivery, Room};
 use crate::error::Result;
 use crate::plan::PerBinding;
 use crate::plan::pacing::step_bytes;
+
+/// Hundreds of copies of this size still take no time that a watchdog would notice.
+const QUICK_COPY_BYTES: u64 = 1 << 20;
 
 /// Host memory: the caller's, on the terms that the call states, or a small copy of our own.
 #[derive(Clone)]
@@ -94,14 +99,33 @@ impl Operation {
         }
     }
 
-    /// Whether its results depend on earlier work, and so on that work's success.
-    pub fn reads_buffers(&self) -> bool {
+    /// Adds what it does to buffers and arrays.
+    pub fn note(&self, effects: &mut Effects) {
         match self {
-            Self::Launch(launch) => launch.uses_resident_data(),
-            Self::Array(transfer) => matches!(transfer, ArrayTransfer::Read { .. }),
-            Self::Read { .. } | Self::Copy { .. } => true,
-            Self::Write { .. } | Self::Fill { .. } | Self::Initialise { .. } | Self::ReadClock(_) => false,
+            Self::Launch(launch) => launch.note(effects),
+            Self::Array(transfer) => transfer.note(effects),
+            Self::Read { from, .. } => from.note(effects, Access::Read),
+            Self::Copy { from, to } => {
+                from.note(effects, Access::Read);
+                to.note(effects, Access::Overwrite);
+            }
+            Self::Write { to, .. } | Self::Fill { to, .. } => to.note(effects, Access::Overwrite),
+            Self::Initialise { buffer, .. } => buffer.note(effects, Access::Write),
+            Self::ReadClock(_) => {}
         }
+    }
+
+    /// The class of a large copy or fill on the device. A launch classes each of its dispatches itself.
+    fn work_class(&self) -> Option<WorkClass> {
+        let (kind, bytes) = match self {
+            Self::Array(transfer) if self.is_batched() => (0, transfer.bytes()),
+            Self::Copy { to, .. } => (1, to.len()),
+            Self::Fill { to, .. } => (2, to.len()),
+            Self::Initialise { buffer, from } => (2, buffer.len() - from),
+            _ => return None,
+        };
+        // A dispatch's kind is its pipeline's id, and ids count up from 1.
+        (bytes > QUICK_COPY_BYTES).then(|| WorkClass::new(u64::MAX - kind, [bytes].into_iter()))
     }
 
     /// Whether the device itself touches the caller's memory, so that the call cannot leave early.
@@ -123,6 +147,17 @@ impl Operation {
                 smallvec::smallvec![std::ptr::slice_from_raw_parts_mut(to.start(), from.len() as usize)]
             }
             _ => PerBinding::new(),
+        }
+    }
+
+    /// Takes copies of a launch's parameters, so that it can outlive the caller's.
+    ///
+    /// # Safety
+    /// The host memory that it was made with is still valid.
+    pub unsafe fn own_parameters(&mut self) {
+        if let Self::Launch(launch) = self {
+            // SAFETY: passed on from the caller.
+            unsafe { launch.own_parameters() };
         }
     }
 
@@ -157,6 +192,10 @@ impl Operation {
     /// Its host memory stays valid until the recorder's conveyor has finished or, for a batched
     /// operation, until this returns.
     pub unsafe fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
+        if let Some(class) = self.work_class() {
+            let work = Some(recorder.device.engine.durations.estimate(class));
+            recorder.conveyor.step(Room { work, ..Room::default() })?;
+        }
         // SAFETY: passed on from the caller. Host memory is as long as the buffer beside it.
         unsafe {
             match self {

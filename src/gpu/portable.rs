@@ -1,6 +1,7 @@
 //! The executor that runs commands through wgpu, on every backend.
 
 mod pipeline;
+mod progress;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::ptr::NonNull;
@@ -8,19 +9,35 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use lru::LruCache;
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use wgpu::{MapMode, PollError, PollType, SubmissionIndex};
 
+use super::adapter::DRIVER_STACK;
 use super::clock::{self, QuerySet, READING_BYTES};
 use super::command::{Command, Compiled, Direction, Groups, Resource};
 use super::context::Context;
 use super::gl_thread::Confined;
 use super::memory::{Pitched, Region};
+use super::process;
 use super::texture::{Block, Texture};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::shader::rewrite::Descriptor;
 pub(super) use pipeline::Pipeline;
+use progress::PassCounter;
+pub(super) use progress::Receipt;
 
 const CACHED_BIND_GROUPS: NonZeroUsize = NonZeroUsize::new(512).unwrap();
+
+/// A handle to the device for making one buffer. wgpu lists a handle's buffers, and searches the whole
+/// list whenever one is dropped, so freeing many buffers of one handle takes quadratic time.
+pub(super) fn own_handle(device: &wgpu::Device) -> wgpu::Device {
+    wgpu::Device::from_core(device.as_core().expect("native backends run on wgpu-core"))
+}
+
+pub(super) fn create_buffer(device: &wgpu::Device, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+    own_handle(device).create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+}
 
 pub(super) struct Queries {
     set: wgpu::QuerySet,
@@ -37,12 +54,7 @@ impl Queries {
                 ty: wgpu::QueryType::Timestamp,
                 count,
             }),
-            resolved: device.create_buffer(&wgpu::BufferDescriptor {
-                label: None,
-                size,
-                usage,
-                mapped_at_creation: false,
-            }),
+            resolved: create_buffer(device, size, usage),
         }
     }
 
@@ -55,16 +67,38 @@ impl Queries {
 type BindGroups = LruCache<Vec<u64>, wgpu::BindGroup>;
 
 pub(super) struct Executor {
-    bind_groups: Confined<parking_lot::Mutex<BindGroups>>,
+    bind_groups: Confined<Mutex<BindGroups>>,
+    /// Made on first use, as the Vulkan executor may run everything.
+    counter: OnceCell<Confined<Mutex<PassCounter>>>,
 }
 
 impl Executor {
     pub fn new(context: &Context) -> Self {
-        Self { bind_groups: context.confined(LruCache::new(CACHED_BIND_GROUPS).into()) }
+        Self { bind_groups: context.confined(LruCache::new(CACHED_BIND_GROUPS).into()), counter: OnceCell::new() }
     }
 
-    pub fn submit(&self, context: &Context, commands: &[Command]) -> Result<SubmissionIndex> {
+    fn counter(&self, context: &Context) -> Result<&Mutex<PassCounter>> {
+        let create = || context.with_wgpu(|device, _| Ok(context.confined(PassCounter::new(device)?.into())));
+        Ok(self.counter.get_or_try_init(|| process::on_large_stack(DRIVER_STACK, create))?)
+    }
+
+    /// Whether a submission that the driver reports as finished really ran.
+    pub fn has_run(&self, context: &Context, receipt: &Receipt) -> Result<bool> {
+        let counter = self.counter(context)?;
+        context.with_wgpu(|device, _| counter.lock().has_run(context, device, receipt))
+    }
+
+    /// With `is_dropped`, a test has asked for the commands to be skipped.
+    pub fn submit(
+        &self,
+        context: &Context,
+        commands: &[Command],
+        is_dropped: bool,
+    ) -> Result<(SubmissionIndex, Confined<Receipt>)> {
+        let counter = self.counter(context)?;
         context.with_wgpu(|device, queue| {
+            let mut counter = counter.lock();
+            counter.begin_submission();
             let mut encoder = device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
             let is_dispatch = |command: &Command| matches!(command, Command::Dispatch { .. });
             let is_gl = context.adapter.backend == wgpu::Backend::Gl;
@@ -93,24 +127,35 @@ impl Executor {
                             beginning_of_pass_write_index: Some(*index),
                             end_of_pass_write_index: None,
                         });
-                        encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+                        // The counter's dispatch also keeps the pass from being empty, for which Metal reads zero.
+                        counter.end_pass(
+                            encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
+                        );
                     }
                     Command::CopyReadings { queries, to } => {
                         let Queries { set, resolved } = Queries::of(queries);
                         encoder.resolve_query_set(set, 0..(to.len / READING_BYTES) as u32, resolved, 0);
                         encoder.copy_buffer_to_buffer(resolved, 0, to.memory.wgpu(), to.offset, to.len);
                     }
-                    Command::Dispatch { .. } => self.encode_pass(device, &mut encoder, run),
+                    Command::Dispatch { .. } => counter.end_pass(self.encode_pass(device, &mut encoder, run)),
                 }
                 for texture in run.last().filter(|_| is_gl).into_iter().flat_map(Command::stored_textures) {
                     texture.publish_stores(&mut encoder);
                 }
             }
-            queue.submit([encoder.finish()]).ok_or_else(|| error!(Internal, "the queue refused the work"))
+            let copy = counter.end_submission(device, &mut encoder);
+            let index = queue.submit((!is_dropped).then(|| encoder.finish()));
+            let index = index.ok_or_else(|| error!(Internal, "the queue refused the work"))?;
+            Ok((index, context.confined(counter.receipt(copy))))
         })
     }
 
-    fn encode_pass(&self, device: &wgpu::Device, encoder: &mut wgpu::CommandEncoder, dispatches: &[Command]) {
+    fn encode_pass<'a>(
+        &self,
+        device: &wgpu::Device,
+        encoder: &'a mut wgpu::CommandEncoder,
+        dispatches: &[Command],
+    ) -> wgpu::ComputePass<'a> {
         let mut bind_groups = self.bind_groups.lock();
         let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
         for command in dispatches {
@@ -134,6 +179,7 @@ impl Executor {
                 Groups::Indirect(counts) => pass.dispatch_workgroups_indirect(counts.memory.wgpu(), counts.offset),
             }
         }
+        pass
     }
 
     pub fn trim(&self, context: &Context) -> Result<()> {
@@ -205,6 +251,35 @@ pub(super) fn wait(context: &Context, submission: SubmissionIndex, timeout: Dura
     })
 }
 
+/// A request to map the start of a buffer, which wgpu answers once the device is done with it.
+struct Mapping(Mutex<mpsc::Receiver<Result<(), wgpu::BufferAsyncError>>>);
+
+impl Mapping {
+    fn request(buffer: &wgpu::Buffer, mode: MapMode, len: u64) -> Self {
+        let (reply, answer) = mpsc::sync_channel(1);
+        buffer.map_async(mode, ..len, move |outcome| drop(reply.send(outcome)));
+        Self(answer.into())
+    }
+
+    fn failed(cause: &dyn std::fmt::Display) -> Error {
+        error!(Internal, "cannot map staging memory: {cause}")
+    }
+
+    fn wait(&self, context: &Context, device: &wgpu::Device) -> Result<()> {
+        // Another thread's poll may be the one that runs the callback.
+        let mut timeout = Duration::ZERO;
+        loop {
+            match self.0.lock().recv_timeout(timeout) {
+                Ok(outcome) => return outcome.map_err(|cause| Self::failed(&cause)),
+                Err(mpsc::RecvTimeoutError::Timeout) => context.check_not_lost()?,
+                Err(cause) => return Err(Self::failed(&cause)),
+            }
+            device.poll(PollType::Poll).map_err(|cause| Self::failed(&cause))?;
+            timeout = Duration::from_millis(1);
+        }
+    }
+}
+
 /// Maps the start of an idle staging buffer for the length of `access`.
 pub(super) fn mapped<T>(
     context: &Context,
@@ -217,24 +292,13 @@ pub(super) fn mapped<T>(
         Read(wgpu::BufferView),
         Write(wgpu::BufferViewMut),
     }
-    let failed = |cause: &dyn std::fmt::Display| error!(Internal, "cannot map staging memory: {cause}");
     let mut view = context.with_wgpu(|device, _| {
-        let (reply, outcome) = mpsc::sync_channel(1);
-        buffer.map_async(mode, ..len, move |outcome| drop(reply.send(outcome)));
-        // Another thread's poll may be the one that runs the callback.
-        loop {
-            device.poll(PollType::Poll).map_err(|cause| failed(&cause))?;
-            match outcome.recv_timeout(Duration::from_millis(1)) {
-                Ok(outcome) => break outcome.map_err(|cause| failed(&cause))?,
-                Err(mpsc::RecvTimeoutError::Timeout) => context.check_not_lost()?,
-                Err(cause) => return Err(failed(&cause)),
-            }
-        }
+        Mapping::request(buffer, mode, len).wait(context, device)?;
         let view = match mode {
             MapMode::Read => buffer.get_mapped_range(..len).map(View::Read),
             MapMode::Write => buffer.get_mapped_range_mut(..len).map(View::Write),
         };
-        view.map_err(|cause| failed(&cause))
+        view.map_err(|cause| Mapping::failed(&cause))
     })?;
     let result = access(match &mut view {
         View::Read(view) => NonNull::from(&**view).cast(),

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use crate::error::{Result, ensure, error};
 
 /// How long exit waits for other threads, and then for the devices, to leave the driver.
-const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a call that exit cut short holds back its error. The process is usually gone by
 /// then, and an exit handler that joins the thread is not left waiting for ever.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
@@ -157,9 +157,12 @@ pub(crate) fn skip_driver_in_forked_exit() {
 }
 
 fn stop_for_exit() {
-    if is_forked() || EXITING.swap(true, SeqCst) {
+    if is_forked() || EXITING.load(SeqCst) {
         return;
     }
+    let patience = super::interrupt::Patience::uninterrupted(Some(EXIT_PATIENCE));
+    release((), |()| super::registry::deliver_printed_lines(patience));
+    EXITING.store(true, SeqCst);
     RUNS_EXIT.set(true);
     let deadline = Instant::now() + EXIT_PATIENCE;
     while others_are_inside() && Instant::now() < deadline {

@@ -6,13 +6,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::command::Command;
 use super::context::Context;
 use super::gl_thread::Confined;
 use super::interrupt::Patience;
 use super::{crew, portable, vulkan};
-use crate::error::Result;
+use crate::error::{Error, Result};
+
+const DROPPED: &str = "the system stopped some of its work, as a watchdog does with a kernel that runs too long";
 
 /// Waking from sleep can take 130 µs, so a wait polls until that would be a small part of it.
 const POLL_TIME: Duration = Duration::from_millis(4);
@@ -26,27 +29,32 @@ const SOFTWARE_TIMES: (Duration, Duration) = (Duration::ZERO, Duration::from_mic
 pub(super) type Ticket = u64;
 
 pub(super) struct Queue {
+    portable: portable::Executor,
     /// Held across a submission, as a Vulkan queue takes one at a time.
-    executors: Mutex<Executors>,
+    vulkan: Mutex<Option<Confined<Mutex<vulkan::Executor>>>>,
     in_flight: Mutex<VecDeque<Submission>>,
     timeline: Option<Confined<vulkan::Timeline>>,
     submitted: AtomicU64,
     finished: AtomicU64,
     /// The submission at which a test has asked for the device to be lost.
     planted_loss: AtomicU64,
+    /// The submission that a test has asked the driver to skip.
+    planted_drop: AtomicU64,
     context: Arc<Context>,
-}
-
-struct Executors {
-    portable: portable::Executor,
-    vulkan: Option<Confined<Mutex<vulkan::Executor>>>,
 }
 
 struct Submission {
     ticket: Ticket,
     /// Set if wgpu ran any of it.
     index: Option<wgpu::SubmissionIndex>,
+    receipts: SmallVec<[Receipt; 1]>,
     _commands: Vec<Command>,
+}
+
+/// The device's proof that it ran one executor's part of a submission.
+enum Receipt {
+    Vulkan(vulkan::Receipt),
+    Portable(Confined<portable::Receipt>),
 }
 
 impl Queue {
@@ -57,7 +65,8 @@ impl Queue {
             .transpose()?
             .map(|executor| context.confined(executor.into()));
         Ok(Self {
-            executors: Executors { portable: portable::Executor::new(context), vulkan }.into(),
+            portable: portable::Executor::new(context),
+            vulkan: vulkan.into(),
             in_flight: Mutex::default(),
             timeline: is_native
                 .then(|| vulkan::Timeline::new(context))
@@ -66,6 +75,7 @@ impl Queue {
             submitted: AtomicU64::new(0),
             finished: AtomicU64::new(0),
             planted_loss: AtomicU64::new(u64::MAX),
+            planted_drop: AtomicU64::new(u64::MAX),
             context: Arc::clone(context),
         })
     }
@@ -74,18 +84,16 @@ impl Queue {
         if self.context.info.software {
             crew::stand_down();
         }
-        let executors = self.executors.lock();
+        let vulkan = self.vulkan.lock();
         if self.last_submitted() >= self.planted_loss.load(Ordering::Relaxed) {
             self.context.mark_lost("a test asked for it");
         }
         self.context.check_not_lost()?;
-        let mut submission = Submission { ticket: self.last_submitted(), index: None, _commands: Vec::new() };
-        let outcome = match &executors.vulkan {
-            Some(vulkan) => self.submit_natively(&executors.portable, &mut vulkan.lock(), &commands, &mut submission),
-            None => executors.portable.submit(&self.context, &commands).map(|index| {
-                submission.ticket += 1;
-                submission.index = Some(index);
-            }),
+        let mut submission =
+            Submission { ticket: self.last_submitted(), index: None, receipts: SmallVec::new(), _commands: Vec::new() };
+        let outcome = match &*vulkan {
+            Some(vulkan) => self.submit_natively(&mut vulkan.lock(), &commands, &mut submission),
+            None => self.submit_to_wgpu(&commands, &mut submission),
         };
         // After a failure, an earlier part of the commands may be running.
         let ticket = submission.ticket;
@@ -94,11 +102,22 @@ impl Queue {
         self.context.note(outcome).map(|()| ticket)
     }
 
+    fn is_dropped(&self, submission: &Submission) -> bool {
+        submission.ticket == self.planted_drop.load(Ordering::Relaxed)
+    }
+
+    fn submit_to_wgpu(&self, commands: &[Command], submission: &mut Submission) -> Result<()> {
+        let (index, receipt) = self.portable.submit(&self.context, commands, self.is_dropped(submission))?;
+        submission.receipts.push(Receipt::Portable(receipt));
+        submission.index = Some(index);
+        submission.ticket += 1;
+        Ok(())
+    }
+
     /// Hands to wgpu just the commands that need it. The last part is always ours, as wgpu
     /// does not know that the host reads the memory.
     fn submit_natively(
         &self,
-        portable: &portable::Executor,
         vulkan: &mut vulkan::Executor,
         mut commands: &[Command],
         submission: &mut Submission,
@@ -109,16 +128,16 @@ impl Queue {
             let (own, rest) = rest.split_at(rest.iter().take_while(|command| !command.needs_wgpu()).count());
             if !foreign.is_empty() {
                 let ticket = submission.ticket + 1;
-                let submit = || portable.submit(&self.context, foreign);
-                submission.index =
-                    Some(self.context.with_wgpu(|_, queue| timeline.around_wgpu(queue, ticket, submit))?);
-                submission.ticket = ticket;
+                let submit = || self.submit_to_wgpu(foreign, submission);
+                self.context.with_wgpu(|_, queue| timeline.around_wgpu(queue, ticket, submit))?;
             }
             let finished = self.finished.load(Ordering::Acquire);
-            // SAFETY: tickets only grow, under the executors' lock, and `submit` keeps the
+            let (ticket, is_dropped) = (submission.ticket + 1, self.is_dropped(submission));
+            // SAFETY: tickets only grow, under the executor's lock, and `submit` keeps the
             // commands until the last of them is reached.
-            unsafe { vulkan.submit(own, !foreign.is_empty(), timeline, finished, submission.ticket + 1) }?;
-            submission.ticket += 1;
+            let receipt = unsafe { vulkan.submit(own, !foreign.is_empty(), timeline, finished, ticket, is_dropped) }?;
+            submission.receipts.push(Receipt::Vulkan(receipt));
+            submission.ticket = ticket;
             if rest.is_empty() {
                 return Ok(());
             }
@@ -160,7 +179,6 @@ impl Queue {
             let reached = self.context.note(self.ask_driver(ticket, timeout))?.min(self.last_submitted());
             if reached > self.finished.load(Ordering::Acquire) {
                 let _freeing = self.context.freeing.read_recursive();
-                self.finished.fetch_max(reached, Ordering::AcqRel);
                 self.release(reached)?;
             }
         }
@@ -189,38 +207,60 @@ impl Queue {
         Ok(if is_done { ticket } else { 0 })
     }
 
+    /// Counts as finished the submissions up to `reached` that the device proves to have run.
     fn release(&self, reached: Ticket) -> Result<()> {
         loop {
-            // Dropping calls the driver, so it happens outside the lock.
-            let done = self.in_flight.lock().pop_front_if(|submission| submission.ticket <= reached);
-            let Some(done) = done else { return Ok(()) };
-            if let (Some(index), Some(_)) = (done.index.clone(), &self.timeline) {
-                portable::wait(&self.context, index, Duration::ZERO)?;
+            let mut in_flight = self.in_flight.lock();
+            let Some(done) = in_flight.pop_front_if(|submission| submission.ticket <= reached) else { return Ok(()) };
+            let proven = done.receipts.iter().try_fold(true, |all, receipt| Ok(all && self.has_run(receipt)?));
+            if proven != Ok(true) {
+                let cause = proven.err().map_or_else(|| DROPPED.to_owned(), |error: Error| error.message().to_owned());
+                return Err(self.context.mark_lost(&cause));
             }
+            self.finished.fetch_max(done.ticket, Ordering::AcqRel);
+            // Dropping the commands calls the driver, so it happens outside the lock.
+            drop(in_flight);
         }
     }
 
-    /// Waits out the work of a device that is closing or lost, and lets go of its objects.
+    /// Call this with the submissions locked, and before this one is counted as finished.
+    fn has_run(&self, receipt: &Receipt) -> Result<bool> {
+        match receipt {
+            // SAFETY: the executor is told only of submissions that are counted as finished.
+            Receipt::Vulkan(receipt) => unsafe { receipt.has_run(&self.context) },
+            Receipt::Portable(receipt) => self.portable.has_run(&self.context, receipt),
+        }
+    }
+
+    /// Waits out all work, even on a lost device, and lets go of its objects.
     pub fn drain(&self) {
         let ticket = self.last_submitted();
-        while super::process::check_alive().is_ok() {
-            if !self.ask_driver(ticket, super::interrupt::INTERVAL).is_ok_and(|reached| reached < ticket) {
-                let released: Vec<Submission> = {
-                    let mut in_flight = self.in_flight.lock();
-                    std::iter::from_fn(|| in_flight.pop_front_if(|submission| submission.ticket <= ticket)).collect()
-                };
-                return drop(released);
+        let is_running = || self.ask_driver(ticket, super::interrupt::INTERVAL).is_ok_and(|reached| reached < ticket);
+        while is_running() {
+            if super::process::check_alive().is_err() {
+                return;
             }
+        }
+        if let Err(error) = self.has_reached(ticket) {
+            self.context.mark_lost(error.message());
+            let released: Vec<Submission> = {
+                let mut in_flight = self.in_flight.lock();
+                std::iter::from_fn(|| in_flight.pop_front_if(|submission| submission.ticket <= ticket)).collect()
+            };
+            drop(released);
         }
     }
 
     pub fn trim(&self) -> Result<()> {
         self.has_reached(self.last_submitted())?;
-        let executors = self.executors.lock();
-        if let Some(vulkan) = &executors.vulkan {
+        if let Some(vulkan) = &*self.vulkan.lock() {
             vulkan.lock().trim(self.finished.load(Ordering::Acquire));
         }
-        executors.portable.trim(&self.context)
+        self.portable.trim(&self.context)
+    }
+
+    pub fn plant_drop(&self, after_submissions: u64) {
+        self.planted_drop.store(self.last_submitted().saturating_add(after_submissions), Ordering::Relaxed);
     }
 
     pub fn plant_loss(&self, after_submissions: u64) {

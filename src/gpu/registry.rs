@@ -7,6 +7,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::config::{Config, DeviceOptions};
 use super::device::{Device, Shared};
+use super::interrupt::Patience;
 use super::{adapter, process};
 use crate::error::Result;
 
@@ -86,6 +87,11 @@ pub fn trim() -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Waits for the kernels that may still print, on every device.
+pub(super) fn deliver_printed_lines(mut patience: Patience) {
+    open_devices().iter().for_each(|device| device.deliver_printed_lines(&mut patience));
 }
 
 /// A software device runs and compiles kernels on threads that exit would pull the driver from under.

@@ -61,6 +61,7 @@ impl Compare {
 
 pub(super) struct DeviceSampler {
     pub id: u64,
+    pub settings: Sampler,
     pub wgpu: Confined<wgpu::Sampler>,
 }
 
@@ -74,7 +75,7 @@ impl Cache {
             return Ok(Arc::clone(known));
         }
         let wgpu = context.with_wgpu(|device, _| Ok(context.confined(device.create_sampler(&descriptor(sampler)))))?;
-        let made = Arc::new(DeviceSampler { id: unique_id(), wgpu });
+        let made = Arc::new(DeviceSampler { id: unique_id(), settings: sampler, wgpu });
         Ok(Arc::clone(self.0.lock().entry(sampler).or_insert_with(|| Arc::clone(&made))))
     }
 }

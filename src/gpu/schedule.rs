@@ -1,5 +1,6 @@
 //! Runs a device's operations in call order: batched, blocking, or behind an event.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -7,13 +8,14 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::conveyor::{Conveyor, Engine};
 use super::device::{Device, Shared};
-use super::event::Event;
-use super::fresh_pages;
+use super::event::{Event, Point, Scope};
+use super::failure::Effects;
 use super::interrupt::{self, Patience};
 use super::operation::Operation;
 use super::queue::Ticket;
 use super::recorder::Recorder;
-use crate::error::{Error, Remedy, Result, Status};
+use super::{fresh_pages, process, unique_id};
+use crate::error::{Error, Hint, Result, Status};
 
 /// Steps in flight for a transfer: one being filled, one on the device and one being drained.
 const TRANSFER_DEPTH: usize = 3;
@@ -24,25 +26,39 @@ const FULL_BATCH: usize = 256;
 /// A device that is about to run dry is sent a batch once it has this many.
 const SMALL_BATCH: usize = 16;
 
-/// Later failures still reach their own events.
-const MAX_UNTOLD: usize = 1024;
-
-/// Work on buffers that has been accepted, and whose failures wait to be reported.
+/// Work on buffers that has been accepted.
 pub(super) struct Batch {
     conveyor: Mutex<Conveyor>,
     /// Set while it holds, or is being given, commands that are not submitted.
     is_open: AtomicBool,
-    /// Failures of background work that nobody has been told of, with their events' ids.
-    untold: Mutex<Vec<(u64, Error)>>,
+    /// Set once a kernel that prints has been launched.
+    may_print: AtomicBool,
 }
 
 impl Batch {
-    pub fn new(engine: &std::sync::Arc<Engine>) -> Self {
-        Self {
-            conveyor: Conveyor::new(engine, 0, BATCH_DEPTH).into(),
-            is_open: AtomicBool::new(false),
-            untold: Mutex::default(),
-        }
+    pub fn new(engine: &Arc<Engine>) -> Self {
+        Self { conveyor: Conveyor::new(engine, 0, BATCH_DEPTH).into(), is_open: false.into(), may_print: false.into() }
+    }
+
+    pub fn expect_printed_lines(&self) {
+        self.may_print.store(true, Ordering::Relaxed);
+    }
+}
+
+fn effects_of(operations: &[Operation]) -> Effects {
+    let mut effects = Effects::new();
+    operations.iter().for_each(|operation| operation.note(&mut effects));
+    effects
+}
+
+/// Runs an operation, and a launch again with another plan for as long as that may help.
+fn with_retries(operation: &Operation, mut attempt: impl FnMut(&Operation) -> Result<()>) -> Result<()> {
+    let mut retry = None;
+    loop {
+        let current = retry.as_ref().unwrap_or(operation);
+        let Err(error) = attempt(current) else { return Ok(()) };
+        let Operation::Launch(launch) = current else { return Err(error) };
+        retry = Some(Operation::Launch(launch.retry_after(&error)?.ok_or(error)?));
     }
 }
 
@@ -70,81 +86,102 @@ impl Shared {
         submitted
     }
 
-    /// Waits for the work up to `ticket`. Takes any failure of batched work among it, or of an event
-    /// with an id below `before`.
-    pub fn settle(&self, ticket: Ticket, before: u64, patience: &mut Patience) -> Result<()> {
+    /// Waits for the work up to `ticket`, and applies the effects of the batched work among it.
+    pub fn complete(&self, ticket: Ticket, patience: &mut Patience) -> Result<()> {
         self.engine.queue.wait(ticket, patience)?;
-        let mut conveyor = self.lock_batch(patience)?;
-        conveyor.retire_through(ticket)?;
-        let earlier: Vec<_> = self.batch.untold.lock().extract_if(.., |(event, _)| *event < before).collect();
-        conveyor.fault.take().or(earlier.into_iter().next().map(|(_, error)| error)).map_or(Ok(()), Err)
+        self.lock_batch(patience)?.retire_through(ticket)
     }
 
-    pub fn settle_all(&self, patience: &mut Patience) -> Result<()> {
+    pub fn complete_all(&self, patience: &mut Patience) -> Result<()> {
         self.submit_batch()?;
-        self.settle(self.engine.queue.last_submitted(), u64::MAX, patience)
+        self.complete(self.engine.queue.last_submitted(), patience)
     }
 
-    /// Takes a failure of earlier batched work, waiting only if some of that work can fail.
-    fn check_earlier_work(&self) -> Result<()> {
+    /// Waits for all work, if a kernel among it may have printed. Failures stay for those who ask.
+    pub fn deliver_printed_lines(&self, patience: &mut Patience) {
+        if self.batch.may_print.load(Ordering::Relaxed) && interrupt::forbid_reentry().is_ok() {
+            let waited = self.lane.wait_for_earlier(patience).and_then(|()| self.complete_all(patience));
+            waited.unwrap_or_else(|error| log::warn!("printed lines may be missing: {error}"));
+        }
+    }
+
+    /// Brings the failures of buffers and arrays up to date, waiting only if there can be any.
+    fn learn_failures(&self) -> Result<()> {
         let mut patience = Patience::new(None);
         let ticket = self.lock_batch(&mut patience)?.last_fallible();
-        self.settle(ticket, u64::MAX, &mut patience)
+        self.complete(ticket, &mut patience)?;
+        if self.engine.failures.exist() { self.complete_all(&mut patience) } else { Ok(()) }
     }
 
+    /// Gives a failure that arose outside the batch to the data, behind the effects of all earlier work.
+    fn fail(&self, effects: &Effects, error: Error) -> Result<()> {
+        self.complete_all(&mut Patience::uninterrupted(None))?;
+        self.engine.failures.apply(effects, Some(error));
+        Ok(())
+    }
+
+    /// Returns when the operation is done. Sets `has_started` if it may have changed buffers or arrays.
+    ///
     /// # Safety
     /// The operation's host memory is valid until this returns.
-    unsafe fn run_blocking(&self, operation: &Operation) -> Result<()> {
+    unsafe fn run_blocking(&self, operation: &Operation, effects: &Effects, has_started: &mut bool) -> Result<()> {
         let _span = operation.span().entered();
         self.submit_batch()?;
         for output in operation.host_outputs() {
             // SAFETY: the caller lends the operation its outputs.
             unsafe { fresh_pages::prepare(output) }?;
         }
-        if operation.reads_buffers() {
-            self.check_earlier_work()?;
+        if !effects.is_empty() {
+            self.learn_failures()?;
+            effects.check_inputs()?;
         }
-        let mut conveyor = Conveyor::new(&self.engine, operation.step_bytes(), TRANSFER_DEPTH);
-        let mut recorder = Recorder::new(self, &mut conveyor, false);
-        // SAFETY: the conveyor is dropped before this returns.
-        let outcome = unsafe { operation.record(&mut recorder) }.and_then(|()| recorder.conveyor.finish());
-        if let Err(error) = outcome {
-            if let (Operation::Launch(launch), Some(Remedy::UploadOutputs)) = (operation, error.remedy()) {
-                drop(recorder);
-                drop(conveyor);
-                // SAFETY: passed on from the caller.
-                return unsafe { self.run_blocking(&Operation::Launch(launch.uploading_outputs()?)) };
+        with_retries(operation, |operation| {
+            let mut conveyor = Conveyor::new(&self.engine, operation.step_bytes(), TRANSFER_DEPTH);
+            let mut recorder = Recorder::new(self, &mut conveyor, false);
+            // A panic, as in a callback, must not skip the wait below either.
+            let outcome = process::guard(|| {
+                // SAFETY: the conveyor is dropped before this function returns.
+                unsafe { operation.record(&mut recorder) }.and_then(|()| recorder.conveyor.finish())
+            });
+            *has_started |= recorder.conveyor.has_submitted;
+            if let Err(error) = outcome {
+                if operation.uses_pinned() {
+                    self.engine.queue.drain();
+                }
+                return Err(recorder.conveyor.explain(error));
             }
-            if operation.uses_pinned() {
-                self.engine.queue.drain();
+            if let Operation::Launch(launch) = operation {
+                // SAFETY: the launch's outputs are the caller's host memory.
+                unsafe { launch.zero_unreached_outputs() };
             }
-            return Err(recorder.conveyor.explain(error));
-        }
-        if let Operation::Launch(launch) = operation {
-            // SAFETY: passed on from the caller.
-            unsafe { launch.zero_unreached_outputs() };
-        }
+            Ok(())
+        })?;
+        self.engine.failures.apply(effects, None);
         Ok(())
     }
 }
 
 impl Device {
-    /// Adds operations to the batch, `times` over.
+    /// Adds operations to the batch, `times` over. Returns the effects of the last.
     ///
     /// # Safety
     /// Their parameters are valid until this returns.
-    unsafe fn run_batched(&self, operations: &[Operation], times: u64) -> Result<()> {
+    unsafe fn run_batched(&self, operations: &[Operation], times: u64) -> Result<Option<Arc<Effects>>> {
         let shared = &*self.shared;
         shared.engine.context.check_not_lost()?;
-        let mut patience = Patience::new(None);
+        let (mut patience, mut last) = (Patience::new(None), None);
         for operation in (0..times).flat_map(|_| operations) {
             let _span = operation.span().entered();
             let mut conveyor = shared.lock_batch(&mut patience)?;
             shared.batch.is_open.store(true, Ordering::SeqCst);
             conveyor.patience = patience;
             let before = conveyor.open_commands();
+            conveyor.effects = Some(Arc::new(effects_of(std::slice::from_ref(operation))));
             // SAFETY: a batched operation reads its parameters only while it is recorded.
-            let recorded = unsafe { operation.record(&mut Recorder::new(shared, &mut conveyor, true)) };
+            let recorded = with_retries(operation, |operation| unsafe {
+                operation.record(&mut Recorder::new(shared, &mut conveyor, true))
+            });
+            last = conveyor.effects.take();
             patience = conveyor.patience;
             recorded?;
             let after = conveyor.open_commands();
@@ -163,16 +200,23 @@ impl Device {
         if shared.batch.is_open.load(Ordering::SeqCst) {
             shared.lane.submit_batch_soon(self)?;
         }
-        Ok(())
+        Ok(last)
     }
 
     /// Runs batched operations that own their parameters, `times` over.
-    pub(super) fn replay(&self, operations: &std::sync::Arc<Vec<Operation>>, times: u64) -> Result<()> {
+    pub(super) fn replay(&self, operations: &Arc<Vec<Operation>>, times: u64) -> Result<()> {
         interrupt::forbid_reentry()?;
-        let operations = std::sync::Arc::clone(operations);
-        // SAFETY: the operations own their parameters.
-        let run = move |device: &Self| unsafe { device.run_batched(&operations, times) };
-        if self.shared.lane.is_busy() { self.defer(run).map(drop) } else { run(self) }
+        if !self.shared.lane.is_busy() {
+            // SAFETY: the operations own their parameters.
+            return unsafe { self.run_batched(operations, times) }.map(drop);
+        }
+        let (device, operations) = (self.clone(), Arc::clone(operations));
+        self.shared.lane.push(self, move || {
+            // SAFETY: the operations own their parameters.
+            let recorded = process::guard(|| unsafe { device.run_batched(&operations, times) });
+            // Only a lost device or an exit keeps the failure from its data, and then every later call fails.
+            drop(recorded.map_err(|error| process::guard(|| device.shared.fail(&effects_of(&operations), error))));
+        })
     }
 
     /// Returns once the operation is done with its host memory.
@@ -184,65 +228,99 @@ impl Device {
         // SAFETY: passed on from the caller. The deferred operation owns its parameters.
         unsafe {
             if !operation.is_batched() {
-                self.shared.lane.wait_for_earlier(&mut Patience::new(None))?;
-                self.shared.run_blocking(&operation)
+                self.run_to_end(&operation)
             } else if self.shared.lane.is_busy() {
-                if let Operation::Launch(launch) = &mut operation {
-                    launch.own_parameters();
-                }
+                operation.own_parameters();
                 self.replay(&vec![operation].into(), 1)
             } else {
-                self.run_batched(std::slice::from_ref(&operation), 1)
+                self.run_batched(std::slice::from_ref(&operation), 1).map(drop)
             }
         }
+    }
+
+    /// Returns once the device has finished the operation.
+    ///
+    /// # Safety
+    /// Its host memory is valid until then.
+    pub(super) unsafe fn run_to_end(&self, operation: &Operation) -> Result<()> {
+        self.shared.lane.wait_for_earlier(&mut Patience::new(None))?;
+        let (effects, mut has_started) = (effects_of(std::slice::from_ref(operation)), false);
+        // SAFETY: passed on from the caller.
+        let Err(error) = (unsafe { self.shared.run_blocking(operation, &effects, &mut has_started) }) else {
+            return Ok(());
+        };
+        // After an interrupt the caller has chosen to stop, and must not be kept waiting.
+        let is_stopped = error.status() == Status::Interrupted;
+        if has_started && !effects.is_empty() && error.hint() != Some(Hint::KernelFinished) && !is_stopped {
+            // The caller is told now, so a wait has nothing more to report.
+            drop(self.shared.fail(&effects, error.clone()).and_then(|()| effects.report_outcome()));
+        }
+        Err(error)
     }
 
     /// Returns at once.
     ///
     /// # Safety
     /// The operation's host memory is valid until the event has finished.
-    pub(super) unsafe fn start(&self, operation: Operation) -> Result<Event> {
+    pub(super) unsafe fn start(&self, mut operation: Operation) -> Result<Event> {
         interrupt::forbid_reentry()?;
-        if operation.is_batched() {
-            // SAFETY: passed on from the caller.
-            return unsafe { self.run(operation) }.and_then(|()| self.mark());
+        if operation.is_batched() && !self.shared.lane.is_busy() {
+            // SAFETY: the parameters are valid during this call.
+            let (event, point) = (Event::new(self), unsafe { self.submit_alone(&operation) }?);
+            event.set_point(Ok(point));
+            return Ok(event);
         }
-        // SAFETY: the event finishes only after this has returned.
-        self.defer(move |device| unsafe { device.shared.run_blocking(&operation) })
+        if operation.is_batched() {
+            // SAFETY: the parameters are valid during this call.
+            unsafe { operation.own_parameters() };
+        }
+        self.defer(move |device| {
+            let effects = Arc::new(effects_of(std::slice::from_ref(&operation)));
+            let point = Point { ticket: None, scope: Scope::Operation(Arc::clone(&effects)) };
+            // SAFETY: the event finishes only after this has returned.
+            let outcome = process::guard(|| unsafe {
+                if operation.is_batched() {
+                    device.submit_alone(&operation)
+                } else {
+                    device.shared.run_blocking(&operation, &effects, &mut false).map(|()| point.clone())
+                }
+            });
+            outcome.or_else(|error| device.shared.fail(&effects, error.clone()).map_err(|_| error).map(|()| point))
+        })
+    }
+
+    /// Submits a batched operation at once.
+    ///
+    /// # Safety
+    /// Its parameters are valid until this returns.
+    unsafe fn submit_alone(&self, operation: &Operation) -> Result<Point> {
+        // SAFETY: passed on from the caller.
+        let effects = unsafe { self.run_batched(std::slice::from_ref(operation), 1) }?;
+        self.point(Scope::Operation(effects.expect("one operation was recorded")))
+    }
+
+    fn point(&self, scope: Scope) -> Result<Point> {
+        self.shared.submit_batch()?;
+        Ok(Point { ticket: Some(self.shared.engine.queue.last_submitted()), scope })
     }
 
     /// An event that finishes when all work so far has.
     pub(super) fn mark(&self) -> Result<Event> {
         interrupt::forbid_reentry()?;
+        let point = |device: &Self| device.point(Scope::Before(unique_id()));
         if self.shared.lane.is_busy() {
-            return self.defer(|device| device.shared.settle_all(&mut Patience::ENDLESS.clone()));
+            return self.defer(point);
         }
-        self.shared.submit_batch()?;
-        Ok(Event::at(self, self.shared.engine.queue.last_submitted()))
-    }
-
-    /// A failure goes to the event and to the next wait or read, whichever asks first.
-    fn defer(&self, work: impl FnOnce(&Self) -> Result<()> + Send + 'static) -> Result<Event> {
-        let event = Event::pending(self);
-        let (device, outcome) = (self.clone(), event.clone());
-        self.shared.lane.push(self, move || {
-            let result = super::process::guard(|| work(&device));
-            let mut untold = device.shared.batch.untold.lock();
-            if let Err(error) = &result
-                && error.status() != Status::DeviceLost
-                && untold.len() < MAX_UNTOLD
-            {
-                // With its remedy, a later launch would take the failure for its own and try again.
-                untold.push((outcome.id(), Error::new(error.status(), error.message())));
-            }
-            drop(untold);
-            outcome.finish(result);
-        })?;
+        let event = Event::new(self);
+        event.set_point(Ok(point(self)?));
         Ok(event)
     }
 
-    /// Withdraws the failure of an event that has reported it.
-    pub(super) fn forget_failure(&self, event: u64) {
-        self.shared.batch.untold.lock().retain(|(id, _)| *id != event);
+    /// Has the background thread submit the work of an event.
+    fn defer(&self, submit: impl FnOnce(&Self) -> Result<Point> + Send + 'static) -> Result<Event> {
+        let event = Event::new(self);
+        let (device, pending) = (self.clone(), event.clone());
+        self.shared.lane.push(self, move || pending.set_point(process::guard(|| submit(&device))))?;
+        Ok(event)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::time::Instant;
 
 use smallvec::SmallVec;
 use wgpu::MapMode;
@@ -10,11 +11,13 @@ use super::clock::{READING_BYTES, READINGS, Reading};
 use super::command::Command;
 use super::context::Context;
 use super::copier::{self, Transfer};
+use super::durations::{Estimate, Workload};
+use super::failure::{Effects, Failures};
 use super::memory::Region;
 use super::printer;
 use super::profile::{self, Timeline};
 use super::staging::Slot;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::limits::ALIGNMENT;
 use crate::plan::pacing::PARAMETER_ROOM;
 use crate::shader::report::{self, Legend, Report};
@@ -46,18 +49,34 @@ pub(super) struct Room {
     pub parameters: u64,
     pub report: u64,
     pub readings: u32,
+    pub work: Option<Estimate>,
+}
+
+/// Where one operation's kernel reports, in the step's report memory.
+struct ReportBlock {
+    offset: u64,
+    len: u64,
+    legend: Option<Arc<Legend>>,
+    /// How many operations the step had when this one made the block.
+    operations: usize,
 }
 
 pub(super) struct Step {
     pub slot: Slot,
     pub commands: Vec<Command>,
+    /// The batched operations that have commands in it.
+    pub effects: Vec<Arc<Effects>>,
+    pub workload: Workload,
+    pub submitted_at: Instant,
+    /// Set if it could not be submitted.
+    pub error: Option<Error>,
     used: u64,
     parameters: Vec<u8>,
     fills: SmallVec<[HostCopy; 4]>,
     drains: SmallVec<[(HostCopy, Delivery); 4]>,
-    /// The block on the device, and where it is copied for the host.
+    /// The report memory on the device, and where it is copied for the host.
     report: Option<[Region; 2]>,
-    legends: Vec<Arc<Legend>>,
+    report_blocks: Vec<ReportBlock>,
     readings: Vec<Reading>,
     timeline: Option<Timeline>,
 }
@@ -67,17 +86,23 @@ impl Step {
     const FIRST_FREE: u64 = (READINGS as u64 * READING_BYTES).next_multiple_of(ALIGNMENT);
     /// The readings that the profile adds when a step closes.
     const EDGES: u32 = 2;
+    /// Report memory has this much room beyond its first block.
+    const MORE_REPORT_BYTES: u64 = 64 * ALIGNMENT;
 
     pub fn new(slot: Slot) -> Self {
         Self {
             slot,
             commands: Vec::new(),
+            effects: Vec::new(),
+            workload: Workload::default(),
+            submitted_at: Instant::now(),
+            error: None,
             used: Self::FIRST_FREE,
             parameters: Vec::new(),
             fills: SmallVec::new(),
             drains: SmallVec::new(),
             report: None,
-            legends: Vec::new(),
+            report_blocks: Vec::new(),
             readings: Vec::new(),
             timeline: None,
         }
@@ -86,7 +111,11 @@ impl Step {
     pub fn has(&self, room: Room) -> bool {
         self.used + room.staging <= self.slot.upload.size
             && (self.parameters.len() as u64).next_multiple_of(ALIGNMENT) + room.parameters <= PARAMETER_ROOM
-            && self.report.as_ref().is_none_or(|[block, _]| room.report <= block.len)
+            && self
+                .report
+                .as_ref()
+                .is_none_or(|[memory, _]| room.report == 0 || self.next_report_offset() + room.report <= memory.len)
+            && room.work.is_none_or(|work| self.workload.has_time_for(work))
             && self.readings.len() as u32 + room.readings + Self::EDGES <= READINGS
     }
 
@@ -152,20 +181,31 @@ impl Step {
         self.slot.parameters.region(offset as u64, (self.parameters.len() - offset) as u64)
     }
 
-    /// The block in which this step's kernels report, made large enough for one with `legend`.
-    pub fn report(&mut self, context: &Arc<Context>, legend: Option<&Arc<Legend>>) -> Result<Region> {
-        let is_new = |legend: &&Arc<Legend>| !self.legends.iter().any(|known| Arc::ptr_eq(known, legend));
-        self.legends.extend(legend.filter(is_new).cloned());
-        if let Some([block, _]) = &self.report {
-            return Ok(block.clone());
-        }
-        let report = self.slot.report(context, legend.map_or(report::HEADER_BYTES, |legend| legend.block_bytes()))?;
-        self.commands.push(Command::Zero(report[0].part(0, report::HEADER_BYTES)));
-        Ok(self.report.insert(report)[0].clone())
+    fn next_report_offset(&self) -> u64 {
+        self.report_blocks.last().map_or(0, |last| (last.offset + last.len).next_multiple_of(ALIGNMENT))
     }
 
-    pub fn has_report(&self) -> bool {
-        self.report.is_some()
+    /// The block in which a kernel with `legend` reports. Each operation has its own, so that a failure
+    /// is given to the right data.
+    pub fn report(&mut self, context: &Arc<Context>, legend: Option<&Arc<Legend>>) -> Result<Region> {
+        let (len, operations) =
+            (legend.map_or(report::HEADER_BYTES, |legend| legend.block_bytes()), self.effects.len());
+        if self.report.is_none() {
+            self.report = Some(self.slot.report(context, len + Self::MORE_REPORT_BYTES)?);
+        }
+        let is_own = |last: &ReportBlock| {
+            last.operations == operations && last.legend.as_ref().map(Arc::as_ptr) == legend.map(Arc::as_ptr)
+        };
+        if !self.report_blocks.last().is_some_and(is_own) {
+            let offset = self.next_report_offset();
+            self.report_blocks.push(ReportBlock { offset, len, legend: legend.cloned(), operations });
+        }
+        let [memory, _] = self.report.as_ref().expect("it was made above");
+        Ok(memory.part(self.report_blocks[self.report_blocks.len() - 1].offset, len))
+    }
+
+    pub fn can_fail(&self) -> bool {
+        self.report.is_some() || self.error.is_some()
     }
 
     /// Reads the device's clock once the commands so far are done.
@@ -191,7 +231,9 @@ impl Step {
         if !self.parameters.is_empty() {
             self.slot.parameters.write(&self.parameters)?;
         }
-        if let Some([from, to]) = self.report.clone() {
+        if let (Some([memory, copy]), Some(last)) = (&self.report, self.report_blocks.last()) {
+            self.commands.insert(0, Command::Zero(memory.part(0, last.offset + report::HEADER_BYTES)));
+            let [from, to] = [memory, copy].map(|side| side.part(0, last.offset + last.len));
             self.commands.push(Command::Copy { from, to });
         }
         if profile::is_on() && context.clock.is_some() {
@@ -210,9 +252,34 @@ impl Step {
         Ok(std::mem::take(&mut self.commands))
     }
 
-    /// Delivers a step's clock readings and printed lines, and returns its failure. Call it only once
-    /// the device has finished the step.
-    pub fn check(&self, context: &Context) -> Result<()> {
+    /// Applies the effects of its operations, delivers its clock readings and printed lines, and returns its
+    /// first failure. Call it only once the device has finished the step.
+    pub fn check(&self, context: &Context, failures: &Failures) -> Result<()> {
+        let (mut lines, mut errors) = (Vec::new(), Vec::new());
+        let read = self.error.clone().map_or(Ok(()), Err).and_then(|()| self.read_clock_readings(context));
+        let read = read.and_then(|()| self.read_reports(&mut lines, &mut errors));
+        for (effects, count) in self.effects.iter().zip(1..) {
+            let own = errors.iter().find(|(operations, _)| *operations == count).map(|(_, error)| error);
+            failures.apply(effects, read.as_ref().err().or(own).cloned());
+        }
+        printer::deliver(&lines);
+        read.and(errors.into_iter().next().map_or(Ok(()), |(_, error)| Err(error)))
+    }
+
+    /// Each error comes with [`ReportBlock::operations`].
+    fn read_reports(&self, lines: &mut Vec<String>, errors: &mut Vec<(usize, Error)>) -> Result<()> {
+        let Some([_, copy]) = &self.report else { return Ok(()) };
+        read_finished(copy, |bytes| {
+            for block in &self.report_blocks {
+                let words = bytemuck::cast_slice(&bytes[block.offset as usize..][..block.len as usize]);
+                let report = Report { words, legends: block.legend.as_slice() };
+                lines.extend(report.lines());
+                errors.extend(report.check().err().map(|error| (block.operations, error)));
+            }
+        })
+    }
+
+    fn read_clock_readings(&self, context: &Context) -> Result<()> {
         if let (Some(clock), false) = (context.clock, self.readings.is_empty()) {
             let copy = self.slot.download.region(0, self.readings.len() as u64 * READING_BYTES);
             let ticks: Vec<u64> = read_finished(&copy, bytemuck::pod_collect_to_vec)?;
@@ -223,13 +290,7 @@ impl Step {
             }
             self.timeline.iter().for_each(|timeline| timeline.record(context, clock, &ticks));
         }
-        let Some([_, copy]) = &self.report else { return Ok(()) };
-        let (lines, outcome) = read_finished(copy, |bytes| {
-            let report = Report { words: bytemuck::cast_slice(bytes), legends: &self.legends };
-            (report.lines(), report.check())
-        })?;
-        printer::deliver(&lines);
-        outcome
+        Ok(())
     }
 
     /// Copies a finished step's results to the caller's memory, and sets `has_written` if it does.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use wgpu::{TextureFormatFeatureFlags as Ability, TextureUsages, TextureViewDimension};
 
 use super::context::{Charge, Context};
+use super::failure::Validity;
 use super::gl_thread::Confined;
 use super::unique_id;
 use crate::Limits;
@@ -27,6 +28,7 @@ pub(super) struct Texture {
     pub facts: ArrayFacts,
     pub format: Format,
     pub extent: [u32; 3],
+    pub validity: Arc<Validity>,
     objects: Confined<Objects>,
     is_gl: bool,
     _charge: Charge,
@@ -193,7 +195,7 @@ impl Texture {
                 (shape.is_cube() && facts.shows_faces_as_layers).then(|| view(TextureViewDimension::D2Array));
             Ok(context.confined(Objects { view: view(dimension), faces_as_layers, texture }))
         })?;
-        Ok(Arc::new(Self { facts, format, extent, objects, is_gl, _charge: charge }))
+        Ok(Arc::new(Self { facts, format, extent, validity: Arc::default(), objects, is_gl, _charge: charge }))
     }
 
     pub fn wgpu(&self) -> &wgpu::Texture {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::BatchReport;
 use super::encoded::{Encoded, Outputs};
 use super::pace::QUEUED_PER_DEVICE;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Hint, Result, error};
 use crate::gpu::process;
 use crate::{Device, Status};
 
@@ -190,7 +190,7 @@ fn launch(batch: Encoded, device: Device, trim_above: u64) -> Result<Outputs, Se
     });
     outcome.map_err(|error| match (error.status(), device.check_not_lost()) {
         (Status::DeviceLost | Status::PartialWrite, Err(loss)) => Setback::Lost(loss),
-        (Status::OutOfMemory, _) => Setback::OutOfMemory(error),
+        (Status::OutOfMemory, _) if error.hint() != Some(Hint::Inherited) => Setback::OutOfMemory(error),
         (Status::Unsupported | Status::InvalidHandle, _) if !is_compiled => Setback::Unfit(error),
         _ => Setback::Fatal(error),
     })

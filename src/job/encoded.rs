@@ -165,7 +165,7 @@ impl Encoded {
     pub fn launch(mut self, kernel: Kernel) -> Result<Outputs> {
         let reflection = kernel.reflection();
         let args = self.bindings.iter_mut().map(|binding| binding.arg(reflection)).collect::<Result<Vec<_>>>()?;
-        kernel.launch(self.grid, &args)?;
+        kernel.launch_and_wait(&self.grid, &args)?;
         let mut results = Vec::new();
         for Binding { key, role, len, data, .. } in self.bindings {
             let position = reflection.find(key.get())?;
@@ -176,10 +176,6 @@ impl Encoded {
                 Data::Staged(mut block) => block.wipe(),
                 _ => {}
             }
-        }
-        // With nothing to read back, the launch may have returned before the kernel has run.
-        if results.iter().all(|&(_, _, len)| len == 0) {
-            kernel.device().wait()?;
         }
         Ok(Outputs { kernel, results })
     }

@@ -19,7 +19,7 @@ use crate::shader::reflect::Reflection;
 use crate::shader::rewrite::Variant;
 use grid::Extent;
 use limits::Target;
-use request::{Argument, GridRequest};
+use request::{Argument, GridRequest, Role};
 
 /// One value for each binding that a kernel uses.
 pub(crate) type PerBinding<T> = SmallVec<[T; 8]>;
@@ -43,6 +43,7 @@ pub(crate) struct Plan {
 pub(crate) struct Placement {
     /// Its position in the request.
     pub argument: usize,
+    pub role: Role,
     pub route: Route,
     /// For the profile: why it takes that route, and whether it is streamed.
     pub why: &'static str,

@@ -31,6 +31,7 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
     let routes = all.iter().map(|this| (this, placer.route(this, &mut parameter_room)));
     let placements = routes.map(|(this, (route, why))| Placement {
         argument: this.position,
+        role: this.argument.role,
         route,
         why,
         streaming: "no need",

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use super::diagnostic::Diagnostic;
 use super::lexing::unmarked;
 use super::printing::Line;
-use crate::error::{Error, Result, Status, ensure};
+use crate::error::{Error, Hint, Result, Status, ensure};
 
 /// A word that stays zero, though no compiler can know that.
 pub(super) const ZERO: u32 = 0;
@@ -146,6 +146,7 @@ impl Report<'_> {
         };
         let plural = if count == 1 { "" } else { "s" };
         let message = format!("{what}, in invocation ({x}, {y}, {z}) of `{entry_point}`; {count} fault{plural} in all");
-        Err(Error::new(Status::KernelFault, Diagnostic::at(place.clone(), message).render("wgsl", unmarked(text))))
+        let message = Diagnostic::at(place.clone(), message).render("wgsl", unmarked(text));
+        Err(Error::new(Status::KernelFault, message).with_hint(Hint::KernelFinished))
     }
 }

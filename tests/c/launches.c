@@ -122,12 +122,16 @@ static void blocking_and_asynchronous_calls_run_in_call_order(void) {
     }
 }
 
-static void a_deferred_failure_reaches_the_next_read_once(void) {
+static void a_deferred_failure_stays_with_its_buffer(void) {
     uint32_t value = 77;
     const emc_buffer counter = fail_later();
     REFUSED(emc_buffer_read(counter, 0, &value, 4), KERNEL_FAULT, "indirect");
-    EQUAL(value, 77);
+    REFUSED(emc_device_wait(DEFAULT_DEVICE), KERNEL_FAULT, "indirect");
     OK(emc_device_wait(DEFAULT_DEVICE));
+    REFUSED(emc_buffer_read(counter, 0, &value, 4), KERNEL_FAULT, "not valid");
+    EQUAL(value, 77);
+    OK(emc_buffer_write(counter, 0, &value, 4));
+    OK(emc_buffer_read(counter, 0, &value, 4));
 }
 
 static void a_deferred_failure_reaches_a_wait_or_an_event(void) {
@@ -159,7 +163,7 @@ int main(int argc, char **argv) {
         TEST(a_bad_indirect_grid_is_refused),
         TEST(a_parameter_is_copied_by_each_launch),
         TEST(blocking_and_asynchronous_calls_run_in_call_order),
-        TEST(a_deferred_failure_reaches_the_next_read_once),
+        TEST(a_deferred_failure_stays_with_its_buffer),
         TEST(a_deferred_failure_reaches_a_wait_or_an_event),
         TEST(a_deferred_failure_outlasts_an_event_that_nobody_asked),
     };

@@ -1,63 +1,25 @@
-//! Deferred failures, lost devices and interrupts.
+//! Lost devices, interrupts and a lack of memory.
 
 use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use emcompute::{Arg, Buffer, Device, Grid, Kernel, Pinned, Result, Sequence, Status, set_interrupt_check};
+use emcompute::{Arg, Buffer, Device, Grid, Kernel, Pinned, Sequence, Status, set_interrupt_check};
 
 use crate::common::{assert_refused, assert_same, each_own_device, executors, open};
 use crate::{source, wide_source};
 
-fn increment(device: &Device) -> Kernel {
+pub fn increment(device: &Device) -> Kernel {
     Kernel::new(device, &source("", "x[id.x] += 1u;")).unwrap()
 }
 
 /// A grid that fails on every device, but only once the launch runs.
-fn impossible_grid(device: &Device) -> Grid {
+pub fn impossible_grid(device: &Device) -> Grid {
     Grid::Indirect(Buffer::from_slice(device, &[u32::MAX; 3]).unwrap())
 }
 
-fn on_own_devices(test: impl FnMut(&Device)) {
+pub fn on_own_devices(test: impl FnMut(&Device)) {
     each_own_device(|_| {}, test);
-}
-
-#[test]
-fn a_deferred_failure_reaches_the_next_wait_or_read_once() {
-    let waits: [fn(&Buffer) -> Result<()>; 5] = [
-        |x| x.device().wait(),
-        |x| x.device().event()?.wait(None),
-        |x| x.read(&mut [0_u32]),
-        // SAFETY: the array outlives the wait, which is in the same expression.
-        |x| unsafe { x.read_async(&mut [0_u8; 4]) }?.wait(None),
-        |x| {
-            let text = source("@group(0) @binding(1) var<storage> y: u32;", "x[0] = y;");
-            Kernel::new(x.device(), &text)?.launch(1, &[Arg::buffer("y", x), Arg::output("x", &mut [0_u32])])
-        },
-    ];
-    on_own_devices(|device| {
-        let (kernel, x) = (increment(device), Buffer::zeroed(device, 4).unwrap());
-        for (wait, later_launches) in waits.into_iter().flat_map(|wait| [(wait, 0), (wait, 600)]) {
-            kernel.launch(impossible_grid(device), &[Arg::buffer("x", &x)]).unwrap();
-            (0..later_launches).for_each(|_| kernel.launch(1, &[Arg::buffer("x", &x)]).unwrap());
-            assert_refused(wait(&x), Status::KernelFault, &["indirect"]);
-            wait(&x).unwrap();
-        }
-    });
-}
-
-#[test]
-fn an_event_does_not_swallow_the_failure_of_other_work() {
-    on_own_devices(|device| {
-        let (kernel, x, mut host) = (increment(device), Buffer::zeroed(device, 4).unwrap(), [0_u32]);
-        // SAFETY: `host` outlives the wait.
-        let event = unsafe { kernel.launch_async(impossible_grid(device), &[Arg::in_out("x", &mut host)]) }.unwrap();
-        assert_refused(event.wait(None), Status::KernelFault, &["indirect"]);
-        kernel.launch(impossible_grid(device), &[Arg::buffer("x", &x)]).unwrap();
-        (0..3000).for_each(|_| kernel.launch(1, &[Arg::buffer("x", &x)]).unwrap());
-        assert_refused(event.poll(), Status::KernelFault, &["indirect"]);
-        assert_refused(x.to_vec::<u32>(), Status::KernelFault, &["indirect"]);
-    });
 }
 
 #[test]
@@ -194,20 +156,34 @@ fn a_wait_that_times_out_leaves_the_work_running() {
 }
 
 #[test]
-fn a_launch_does_not_take_an_async_lack_of_memory_for_its_own() {
-    let text = "@group(0) @binding(0) var<storage, read> table: array<u32>;
-        @group(0) @binding(1) var<storage, read_write> to: array<u32>;
-        @compute @workgroup_size(1) fn main() { to[0] = table[table[0]]; }";
+fn a_panic_in_the_interrupt_check_still_waits_for_work_in_pinned_memory() {
+    on_own_devices(|device| {
+        let (kernel, mut x) = (increment(device), Pinned::<u32>::zeroed(0).unwrap());
+        set_interrupt_check(Some(Box::new(|| panic!("in the check"))));
+        let error = (20..29).find_map(|size| {
+            x = Pinned::zeroed(1 << size).unwrap();
+            kernel.launch(1 << size, &[Arg::in_out("x", &mut x)]).err()
+        });
+        // The end is written last, so it is looked at first.
+        let after = Vec::from_iter(x.iter().rev().step_by(4096).copied());
+        set_interrupt_check(None);
+        assert!(error.expect("a call asked the check").message().contains("in the check"));
+        device.wait().unwrap();
+        assert_same(&Vec::from_iter(x.iter().rev().step_by(4096).copied()), &after, "the memory");
+    });
+}
+
+#[test]
+fn a_launch_makes_do_with_less_memory_whether_or_not_it_blocks() {
     each_own_device(
         |options| options.memory_budget = Some(4 << 20),
         |device| {
-            let (kernel, buffer) = (Kernel::new(device, text).unwrap(), Buffer::zeroed(device, 4).unwrap());
-            let (large, mut out) = (vec![5_u32; 2 << 20], [9_u32]);
-            // SAFETY: the next launch waits for this one, and `large` outlives that.
-            unsafe { kernel.launch_async(1, &[Arg::input("table", &large), Arg::buffer("to", &buffer)]) }.unwrap();
-            let outcome = kernel.launch(1, &[Arg::buffer("table", &buffer), Arg::in_out("to", &mut out)]);
-            assert_refused(outcome, Status::OutOfMemory, &["budget"]);
-            assert_eq!(out, [9]);
+            let kernel = Kernel::new(device, &wide_source("x[2u * id.x] += 1u; x[2u * id.x + 1u] += 1u;")).unwrap();
+            let (_most_of_the_budget, mut x) = (Buffer::zeroed(device, 3900 << 10).unwrap(), vec![0_u32; 1 << 20]);
+            kernel.launch(1 << 19, &[Arg::in_out("x", &mut x)]).unwrap();
+            // SAFETY: `x` outlives the wait.
+            unsafe { kernel.launch_async(1 << 19, &[Arg::in_out("x", &mut x)]) }.unwrap().wait(None).unwrap();
+            assert_same(&x, &vec![2; 1 << 20], "after both launches");
         },
     );
 }

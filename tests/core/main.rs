@@ -6,6 +6,7 @@ mod common;
 mod aliasing;
 mod bounds;
 mod control_flow;
+mod deferred;
 mod failures;
 mod front_end;
 mod grids;
@@ -17,6 +18,7 @@ mod resources;
 mod shortcuts;
 mod stray;
 mod streaming;
+mod watchdogs;
 
 use emcompute::{Arg, Device, Kernel, Result};
 

@@ -140,3 +140,23 @@ fn small_calls_from_many_threads_each_get_their_own_result() {
         std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || call(thread % 4 == 0)))));
     });
 }
+
+#[test]
+fn freeing_a_buffer_takes_no_longer_beside_many_others() {
+    let device = crate::common::open(&emcompute::DeviceOptions::default());
+    let buffers = |count| Vec::from_iter((0..count).map(|_| Buffer::zeroed(&device, 4).unwrap()));
+    // The shortest time is one that nothing else disturbed, and the pool keeps only the first few hundred.
+    let shortest_free = |buffers: Vec<Buffer>| {
+        device.wait().unwrap();
+        let timed = |buffer| {
+            let start = std::time::Instant::now();
+            drop(buffer);
+            start.elapsed()
+        };
+        Vec::from_iter(buffers.into_iter().map(timed))[400..].iter().copied().min().unwrap()
+    };
+    let alone = shortest_free(buffers(500));
+    let _others = buffers(20_000);
+    let crowded = shortest_free(buffers(500));
+    assert!(crowded < 5 * alone, "{crowded:?} against {alone:?}");
+}

@@ -214,3 +214,27 @@ fn child_greets() {
     printed(|| greet(&device).unwrap());
     greet(&device).unwrap();
 }
+
+/// Launches on a buffer, of which the last few are still queued when this returns.
+fn count_without_waiting(device: &Device) {
+    let kernel = Kernel::new(device, &over_x("", r#"x[i] += 1; debugPrintf("count %u", x[i]);"#)).unwrap();
+    let buffer = Buffer::zeroed(device, 4).unwrap();
+    (0..3).for_each(|_| kernel.launch(1, &[Arg::buffer("x", &buffer)]).unwrap());
+}
+
+#[test]
+fn lines_that_nobody_waits_for_arrive_when_the_handler_changes_the_device_closes_or_the_process_exits() {
+    let expected = ["count 1", "count 2", "count 3"];
+    each_device(|device| assert_eq!(printed(|| count_without_waiting(device)), expected));
+    for options in crate::common::executors() {
+        assert_eq!(printed(|| count_without_waiting(&crate::common::open(&options))), expected);
+    }
+    let errors = String::from_utf8(in_child("printing::child_counts", &[]).stderr).unwrap();
+    assert_eq!(Vec::from_iter(errors.lines().filter(|line| line.starts_with("count"))), expected);
+}
+
+#[test]
+#[ignore = "another test runs it"]
+fn child_counts() {
+    count_without_waiting(&Device::shared(Config::default()).unwrap());
+}

@@ -114,3 +114,26 @@ fn a_bad_batch_is_refused_and_never_decoded() {
     let idle = run_custom(1, &on(&[device]), |_, _| Ok(()), |_, _| panic!("decoded"));
     assert_refused(idle, Status::InvalidArgument, &["without giving a kernel"]);
 }
+
+#[test]
+fn a_job_does_not_take_the_failure_of_its_input_for_its_own_lack_of_memory() {
+    const GATHER: &str = "
+        @group(0) @binding(0) var<storage, read> a: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> b: array<u32>;
+        @compute @workgroup_size(1) fn main() { b[0] = a[a[0]]; }";
+    let options = emcompute::DeviceOptions { memory_budget: Some(4 << 20), ..Default::default() };
+    let (device, large) = (crate::common::open(&options), vec![0_u32; 2 << 20]);
+    let (spoiled, sound) = (Buffer::zeroed(&device, 4).unwrap(), Buffer::zeroed(&device, 4).unwrap());
+    let args = [emcompute::Arg::input("a", &large), emcompute::Arg::buffer("b", &spoiled)];
+    // SAFETY: the jobs' launches wait for this one, and `large` outlives them.
+    unsafe { emcompute::Kernel::new(&device, GATHER).unwrap().launch_async(1, &args) }.unwrap();
+    let run = |table: &Buffer| {
+        let encode = |_, batch: &Batch| {
+            batch.buffer("a", table).and(batch.output::<u32>("b", 1)).and_then(|()| batch.launch(GATHER, 1))
+        };
+        run_custom(4, &on(&[&device]), encode, |_, _| Ok(()))
+    };
+    run(&sound).unwrap();
+    assert_refused(run(&spoiled), Status::OutOfMemory, &["the launch on", "not valid"]);
+    assert_refused(device.wait(), Status::OutOfMemory, &["budget"]);
+}

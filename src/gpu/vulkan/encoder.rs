@@ -1,5 +1,7 @@
 //! Records commands into a Vulkan command buffer, with the barriers that they need.
 
+use std::ops::Range;
+
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 
 use super::Device;
@@ -22,7 +24,7 @@ pub(super) struct Encoder<'a> {
 /// An access since the last barrier.
 struct Use {
     memory: u64,
-    bytes: std::ops::Range<u64>,
+    bytes: Range<u64>,
     writes: bool,
     stage: Stage,
 }
@@ -44,12 +46,19 @@ fn stage(command: &Command) -> Stage {
     }
 }
 
+/// Splits a fill at its first multiple of 16 bytes. NVIDIA's driver is reported to get a fill of 4 KiB or more
+/// wrong if it starts elsewhere, and wgpu-hal does the same.
+fn fill_ranges(bytes: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    let aligned = bytes.start.next_multiple_of(16).min(bytes.end);
+    [bytes.start..aligned, aligned..bytes.end].into_iter().filter(|part| !part.is_empty())
+}
+
 impl Encoder<'_> {
-    /// `earlier` has the stages in which earlier submissions may still be running.
+    /// `earlier` has the stages in which earlier submissions may still be running. `done` is set last.
     ///
     /// # Safety
     /// The buffer is idle, and no other thread uses its pool.
-    pub unsafe fn encode(&self, commands: &[Command], earlier: Stage) -> Result<()> {
+    pub unsafe fn encode(&self, commands: &[Command], earlier: Stage, done: vk::Event) -> Result<()> {
         // A barrier blocks every stage that any later command of the buffer runs in.
         let all_stages = commands.iter().fold(Stage::empty(), |all, command| all | stage(command));
         let mut unordered: Vec<Use> = Vec::new();
@@ -93,6 +102,7 @@ impl Encoder<'_> {
             if !commands.is_empty() {
                 self.barrier(all_stages, Stage::HOST);
             }
+            self.device.raw.cmd_set_event(self.buffer, done, Stage::BOTTOM_OF_PIPE);
             Ok(self.device.raw.end_command_buffer(self.buffer)?)
         }
     }
@@ -131,6 +141,17 @@ impl Encoder<'_> {
     }
 
     /// # Safety
+    /// The buffer is recording.
+    unsafe fn fill(&self, region: &Region, word: u32) {
+        for bytes in fill_ranges(region.offset..region.offset + region.len) {
+            // SAFETY: the range is whole words of the region, and is not empty.
+            unsafe {
+                self.device.raw.cmd_fill_buffer(self.buffer, raw(region), bytes.start, bytes.end - bytes.start, word)
+            };
+        }
+    }
+
+    /// # Safety
     /// The buffer is recording, and `bound` is the pipeline that it has bound.
     unsafe fn command(&self, command: &Command, bound: &mut vk::Pipeline) {
         let device = &self.device.raw;
@@ -160,10 +181,8 @@ impl Encoder<'_> {
                         flags,
                     );
                 }
-                Command::Zero(region) => device.cmd_fill_buffer(self.buffer, raw(region), region.offset, region.len, 0),
-                Command::Mark(region) => {
-                    device.cmd_fill_buffer(self.buffer, raw(region), region.offset, region.len, MARKER)
-                }
+                Command::Zero(region) => self.fill(region, 0),
+                Command::Mark(region) => self.fill(region, MARKER),
                 Command::Dispatch { pipeline, bindings, groups } => {
                     let Compiled::Vulkan(compiled) = &*pipeline.compiled else {
                         unreachable!("the queue sorts commands by executor")
@@ -218,5 +237,16 @@ impl Encoder<'_> {
                 )
             };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_large_fill_starts_at_a_multiple_of_16_bytes() {
+        let parts = |bytes| Vec::from_iter(super::fill_ranges(bytes).map(|part| (part.start, part.end)));
+        assert_eq!(parts(4..8196), [(4, 16), (16, 8196)]);
+        assert_eq!(parts(32..8196), [(32, 8196)]);
+        assert_eq!(parts(4..12), [(4, 12)]);
     }
 }

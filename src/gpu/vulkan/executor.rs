@@ -22,10 +22,24 @@ const REMEMBERED: NonZeroUsize = NonZeroUsize::new(2 * KEPT_RECORDINGS).unwrap()
 /// Names its objects by ids that are never reused, so one that outlives them is never replayed.
 struct Recording {
     buffer: vk::CommandBuffer,
+    /// The buffer sets it when it has run.
+    event: vk::Event,
     identity: Vec<u64>,
     /// Its commands have come more than once.
     is_kept: bool,
     last_ticket: u64,
+}
+
+/// Shows whether the device ran a submission, as a driver may also report one that was killed as finished.
+pub struct Receipt(vk::Event);
+
+impl Receipt {
+    /// # Safety
+    /// The executor is alive, and has not been told that the submission is finished.
+    pub(in crate::gpu) unsafe fn has_run(&self, context: &Context) -> Result<bool> {
+        // SAFETY: the executor resets or destroys the event only once it has been told.
+        Ok(unsafe { device_of(context).raw.get_event_status(self.0) }?)
+    }
 }
 
 /// The caller keeps all other use of the Vulkan queue away while it holds this.
@@ -57,7 +71,7 @@ impl Executor {
     }
 
     /// Runs the commands, then sets the timeline to `ticket`. `follows_wgpu` says that the
-    /// ticket before it is of wgpu's queue.
+    /// ticket before it is of wgpu's queue. With `is_dropped`, a test has asked for the commands to be skipped.
     ///
     /// # Safety
     /// `finished` is a value that the timeline has reached, `ticket` is above every earlier one,
@@ -69,7 +83,8 @@ impl Executor {
         timeline: &Timeline,
         finished: u64,
         ticket: u64,
-    ) -> Result<()> {
+        is_dropped: bool,
+    ) -> Result<Receipt> {
         self.identity.clear();
         let earlier = match (follows_wgpu, finished + 1 < ticket) {
             (true, _) => Stage::ALL_COMMANDS,
@@ -99,14 +114,16 @@ impl Executor {
         let submission = vk::SubmitInfo::default()
             .wait_dst_stage_mask(&[Stage::ALL_COMMANDS])
             .wait_semaphores(awaited)
-            .command_buffers(&buffers)
+            .command_buffers(&buffers[is_dropped.into()..])
             .signal_semaphores(&semaphores)
             .push_next(&mut values);
         let device = device_of(&self.context);
+        // SAFETY: no pending work uses the event of an idle buffer.
+        unsafe { device.raw.reset_event(recording.event) }?;
         // SAFETY: the buffer is recorded and idle, and it names just the objects in `commands`.
         unsafe { device.raw.queue_submit(device.queue, &[submission], vk::Fence::null()) }?;
         recording.last_ticket = ticket;
-        Ok(())
+        Ok(Receipt(recording.event))
     }
 
     /// Commands get a buffer of their own only when they come a second time. A new buffer costs
@@ -123,12 +140,14 @@ impl Executor {
             let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool).command_buffer_count(1);
             // SAFETY: `&mut self` gives sole use of the pool.
             let buffer = unsafe { device.raw.allocate_command_buffers(&info) }?[0];
-            self.recordings.push(Recording { buffer, identity: Vec::new(), is_kept: false, last_ticket: 0 });
+            // SAFETY: the device is open. If this fails, the buffer is freed with its pool.
+            let event = unsafe { device.raw.create_event(&vk::EventCreateInfo::default(), None) }?;
+            self.recordings.push(Recording { buffer, event, identity: Vec::new(), is_kept: false, last_ticket: 0 });
         }
         let recording = &mut self.recordings[position];
         recording.identity.clear();
         // SAFETY: the buffer is idle, and `&mut self` gives sole use of its pool.
-        unsafe { Encoder { device, buffer: recording.buffer }.encode(commands, earlier) }?;
+        unsafe { Encoder { device, buffer: recording.buffer }.encode(commands, earlier, recording.event) }?;
         recording.identity.extend(&self.identity);
         recording.is_kept = is_kept;
         Ok(position)
@@ -139,7 +158,10 @@ impl Executor {
         let device = &device_of(&self.context).raw;
         for recording in self.recordings.extract_if(.., |recording| recording.last_ticket <= finished) {
             // SAFETY: the buffer is idle, and `&mut self` gives sole use of its pool.
-            unsafe { device.free_command_buffers(self.pool, &[recording.buffer]) };
+            unsafe {
+                device.free_command_buffers(self.pool, &[recording.buffer]);
+                device.destroy_event(recording.event, None);
+            }
         }
         // SAFETY: as above.
         unsafe { device.trim_command_pool(self.pool, vk::CommandPoolTrimFlags::empty()) };
@@ -148,7 +170,11 @@ impl Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
+        let device = &device_of(&self.context).raw;
         // SAFETY: the queue waits for its work before it drops this.
-        unsafe { device_of(&self.context).raw.destroy_command_pool(self.pool, None) };
+        unsafe {
+            device.destroy_command_pool(self.pool, None);
+            self.recordings.iter().for_each(|recording| device.destroy_event(recording.event, None));
+        }
     }
 }

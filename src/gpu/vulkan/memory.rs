@@ -204,5 +204,5 @@ impl Device {
 unsafe fn wrap(device: &wgpu::Device, buffer: hal::vulkan::Buffer, size: u64) -> wgpu::Buffer {
     let descriptor = wgpu::BufferDescriptor { label: None, size, usage: DEVICE_USAGE, mapped_at_creation: false };
     // SAFETY: passed on from the caller. The library writes every byte before a kernel sees it.
-    unsafe { device.create_buffer_from_hal::<Vulkan>(buffer, &descriptor) }
+    unsafe { crate::gpu::portable::own_handle(device).create_buffer_from_hal::<Vulkan>(buffer, &descriptor) }
 }

@@ -19,7 +19,7 @@ use wgpu::hal::api::Vulkan;
 use wgpu::hal::{self, vulkan as raw};
 
 use crate::error::{Error, Result, Status, error};
-pub(super) use executor::Executor;
+pub(super) use executor::{Executor, Receipt};
 pub(super) use memory::Memory;
 use memory::OWN_BLOCK_BYTES;
 pub(super) use pipeline::Pipeline;
