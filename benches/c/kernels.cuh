@@ -110,6 +110,24 @@ __global__ void gather(const unsigned *indices, const float *values, float *resu
     if (i < words) result[i] = values[indices[i]];
 }
 
+__device__ float sine(float x) { return sinf(x); }
+__device__ float cosine(float x) { return cosf(x); }
+__device__ float tangent(float x) { return tanf(x); }
+__device__ float power(float x) { return powf(x, 0.01f * x); }
+__device__ float exponential(float x) { return expf(-x); }
+__device__ float logarithm(float x) { return logf(x); }
+__device__ float hyperbolic_tangent(float x) { return tanhf(x); }
+
+template <float f(float)> __global__ void maths(const float *x, const unsigned *calls, float *result, unsigned) {
+    const unsigned i = blockIdx.x * 256 + threadIdx.x, count = *calls;
+    float at = x[i], sum = 0;
+    for (unsigned call = 0; call < count; call++) {
+        sum += f(at);
+        at += 0.25f;
+    }
+    result[i] = sum;
+}
+
 struct Kernel {
     const char *name;
     const void *function;
@@ -123,4 +141,9 @@ static const Kernel KERNELS[] = {
     {"saxpy", (void *)saxpy, {64}},          {"particles", (void *)particles, {64}},
     {"gather", (void *)gather, {64}},        {"transpose", (void *)transpose, {16, 16}},
     {"grid_stride", (void *)grid_stride, {256}},
+    {"sin", (void *)maths<sine>, {256}},     {"cos", (void *)maths<cosine>, {256}},
+    {"tan", (void *)maths<tangent>, {256}},  {"pow", (void *)maths<power>, {256}},
+    {"log", (void *)maths<logarithm>, {256}},
+    {"exp", (void *)maths<exponential>, {256}},
+    {"tanh", (void *)maths<hyperbolic_tangent>, {256}},
 };

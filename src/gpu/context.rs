@@ -23,6 +23,8 @@ pub(super) struct Context {
     pub driver_limits: wgpu::Limits,
     /// Set where the Vulkan executor runs the commands.
     pub vulkan: Option<Confined<vulkan::Device>>,
+    /// Set where either executor is given SPIR-V that is written here.
+    pub spirv: Option<vulkan::Spirv>,
     pub drops_stray_accesses: bool,
     pub clock: Option<Clock>,
     pub budget: Option<u64>,
@@ -41,7 +43,8 @@ impl Context {
         let _span = tracing::debug_span!("open device", name = adapter.info.name).entered();
         let info = adapter.info.restricted(options.config.baseline, &options.limits)?;
         let optional = if options.config.baseline { wgpu::Features::empty() } else { OPTIONAL_FEATURES };
-        let features = adapter.wgpu.features() & (optional | wgpu::Features::TIMESTAMP_QUERY);
+        let features = adapter.wgpu.features()
+            & (optional | wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PASSTHROUGH_SHADERS);
         let descriptor = wgpu::DeviceDescriptor {
             required_features: features,
             required_limits: adapter.wgpu.limits(),
@@ -93,6 +96,7 @@ impl Context {
             ),
             driver_limits: descriptor.required_limits,
             vulkan,
+            spirv: vulkan::Spirv::of(&adapter.wgpu, features),
             drops_stray_accesses: vulkan::drops_stray_accesses(&adapter.wgpu),
             budget: options.memory_budget,
             allocated: AtomicU64::new(0),

@@ -17,7 +17,7 @@ use crate::error::{Result, Status, ensure, error};
 use crate::plan::limits::{HELD_BACK, Target};
 use crate::shader::definition::Source;
 use crate::shader::reflect::{BindingKind, Reflection};
-use crate::shader::rewrite::{Guards, SAFE_UNIFORMS, Variant};
+use crate::shader::rewrite::{Floats, Guards, SAFE_UNIFORMS, Variant};
 use crate::shader::{Shader, source};
 
 const CACHED_PROGRAMS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
@@ -96,17 +96,27 @@ impl Program {
             binds_host_memory: native.is_some(),
             can_fail: false,
         };
+        let is_software_vulkan = context.info.software && context.info.backend == Backend::Vulkan;
         let is_gl = context.adapter.backend == wgpu::Backend::Gl;
         Ok(Self {
             shader,
             target,
             guards: Guards {
                 storage: !context.drops_stray_accesses,
-                indices: is_gl || native.is_some(),
+                indices: is_gl || context.spirv.is_some(),
                 division: is_gl,
                 loops: false,
-                few_uniforms: context.info.software && context.info.backend == Backend::Vulkan,
+                few_uniforms: is_software_vulkan,
                 workgroup_memory: native.is_none(),
+                conversions: is_gl,
+                f64_rounding: is_software_vulkan,
+                f16_to_i16: is_software_vulkan,
+                continuing: context.info.backend != Backend::Vulkan,
+                floats: if context.spirv.is_some() {
+                    Floats::Decorated { folds_zero: is_software_vulkan }
+                } else {
+                    Floats::Opaque { splits_fma: is_gl }
+                },
                 checked: false,
             },
             runs_natively: native.is_some(),
@@ -140,8 +150,9 @@ impl Program {
         let compiled = if self.runs_natively {
             context.confined(Compiled::Vulkan(context.note(vulkan::Pipeline::new(context, &rewritten))?))
         } else {
+            let code = context.spirv.as_ref().map(|spirv| spirv.write(&rewritten, false)).transpose()?;
             let compile = |device: &wgpu::Device, _: &wgpu::Queue| {
-                Ok(context.confined(Compiled::Portable(portable::Pipeline::new(device, rewritten))))
+                Ok(context.confined(Compiled::Portable(portable::Pipeline::new(device, rewritten, code))))
             };
             // The module is valid, so a refusal here is of something that this backend lacks.
             context.with_wgpu(compile).map_err(|cause| match cause.status() {

@@ -11,6 +11,7 @@ pub(crate) mod diagnostic;
 mod directives;
 mod glsl_layout;
 pub(crate) mod lexing;
+mod library;
 mod overrides;
 mod printing;
 pub(crate) mod reflect;

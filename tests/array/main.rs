@@ -5,6 +5,7 @@ mod common;
 
 mod kernels;
 mod model;
+mod operands;
 mod refusals;
 mod sampling;
 mod transfers;

@@ -12,7 +12,8 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub(in crate::gpu) fn new(device: &wgpu::Device, kernel: Rewritten) -> Self {
+    /// `code` is the kernel as SPIR-V, where wgpu is not to translate it.
+    pub(in crate::gpu) fn new(device: &wgpu::Device, kernel: Rewritten, code: Option<Vec<u32>>) -> Self {
         let entries = (0..).zip(&kernel.descriptors).map(|(binding, descriptor)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
@@ -28,18 +29,16 @@ impl Pipeline {
             bind_group_layouts: &[Some(&layout)],
             immediate_size: 0,
         });
-        let source =
-            wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Naga(Cow::Owned(kernel.module)) };
-        // The loop guard makes tight loops up to 40 times slower, and stops no hang.
-        let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
-        // SAFETY: bounds checks stay on. An endless loop is undefined, as it is in the caller's own
-        // C, and kernel source is trusted as that is.
-        let module = unsafe { device.create_shader_module_trusted(source, checks) };
+        let name = kernel.module.entry_points[0].name.clone();
+        let module = match code {
+            Some(code) => from_spirv(device, &name, code),
+            None => from_naga(device, kernel.module),
+        };
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: Some(&pipeline_layout),
             module: &module,
-            entry_point: None,
+            entry_point: Some(&name),
             compilation_options: wgpu::PipelineCompilationOptions {
                 constants: &[],
                 // The rewrite has done it.
@@ -49,6 +48,28 @@ impl Pipeline {
         });
         Self { pipeline, layout }
     }
+}
+
+fn from_naga(device: &wgpu::Device, module: naga::Module) -> wgpu::ShaderModule {
+    let source = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Naga(Cow::Owned(module)) };
+    // The loop guard makes tight loops up to 40 times slower, and stops no hang.
+    let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
+    // SAFETY: bounds checks stay on. An endless loop is undefined, as it is in the caller's own
+    // C, and kernel source is trusted as that is.
+    unsafe { device.create_shader_module_trusted(source, checks) }
+}
+
+fn from_spirv(device: &wgpu::Device, name: &str, code: Vec<u32>) -> wgpu::ShaderModule {
+    // Only Metal is told the size of a workgroup.
+    let entry_point = wgpu::PassthroughShaderEntryPoint { name: name.into(), workgroup_size: (0, 0, 0) };
+    let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
+        entry_points: vec![entry_point].into(),
+        spirv: Some(code.into()),
+        ..Default::default()
+    };
+    // SAFETY: naga wrote the code from a validated module, within the device's capabilities and with its accesses
+    // guarded. The layout is made from the same bindings, and a plan checks each argument against them.
+    unsafe { device.create_shader_module_passthrough(descriptor) }
 }
 
 fn binding_type(descriptor: Descriptor) -> wgpu::BindingType {

@@ -7,6 +7,7 @@ mod executor;
 mod memory;
 mod pipeline;
 mod queries;
+mod spirv;
 mod timeline;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub(super) use memory::Memory;
 use memory::OWN_BLOCK_BYTES;
 pub(super) use pipeline::Pipeline;
 pub(super) use queries::Queries;
+pub(super) use spirv::Spirv;
 pub(super) use timeline::Timeline;
 
 /// wgpu turns timeline semaphores off for some mobile drivers, and does not say when.
@@ -41,7 +43,6 @@ pub(super) struct Device {
     host_memory: Option<ext::external_memory_host::Device>,
     memory: vk::PhysicalDeviceMemoryProperties,
     import_alignment: usize,
-    spirv: naga::back::spv::Options<'static>,
     pub max_descriptors: usize,
     pub max_groups: [u32; 3],
     /// wgpu reports at least 32, which would rule out memory from `malloc`.
@@ -114,6 +115,11 @@ pub(super) fn drops_stray_accesses(adapter: &wgpu::Adapter) -> bool {
     unsafe { adapter.as_hal::<Vulkan>() }.is_some_and(|adapter| is_robust(&adapter))
 }
 
+fn version(adapter: &raw::Adapter) -> u32 {
+    let offered = adapter.physical_device_capabilities().properties().api_version;
+    offered.min(adapter.shared_instance().instance_api_version())
+}
+
 /// wgpu turns the feature on wherever the driver has it.
 fn is_robust(adapter: &raw::Adapter) -> bool {
     let capabilities = adapter.physical_device_capabilities();
@@ -146,7 +152,7 @@ pub(super) fn open(
     let native = unsafe { adapter.as_hal::<Vulkan>() }?;
     let capabilities = native.physical_device_capabilities();
     let properties = capabilities.properties();
-    let version = properties.api_version.min(native.shared_instance().instance_api_version());
+    let version = version(&native);
     let is_fit = version >= vk::API_VERSION_1_2
         && TRUSTED_VENDORS.contains(&properties.vendor_id)
         && capabilities.supports_extension(khr::push_descriptor::NAME);
@@ -174,7 +180,6 @@ pub(super) fn open(
         // SAFETY: the features, limits, extensions and queue family are all the adapter's own.
         let opened =
             unsafe { native.open_with_callback(*required_features, required_limits, memory_hints, Some(adjust)) }?;
-        let spirv = pipeline::spirv_options(version, *required_features, is_robust(&native));
 
         // SAFETY: the device was opened from this adapter with this descriptor.
         let wrapped = unsafe { adapter.create_device_from_hal(opened, descriptor) };
@@ -185,7 +190,6 @@ pub(super) fn open(
             family,
             imports,
             memory_hints,
-            spirv,
         )?;
         Ok((wgpu_device, queue, device))
     })
@@ -206,13 +210,7 @@ fn compute_family(adapter: &raw::Adapter) -> Option<u32> {
 }
 
 impl Device {
-    fn new(
-        opened: &raw::Device,
-        family: Option<u32>,
-        imports: bool,
-        hints: &wgpu::MemoryHints,
-        spirv: naga::back::spv::Options<'static>,
-    ) -> Result<Self> {
+    fn new(opened: &raw::Device, family: Option<u32>, imports: bool, hints: &wgpu::MemoryHints) -> Result<Self> {
         let (instance, physical, raw) =
             (opened.shared_instance().raw_instance(), opened.raw_physical_device(), opened.raw_device());
         let mut push = vk::PhysicalDevicePushDescriptorPropertiesKHR::default();
@@ -254,7 +252,6 @@ impl Device {
             host_memory: imports.then(|| ext::external_memory_host::Device::new(instance, raw)),
             memory,
             import_alignment: host.min_imported_host_pointer_alignment as usize,
-            spirv,
             max_descriptors: push.max_push_descriptors as usize,
         })
     }

@@ -4,12 +4,9 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use ash::vk;
-use naga::back::spv::{self, Capability};
-use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
-use wgpu::Features;
 
 use super::device_of;
-use crate::error::{Error, Result, Status};
+use crate::error::Result;
 use crate::gpu::context::Context;
 use crate::shader::rewrite::{Descriptor, Rewritten};
 
@@ -30,62 +27,10 @@ pub(super) fn descriptor_type(descriptor: Descriptor) -> vk::DescriptorType {
     }
 }
 
-/// What naga may emit for a device that wgpu opened with `features`.
-pub(super) fn spirv_options(version: u32, features: Features, is_robust: bool) -> spv::Options<'static> {
-    use Capability as C;
-    // Vulkan 1.3 requires both features, and wgpu turns them on.
-    let is_recent = version >= vk::API_VERSION_1_3;
-    let groups: [(bool, &[Capability]); 9] = [
-        (true, &[C::Shader, C::Matrix]),
-        (is_recent, &[C::DotProduct, C::DotProductInputAll, C::DotProductInput4x8BitPacked]),
-        (features.contains(Features::SHADER_F16), &[C::Float16]),
-        (features.contains(Features::SHADER_F64), &[C::Float64]),
-        (features.contains(Features::SHADER_I16), &[C::Int16]),
-        (features.contains(Features::SHADER_INT64), &[C::Int64]),
-        (
-            features.intersects(Features::SHADER_INT64_ATOMIC_ALL_OPS | Features::SHADER_INT64_ATOMIC_MIN_MAX),
-            &[C::Int64Atomics],
-        ),
-        (features.contains(Features::SHADER_FLOAT32_ATOMIC), &[C::AtomicFloat32AddEXT]),
-        (
-            features.contains(Features::SUBGROUP),
-            &[
-                C::GroupNonUniform,
-                C::GroupNonUniformVote,
-                C::GroupNonUniformArithmetic,
-                C::GroupNonUniformBallot,
-                C::GroupNonUniformShuffle,
-                C::GroupNonUniformShuffleRelative,
-                C::GroupNonUniformQuad,
-            ],
-        ),
-    ];
-    spv::Options {
-        lang_version: if is_recent { (1, 6) } else { (1, 5) },
-        flags: spv::WriterFlags::empty(),
-        capabilities: Some(groups.into_iter().filter(|(has, _)| *has).flat_map(|(_, group)| group).copied().collect()),
-        bounds_check_policies: BoundsCheckPolicies {
-            // The rewrite has clamped the indices that need it.
-            index: BoundsCheckPolicy::Unchecked,
-            buffer: if is_robust { BoundsCheckPolicy::Unchecked } else { BoundsCheckPolicy::Restrict },
-            ..BoundsCheckPolicies::default()
-        },
-        zero_initialize_workgroup_memory: if is_recent {
-            spv::ZeroInitializeWorkgroupMemoryMode::Native
-        } else {
-            spv::ZeroInitializeWorkgroupMemoryMode::Polyfill
-        },
-        force_loop_bounding: false,
-        use_storage_input_output_16: false,
-        ..spv::Options::default()
-    }
-}
-
 impl Pipeline {
     pub(in crate::gpu) fn new(context: &Arc<Context>, kernel: &Rewritten) -> Result<Self> {
         let device = device_of(context);
-        let code = spv::write_vec(&kernel.module, &kernel.info, &device.spirv, None)
-            .map_err(|cause| Error::from_causes(Status::Unsupported, &cause))?;
+        let code = context.spirv.as_ref().expect("this executor needs Vulkan 1.2").write(kernel, true)?;
         let name = CString::new(kernel.module.entry_points[0].name.as_str()).expect("an identifier has no NUL");
         let bindings = (0..).zip(&kernel.descriptors).map(|(binding, &descriptor)| {
             let entry = vk::DescriptorSetLayoutBinding::default().binding(binding).descriptor_count(1);

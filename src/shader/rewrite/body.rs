@@ -1,64 +1,78 @@
-//! Rewrites function bodies, statement by statement.
-//!
-//! An expression's operands must precede it, so a changed expression is appended and its users
-//! are appended after it. Compaction then removes the originals.
+//! Rewrites function bodies: their accesses, and the operations that a driver would get wrong.
 
 use naga::BinaryOperator::{And, Divide, Equal, InclusiveOr, Modulo, ShiftLeft, ShiftRight};
-use naga::proc::TypeResolution;
-use naga::valid::FunctionInfo;
 use naga::{
-    Block, Expression, Function, Handle, Literal, Module, Scalar, ScalarKind, Statement, SwitchCase, Type, TypeInner,
-    UnaryOperator,
+    Expression, Function, Handle, Literal, Module, Scalar, ScalarKind, Span, Statement, TypeInner, UnaryOperator,
 };
 
 use super::indexing::{Doubt, PAST_ANY_BINDING};
-use super::writer::{Value, Writer, add_type};
-use super::{Guards, Hidden, bits, operands};
+use super::walk::{Pass, Walk};
+use super::writer::{Value, Writer};
+use super::{Guards, Hidden, bits};
 use crate::shader::bounds::{self, Interval};
+use crate::shader::library::Linker;
 use crate::shader::report::{Fault, FaultKind};
 use crate::shader::{Shader, functions, user_range};
 
 /// `module` starts as a copy of the shader's.
-pub(super) fn rewrite_all(shader: &Shader, module: &mut Module, guards: Guards, hidden: &mut Hidden) {
+pub(super) fn rewrite_all(
+    shader: &Shader,
+    module: &mut Module,
+    guards: Guards,
+    hidden: &mut Hidden,
+    linker: &mut Linker,
+) {
     if let Some(report) = hidden.report.as_mut().filter(|_| guards.checked) {
         report.legend.text.clone_from(&shader.source.text);
         report.legend.entry_point.clone_from(&shader.reflection.entry_point);
     }
-    let targets = module.functions.iter_mut().map(|(_, function)| function);
-    let targets = targets.chain([&mut module.entry_points[0].function]);
+    let mut moved = Vec::new();
     let intervals = bounds::intervals(&shader.module, &shader.info);
-    for (((original, info), target), intervals) in functions(&shader.module, &shader.info).zip(targets).zip(intervals) {
-        let mut body = Body {
+    let targets = module.functions.take().into_inner().into_iter();
+    let targets = targets.chain([std::mem::take(&mut module.entry_points[0].function)]);
+    for (((original, info), mut target), intervals) in
+        functions(&shader.module, &shader.info).zip(targets).zip(intervals)
+    {
+        for (_, expression) in target.expressions.iter_mut() {
+            if let Expression::CallResult(callee) = expression {
+                *callee = moved[callee.index()];
+            }
+        }
+        let body = Body {
             shader,
             module: &shader.module,
             doubts: vec![Vec::new(); original.expressions.len()],
             original,
-            info,
+            walk: Walk::new(original, info),
             guards,
             hidden,
+            linker,
+            moved: &moved,
             intervals,
-            current: original.expressions.iter().map(|(handle, _)| handle).collect(),
             in_bounds: vec![None; original.expressions.len()],
         };
-        let mut writer = Writer::new(&mut module.types, target);
-        body.statements(&mut writer, &original.body);
-        let names = original.named_expressions.iter().map(|(&value, name)| (body.now(value), name.clone()));
-        writer.function.named_expressions = names.collect();
-        writer.finish();
+        body.run(Writer::new(&mut module.types, &mut target));
+        if moved.len() < shader.module.functions.len() {
+            moved.push(linker.functions.append(target, Span::UNDEFINED));
+        } else {
+            module.entry_points[0].function = target;
+        }
     }
+    module.functions = linker.functions.take();
 }
 
 pub(super) struct Body<'a> {
     pub shader: &'a Shader,
     pub module: &'a Module,
     pub original: &'a Function,
-    info: &'a FunctionInfo,
+    pub walk: Walk<'a>,
     pub guards: Guards,
     pub hidden: &'a mut Hidden,
+    pub linker: &'a mut Linker,
+    /// Where each earlier function is, now that those of the library come between them.
+    moved: &'a [Handle<Function>],
     /// The values that each original expression can have.
     intervals: Vec<Interval>,
-    /// What each original expression has become.
-    current: Vec<Value>,
     /// For each original pointer that needs one, the condition under which it may be followed.
     pub in_bounds: Vec<Option<Value>>,
     pub doubts: Vec<Vec<Doubt>>,
@@ -79,97 +93,11 @@ impl Body<'_> {
     }
 
     pub fn now(&self, original: Value) -> Value {
-        self.current[original.index()]
+        self.walk.now(original)
     }
 
     pub fn type_of(&self, original: Value) -> &TypeInner {
-        self.info[original].ty.inner_with(&self.module.types)
-    }
-
-    fn type_handle(&self, writer: &mut Writer<'_>, original: Value) -> Handle<Type> {
-        match &self.info[original].ty {
-            TypeResolution::Handle(ty) => *ty,
-            TypeResolution::Value(inner) => add_type(writer.types, inner.clone()),
-        }
-    }
-
-    fn block(&mut self, writer: &mut Writer<'_>, block: &Block) -> Block {
-        writer.nested(|writer| self.statements(writer, block))
-    }
-
-    fn statements(&mut self, writer: &mut Writer<'_>, block: &Block) {
-        for statement in block {
-            let rewritten = match statement {
-                Statement::Emit(range) => {
-                    range.clone().for_each(|value| self.current[value.index()] = self.expression(writer, value));
-                    continue;
-                }
-                Statement::Block(body) => Statement::Block(self.block(writer, body)),
-                Statement::If { condition, accept, reject } => Statement::If {
-                    condition: self.now(*condition),
-                    accept: self.block(writer, accept),
-                    reject: self.block(writer, reject),
-                },
-                Statement::Switch { selector, cases } => Statement::Switch {
-                    selector: self.now(*selector),
-                    cases: cases
-                        .iter()
-                        .map(|case| SwitchCase { body: self.block(writer, &case.body), ..*case })
-                        .collect(),
-                },
-                Statement::Loop { body, continuing, break_if } => Statement::Loop {
-                    body: self.block(writer, body),
-                    continuing: self.block(writer, continuing),
-                    break_if: break_if.map(|condition| self.now(condition)),
-                },
-                simple => {
-                    self.simple_statement(writer, simple);
-                    continue;
-                }
-            };
-            writer.push(rewritten);
-        }
-    }
-
-    fn simple_statement(&mut self, writer: &mut Writer<'_>, original: &Statement) {
-        match original {
-            Statement::DebugPrintf { format, arguments } => {
-                let typed = |&argument: &Value| {
-                    (self.now(argument), self.type_of(argument).scalar().expect("naga lets only numbers be printed"))
-                };
-                let arguments: Vec<_> = arguments.iter().map(typed).collect();
-                return self
-                    .hidden
-                    .report
-                    .as_mut()
-                    .expect("a kernel that prints has a report")
-                    .print(writer, format, &arguments);
-            }
-            Statement::Store { pointer, value } => {
-                self.judge(writer, *pointer, "write");
-                self.watch_for_marker(writer, *pointer, *value);
-            }
-            Statement::Atomic { pointer, .. } => self.judge(writer, *pointer, "write"),
-            Statement::WorkGroupUniformLoad { pointer, .. } => self.judge(writer, *pointer, "read"),
-            _ => {}
-        }
-        let mut statement = original.clone();
-        operands::of_statement(&mut statement).into_iter().for_each(|operand| *operand = self.now(*operand));
-        let (condition, result) = match *original {
-            Statement::Store { pointer, .. } => (self.in_bounds[pointer.index()], None),
-            Statement::Atomic { pointer, result, .. } => (self.in_bounds[pointer.index()], result),
-            _ => (None, None),
-        };
-        match (condition, result) {
-            (None, _) => writer.push(statement),
-            (Some(condition), None) => writer.when(condition, |writer| writer.push(statement)),
-            (Some(condition), Some(result)) => {
-                self.current[result.index()] = self.or_zero(writer, condition, result, |writer| {
-                    writer.push(statement);
-                    result
-                });
-            }
-        }
+        self.walk.info[original].ty.inner_with(&self.module.types)
     }
 
     /// The value of `compute` if the condition holds, else zero of the type of `original`.
@@ -180,7 +108,7 @@ impl Body<'_> {
         original: Value,
         compute: impl FnOnce(&mut Writer<'_>) -> Value,
     ) -> Value {
-        let ty = self.type_handle(writer, original);
+        let ty = self.walk.type_handle(writer, original);
         let (result, zero) = (writer.local(ty), writer.add(Expression::ZeroValue(ty)));
         writer.store(result, zero);
         writer.when(condition, |writer| {
@@ -188,55 +116,6 @@ impl Body<'_> {
             writer.store(result, value);
         });
         writer.load(result)
-    }
-
-    fn expression(&mut self, writer: &mut Writer<'_>, value: Value) -> Value {
-        let original = &self.original.expressions[value];
-        let special = match *original {
-            Expression::Access { base, index } => {
-                let Interval { low, high } = self.intervals[index.index()];
-                let reach = u32::try_from(high).ok().filter(|_| low >= 0).unwrap_or(u32::MAX);
-                self.access(writer, value, base, reach, |body, writer| body.unsigned(writer, index))
-            }
-            Expression::AccessIndex { base, index } => {
-                self.access(
-                    writer,
-                    value,
-                    base,
-                    index,
-                    // GLSL refuses a constant index that is negative as an `int`.
-                    |_, writer| writer.word(index.min(PAST_ANY_BINDING - 1)),
-                )
-            }
-            Expression::Load { pointer } => {
-                self.judge(writer, pointer, "read");
-                self.in_bounds[pointer.index()]
-                    .map(|condition| self.or_zero(writer, condition, value, |writer| writer.load(self.now(pointer))))
-            }
-            Expression::As { expr, target } => self.widened(writer, expr, target),
-            Expression::ArrayLength(array) => self.window(writer, array).map(|window| writer.member(window, 1)),
-            Expression::Binary { op: op @ (Divide | Modulo), left, right }
-                if self.guards.division || self.guards.checked =>
-            {
-                self.safe_divisor(writer, value, left, right).map(|divisor| writer.binary(self.now(left), op, divisor))
-            }
-            Expression::Binary { op: op @ (ShiftLeft | ShiftRight), left, right } => {
-                self.wrapped_shift(writer, left, right).map(|amount| writer.binary(self.now(left), op, amount))
-            }
-            _ => None,
-        };
-        special.unwrap_or_else(|| {
-            let mut expression = original.clone();
-            operands::of_expression(&mut expression).into_iter().for_each(|operand| *operand = self.now(*operand));
-            if let Some(replacement) = bits::replace(writer, &expression, self.type_of(value)) {
-                replacement
-            } else if expression == *original {
-                writer.emit(value);
-                value
-            } else {
-                writer.add(expression)
-            }
-        })
     }
 
     /// naga's SPIR-V extends an integer by the sign of the target type, so a change of both width
@@ -271,15 +150,11 @@ impl Body<'_> {
         {
             return None;
         }
-        let constant = |writer: &mut Writer<'_>, literal: Literal| {
-            let value = writer.add(Expression::Literal(literal));
-            writer.splat(size, value)
-        };
         let [dividend, divisor] = [left, right].map(|operand| match self.type_of(operand) {
             TypeInner::Scalar(_) => writer.splat(size, self.now(operand)),
             _ => self.now(operand),
         });
-        let (zero, one) = (constant(writer, Literal::zero(scalar)?), constant(writer, Literal::one(scalar)?));
+        let (zero, one) = (writer.constant(size, Literal::zero(scalar)?), writer.constant(size, Literal::one(scalar)?));
         let mut condition = writer.binary(divisor, Equal, zero);
         if self.guards.checked {
             let is_zero = writer.any(size, condition);
@@ -288,12 +163,111 @@ impl Body<'_> {
             self.require(writer, is_fine, quotient, FaultKind::Division, [unused; 2]);
         }
         if scalar == Scalar::I32 {
-            let (lowest, minus_one) = (constant(writer, Literal::I32(i32::MIN)), constant(writer, Literal::I32(-1)));
+            let (lowest, minus_one) =
+                (writer.constant(size, Literal::I32(i32::MIN)), writer.constant(size, Literal::I32(-1)));
             let (is_lowest, is_minus_one) =
                 (writer.binary(dividend, Equal, lowest), writer.binary(divisor, Equal, minus_one));
             let overflows = writer.binary(is_lowest, And, is_minus_one);
             condition = writer.binary(condition, InclusiveOr, overflows);
         }
         Some(writer.add(Expression::Select { condition, accept: one, reject: divisor }))
+    }
+}
+
+impl<'a> Pass<'a> for Body<'a> {
+    fn walk(&mut self) -> &mut Walk<'a> {
+        &mut self.walk
+    }
+
+    fn simple_statement(&mut self, writer: &mut Writer<'_>, original: &Statement) {
+        match original {
+            Statement::DebugPrintf { format, arguments } => {
+                let typed = |&argument: &Value| {
+                    (self.now(argument), self.type_of(argument).scalar().expect("naga lets only numbers be printed"))
+                };
+                let arguments: Vec<_> = arguments.iter().map(typed).collect();
+                return self
+                    .hidden
+                    .report
+                    .as_mut()
+                    .expect("a kernel that prints has a report")
+                    .print(writer, format, &arguments);
+            }
+            Statement::ImageStore { .. } => {
+                let store = self.texture_store(writer, original);
+                return writer.push(store);
+            }
+            Statement::Store { pointer, value } => {
+                self.judge(writer, *pointer, "write");
+                self.watch_for_marker(writer, *pointer, *value);
+            }
+            Statement::Atomic { pointer, .. } => self.judge(writer, *pointer, "write"),
+            Statement::WorkGroupUniformLoad { pointer, .. } => self.judge(writer, *pointer, "read"),
+            _ => {}
+        }
+        let mut statement = self.walk.statement(original);
+        if let Statement::Call { function, .. } = &mut statement {
+            *function = self.moved[function.index()];
+        }
+        let (condition, result) = match *original {
+            Statement::Store { pointer, .. } => (self.in_bounds[pointer.index()], None),
+            Statement::Atomic { pointer, result, .. } => (self.in_bounds[pointer.index()], result),
+            _ => (None, None),
+        };
+        match (condition, result) {
+            (None, _) => writer.push(statement),
+            (Some(condition), None) => writer.when(condition, |writer| writer.push(statement)),
+            (Some(condition), Some(result)) => {
+                self.walk.current[result.index()] = self.or_zero(writer, condition, result, |writer| {
+                    writer.push(statement);
+                    result
+                });
+            }
+        }
+    }
+
+    fn expression(&mut self, writer: &mut Writer<'_>, value: Value) -> Value {
+        let original = &self.original.expressions[value];
+        let special = match *original {
+            Expression::Access { base, index } => {
+                let Interval { low, high } = self.intervals[index.index()];
+                let reach = u32::try_from(high).ok().filter(|_| low >= 0).unwrap_or(u32::MAX);
+                self.access(writer, value, base, reach, |body, writer| body.unsigned(writer, index))
+            }
+            Expression::AccessIndex { base, index } => {
+                self.access(
+                    writer,
+                    value,
+                    base,
+                    index,
+                    // GLSL refuses a constant index that is negative as an `int`.
+                    |_, writer| writer.word(index.min(PAST_ANY_BINDING - 1)),
+                )
+            }
+            Expression::Load { pointer } => {
+                self.judge(writer, pointer, "read");
+                self.in_bounds[pointer.index()]
+                    .map(|condition| self.or_zero(writer, condition, value, |writer| writer.load(self.now(pointer))))
+            }
+            Expression::As { expr, target } => self.widened(writer, expr, target),
+            Expression::ImageSample { .. } | Expression::ImageLoad { .. } | Expression::ImageQuery { .. } => {
+                Some(self.texture_call(writer, value))
+            }
+            Expression::ArrayLength(array) => self.window(writer, array).map(|window| writer.member(window, 1)),
+            Expression::Binary { op: op @ (Divide | Modulo), left, right }
+                if self.guards.division || self.guards.checked =>
+            {
+                self.safe_divisor(writer, value, left, right).map(|divisor| writer.binary(self.now(left), op, divisor))
+            }
+            Expression::Binary { op: op @ (ShiftLeft | ShiftRight), left, right } => {
+                self.wrapped_shift(writer, left, right).map(|amount| writer.binary(self.now(left), op, amount))
+            }
+            _ => None,
+        };
+        special.or_else(|| self.built_in(writer, value)).unwrap_or_else(|| {
+            let expression = self.walk.expression(value);
+            bits::replace(writer, &expression, self.type_of(value))
+                .unwrap_or_else(|| self.walk.emit(writer, value, expression))
+        })
     }
 }

@@ -1,12 +1,17 @@
-//! The one rewrite pass: from a shader to the module that a device runs.
+//! The rewrite: from a shader to the module that a device runs.
 
 mod bits;
 mod body;
+mod built_ins;
+mod continuing;
 mod entry;
+mod floats;
 mod indexing;
 mod marking;
 pub(super) mod operands;
 mod reporting;
+mod textures;
+mod walk;
 pub(super) mod writer;
 mod zeroing;
 
@@ -19,10 +24,11 @@ use naga::{
     StorageAccess, TypeInner,
 };
 
+use super::library::Linker;
 use super::reflect::{Binding, BindingKind, bound_variables};
 use super::report::Legend;
 use super::texture::{SampleType, TextureDeclaration};
-use super::{Shader, control};
+use super::{Shader, complexity, control, directives};
 use crate::error::{Result, error};
 use reporting::Reporter;
 use writer::{VEC3U, VEC4U, add_type};
@@ -46,8 +52,41 @@ pub(crate) struct Guards {
     pub workgroup_memory: bool,
     /// Uniforms after the first [`SAFE_UNIFORMS`] are bound as storage.
     pub few_uniforms: bool,
+    /// naga's GLSL converts a float that is out of an integer's range as the driver likes, where WGSL saturates.
+    pub conversions: bool,
+    /// Mesa 22's software Vulkan driver rounds an `f64` as if it had the precision of an `f32`.
+    pub f64_rounding: bool,
+    /// Mesa 22's software Vulkan driver converts an `f16` to an `i16` wrongly.
+    pub f16_to_i16: bool,
+    /// naga's GLSL, HLSL and MSL compute a value of a loop's body again where its continuing block uses it.
+    pub continuing: bool,
+    pub floats: Floats,
     /// Stray indices and division by zero are reported.
     pub checked: bool,
+}
+
+/// How the driver's compiler is kept to C's rules for floats.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Floats {
+    /// It is not, as the kernel has no floats or enables `emc_fast_math`.
+    #[default]
+    Fast,
+    /// The SPIR-V is decorated afterwards.
+    Decorated {
+        /// Mesa's software driver drops `+ 0` and works out `* 0` all the same, so constants are hidden from it.
+        folds_zero: bool,
+    },
+    /// It cannot be told, so values are hidden from it.
+    Opaque {
+        /// OpenGL's drivers take an `fma` for a product and a sum, and reassociate those.
+        splits_fma: bool,
+    },
+}
+
+impl Floats {
+    fn hides_values(self) -> bool {
+        matches!(self, Self::Decorated { folds_zero: true } | Self::Opaque { .. })
+    }
 }
 
 /// How one launch needs the kernel changed. Masks have a bit for each used binding.
@@ -93,6 +132,7 @@ pub(crate) struct Rewritten {
     pub module: Module,
     pub info: ModuleInfo,
     pub descriptors: Vec<Descriptor>,
+    pub floats: Floats,
     /// Set if it binds a report.
     pub legend: Option<Arc<Legend>>,
 }
@@ -108,7 +148,11 @@ struct Hidden {
 }
 
 impl Shader {
-    pub fn rewrite(&self, guards: Guards, variant: Variant) -> Result<Rewritten> {
+    pub fn rewrite(&self, mut guards: Guards, variant: Variant) -> Result<Rewritten> {
+        if directives::enables_fast_math(&self.source.text) || !floats::are_used(&self.module, &self.info) {
+            guards.floats = Floats::Fast;
+        }
+        let hides_floats = guards.floats.hides_values();
         let uniforms_left = if guards.few_uniforms { SAFE_UNIFORMS } else { usize::MAX };
         let mut layout = Layout { module: self.module.clone(), descriptors: Vec::new(), uniforms_left };
         let mut windowed = Vec::new();
@@ -144,21 +188,45 @@ impl Shader {
                 ArraySize::Dynamic,
                 Descriptor::Storage { writable: true },
             ),
-            invocation: guards.checked.then(|| layout.add_private("invocation", VEC3U)),
+            invocation: guards.checked.then(|| add_private(&mut layout.module, "invocation", VEC3U)),
             legend: Legend::new(),
         });
-        let marker_seen = variant.marked.then(|| layout.add_private("marker_seen", TypeInner::Scalar(Scalar::BOOL)));
+        let marker_seen =
+            variant.marked.then(|| add_private(&mut layout.module, "marker_seen", TypeInner::Scalar(Scalar::BOOL)));
         let mut hidden = Hidden { control, report, marker_seen, windowed };
         let Layout { mut module, descriptors, .. } = layout;
-        body::rewrite_all(self, &mut module, guards, &mut hidden);
+        let mut linker = Linker::default();
+        body::rewrite_all(self, &mut module, guards, &mut hidden, &mut linker);
         let zeroed = if guards.workgroup_memory { zeroing::workgroup_variables(&module) } else { Vec::new() };
-        if control.is_some() || guards.loops || guards.checked || variant.marked || !zeroed.is_empty() {
+        if control.is_some() || guards.loops || guards.checked || variant.marked || !zeroed.is_empty() || hides_floats {
             entry::wrap(&mut module, variant, &hidden, guards.loops, &zeroed);
         }
-        compact(&mut module, KeepUnused::No);
-        let info = super::validate(&module, self.capabilities)
-            .map_err(|problem| error!(Internal, "the rewritten kernel is not valid: {}", problem.message))?;
-        Ok(Rewritten { module, info, descriptors, legend: hidden.report.map(|report| Arc::new(report.legend)) })
+        let mut info = self.tidy(&mut module)?;
+        if linker.has_linked() && guards.floats != Floats::Fast {
+            complexity::measure(&module, &info).map_err(|refusal| {
+                error!(
+                    Unsupported,
+                    "{refusal}. That counts the maths that `enable emc_fast_math;` leaves to the driver"
+                )
+            })?;
+        }
+        if guards.floats != Floats::Fast {
+            module = floats::keep_order(&module, &info, guards.floats);
+            info = self.tidy(&mut module)?;
+        }
+        if let Some(mended) = guards.continuing.then(|| continuing::carry_values(&module, &info)).flatten() {
+            module = mended;
+            info = self.tidy(&mut module)?;
+        }
+        let legend = hidden.report.map(|report| Arc::new(report.legend));
+        Ok(Rewritten { module, info, descriptors, floats: guards.floats, legend })
+    }
+
+    /// Removes what a pass has replaced, and validates the rest.
+    fn tidy(&self, module: &mut Module) -> Result<ModuleInfo> {
+        compact(module, KeepUnused::No);
+        super::validate(module, self.capabilities)
+            .map_err(|problem| error!(Internal, "the rewritten kernel is not valid: {}", problem.message))
     }
 }
 
@@ -198,20 +266,20 @@ impl Layout {
     ) -> Handle<GlobalVariable> {
         let stride = element.size(self.module.to_ctx());
         let base = add_type(&mut self.module.types, element);
-        let variable = self.add_private(name, TypeInner::Array { base, size, stride });
+        let variable = add_private(&mut self.module, name, TypeInner::Array { base, size, stride });
         self.bind(variable, descriptor);
         variable
     }
+}
 
-    fn add_private(&mut self, name: &str, ty: TypeInner) -> Handle<GlobalVariable> {
-        let variable = GlobalVariable {
-            name: Some(format!("emcompute_{name}")),
-            space: AddressSpace::Private,
-            binding: None,
-            ty: add_type(&mut self.module.types, ty),
-            init: None,
-            memory_decorations: MemoryDecorations::empty(),
-        };
-        self.module.global_variables.append(variable, Span::UNDEFINED)
-    }
+fn add_private(module: &mut Module, name: &str, ty: TypeInner) -> Handle<GlobalVariable> {
+    let variable = GlobalVariable {
+        name: Some(format!("emcompute_{name}")),
+        space: AddressSpace::Private,
+        binding: None,
+        ty: add_type(&mut module.types, ty),
+        init: None,
+        memory_decorations: MemoryDecorations::empty(),
+    };
+    module.global_variables.append(variable, Span::UNDEFINED)
 }

@@ -74,8 +74,41 @@ impl<'a> Writer<'a> {
         self.add(Expression::Binary { op, left, right })
     }
 
+    pub fn math(&mut self, fun: MathFunction, arguments: &[Value]) -> Value {
+        let [arg1, arg2, arg3] = [1, 2, 3].map(|position| arguments.get(position).copied());
+        self.add(Expression::Math { fun, arg: arguments[0], arg1, arg2, arg3 })
+    }
+
     pub fn min(&mut self, arg: Value, other: Value) -> Value {
-        self.add(Expression::Math { fun: MathFunction::Min, arg, arg1: Some(other), arg2: None, arg3: None })
+        self.math(MathFunction::Min, &[arg, other])
+    }
+
+    /// Unlike the built-in, it is defined for any bounds, and gives the lower one for a NaN.
+    pub fn clamp(&mut self, value: Value, low: Value, high: Value) -> Value {
+        let raised = self.math(MathFunction::Max, &[value, low]);
+        self.min(raised, high)
+    }
+
+    /// A vector of the literal, or with no size the literal itself.
+    pub fn constant(&mut self, size: Option<VectorSize>, literal: Literal) -> Value {
+        let value = self.add(Expression::Literal(literal));
+        self.splat(size, value)
+    }
+
+    pub fn convert(&mut self, expr: Value, target: Scalar) -> Value {
+        self.add(Expression::As { expr, target })
+    }
+
+    /// The type of a vector, or with no size of a scalar.
+    pub fn numeric_type(&mut self, size: Option<VectorSize>, scalar: Scalar) -> Handle<Type> {
+        add_type(self.types, size.map_or(TypeInner::Scalar(scalar), |size| TypeInner::Vector { size, scalar }))
+    }
+
+    /// Calls a function that returns a value.
+    pub fn call(&mut self, function: Handle<Function>, arguments: Vec<Value>) -> Value {
+        let result = self.function.expressions.append(Expression::CallResult(function), Span::UNDEFINED);
+        self.push(Statement::Call { function, arguments, result: Some(result) });
+        result
     }
 
     /// A vector of `value`, or with no size the value itself.

@@ -1,0 +1,47 @@
+// Exact operations on the significand and the exponent of an `f32`.
+
+fn has_exponent(x: f32) -> bool {
+    return is_positive_and_finite(from_bits(magnitude_bits(x)));
+}
+
+fn frexp_fraction_f32(x: f32) -> f32 {
+    return select(x, from_bits((u32(normalised_bits(x)) & 0x7fffff) | 0x3f000000 | sign_bit(x)), has_exponent(x));
+}
+
+fn frexp_exponent_f32(x: f32) -> i32 {
+    return select(0, (normalised_bits(x) >> 23) - 126, has_exponent(x));
+}
+
+// The largest step comes last, so that only it can round.
+fn ldexp_f32(x: f32, exponent: i32) -> f32 {
+    let last = clamp(exponent, -126, 127);
+    let rest = clamp(exponent - last, -252, 254);
+    return x * power_of_two(rest >> 1) * power_of_two(rest - (rest >> 1)) * power_of_two(last);
+}
+
+// a * b % m, for a quotient under 2^25 and m under 2^24. An estimate of the quotient leaves a rest that fits a word.
+fn product_modulo(a: u32, b: u32, m: u32) -> u32 {
+    let quotient = u32(f32(a) * f32(b) / f32(m));
+    return (a * b - quotient * m + 64 * m) % m;
+}
+
+// C's `fmod`. The dividend's significand is multiplied by 2^gap modulo the divisor's, and squaring finds that power.
+fn remainder_f32(x: f32, y: f32) -> f32 {
+    let dividend = normalised_bits(x);
+    let divisor = normalised_bits(y);
+    let m = (u32(divisor) & 0x7fffff) | 0x800000;
+    let gap = u32(max((dividend >> 23) - (divisor >> 23), 0));
+    var power = 1u << gap;
+    if gap > 23 {
+        power = 1u << (gap >> 4);
+        power = product_modulo(power, power << ((gap >> 3) & 1), m);
+        power = product_modulo(power, power << ((gap >> 2) & 1), m);
+        power = product_modulo(power, power << ((gap >> 1) & 1), m);
+        power = product_modulo(power, power << (gap & 1), m);
+    }
+    let rest = f32(product_modulo((u32(dividend) & 0x7fffff) | 0x800000, power, m));
+    let exponent = (divisor >> 23) - 150;
+    let remainder = flip_sign(rest * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1)), sign_bit(x));
+    let is_undefined = (magnitude_bits(x) >= INFINITY) | (magnitude_bits(y) == 0) | is_nan(y);
+    return select(select(remainder, x, magnitude_bits(x) < magnitude_bits(y)), from_bits(NAN), is_undefined);
+}

@@ -1,0 +1,168 @@
+//! Replaces the built-in functions, operators and conversions that drivers get wrong or leave loose.
+
+use naga::BinaryOperator::{Divide, Greater, Modulo, Multiply, Subtract};
+use naga::{Expression, Literal, MathFunction, Scalar, ScalarKind, VectorSize};
+
+use super::Floats;
+use super::body::Body;
+use super::writer::{Value, Writer};
+
+type Shape = (Option<VectorSize>, Scalar);
+
+impl Body<'_> {
+    /// What stands for an original expression, if it needs anything to.
+    pub fn built_in(&mut self, writer: &mut Writer<'_>, value: Value) -> Option<Value> {
+        match self.original.expressions[value] {
+            Expression::Math { fun, arg, arg1, arg2, .. } => {
+                let arguments = Vec::from_iter([Some(arg), arg1, arg2].into_iter().flatten());
+                self.function(writer, value, fun, &arguments)
+            }
+            Expression::Binary { op: Modulo, left, right } if self.guards.floats != Floats::Fast => {
+                let shape = self.shape(value).filter(|(_, scalar)| scalar.kind == ScalarKind::Float)?;
+                Some(self.library_call(writer, "remainder", &[left, right], shape))
+            }
+            Expression::Binary { op: Divide, left, right } if self.guards.floats != Floats::Fast => {
+                self.quotient(writer, left, right)
+            }
+            Expression::As { expr, target } => self.saturated(writer, expr, target),
+            _ => None,
+        }
+    }
+
+    fn shape(&self, original: Value) -> Option<Shape> {
+        self.type_of(original).vector_size_and_scalar()
+    }
+
+    fn function(
+        &mut self,
+        writer: &mut Writer<'_>,
+        call: Value,
+        fun: MathFunction,
+        arguments: &[Value],
+    ) -> Option<Value> {
+        use MathFunction as F;
+        let shape @ (size, scalar) = self.shape(arguments[0])?;
+        let x = self.now(arguments[0]);
+        if scalar.kind != ScalarKind::Float {
+            // naga's GLSL takes the argument for a signed one.
+            return (fun == F::Abs && scalar.kind == ScalarKind::Uint).then(|| writer.convert(x, scalar));
+        }
+        let is_strict = self.guards.floats != Floats::Fast;
+        let misrounds = self.guards.f64_rounding && scalar == Scalar::F64;
+        let name = match fun {
+            F::Trunc if misrounds => "trunc",
+            F::Floor if misrounds => "floor",
+            F::Ceil if misrounds => "ceil",
+            F::Round if misrounds => "round",
+            F::Fract if misrounds => "fract",
+            F::Modf if misrounds || is_strict => {
+                let whole =
+                    self.function(writer, call, F::Trunc, arguments).unwrap_or_else(|| writer.math(F::Trunc, &[x]));
+                let fraction = writer.binary(x, Subtract, whole);
+                return Some(self.pair(writer, call, [fraction, whole]));
+            }
+            // naga gives the exponent the float's width, which is not valid in SPIR-V unless that is 32 bits.
+            F::Frexp if is_strict || scalar != Scalar::F32 => {
+                let fraction = self.library_call(writer, "frexp_fraction", arguments, shape);
+                let integer = Scalar { kind: ScalarKind::Sint, ..scalar };
+                let exponent = self.library_call(writer, "frexp_exponent", arguments, (size, integer));
+                return Some(self.pair(writer, call, [fraction, exponent]));
+            }
+            _ if !is_strict => return None,
+            F::Clamp => return Some(writer.clamp(x, self.now(arguments[1]), self.now(arguments[2]))),
+            F::Pow if self.literal(arguments[1]) == Some(2.0) => return Some(writer.binary(x, Multiply, x)),
+            F::Pow => "pow",
+            F::Exp => "exp",
+            F::Log => "log",
+            F::Log2 => "log2",
+            F::Ldexp => "ldexp",
+            F::Sin => "sin",
+            F::Cos => "cos",
+            F::Tan => "tan",
+            F::Asin => "asin",
+            F::Acos => "acos",
+            F::Atan => "atan",
+            F::Atan2 => "atan2",
+            F::Sinh => "sinh",
+            F::Cosh => "cosh",
+            F::Tanh => "tanh",
+            F::Asinh => "asinh",
+            F::Acosh => "acosh",
+            F::Atanh => "atanh",
+            _ => return None,
+        };
+        Some(self.library_call(writer, name, arguments, shape))
+    }
+
+    /// The number in an `f32` literal, or in a splat of one.
+    fn literal(&self, original: Value) -> Option<f32> {
+        match self.original.expressions[original] {
+            Expression::Literal(Literal::F32(number)) => Some(number),
+            Expression::Splat { value, .. } => self.literal(value),
+            _ => None,
+        }
+    }
+
+    /// A GPU multiplies by the divisor's reciprocal, which it flushes to zero if that is a denormal. So both operands
+    /// are scaled down where the divisor is that large.
+    fn quotient(&self, writer: &mut Writer<'_>, dividend: Value, divisor: Value) -> Option<Value> {
+        const LARGEST_DIVISOR: f32 = 1.0 / f32::MIN_POSITIVE;
+        let (size, _) = self.shape(divisor).filter(|&(_, scalar)| scalar == Scalar::F32)?;
+        if self.literal(divisor).is_some_and(|number| number.abs() <= LARGEST_DIVISOR) {
+            return None;
+        }
+        let [limit, accept, reject] =
+            [LARGEST_DIVISOR, 0.25, 1.0].map(|number| writer.constant(size, Literal::F32(number)));
+        let magnitude = writer.math(MathFunction::Abs, &[self.now(divisor)]);
+        let condition = writer.binary(magnitude, Greater, limit);
+        let scale = writer.add(Expression::Select { condition, accept, reject });
+        let [dividend, divisor] = [dividend, divisor].map(|operand| writer.binary(self.now(operand), Multiply, scale));
+        Some(writer.binary(dividend, Divide, divisor))
+    }
+
+    /// The struct that an original call returns.
+    fn pair(&self, writer: &mut Writer<'_>, call: Value, members: [Value; 2]) -> Value {
+        let ty = self.walk.type_handle(writer, call);
+        writer.add(Expression::Compose { ty, components: members.into() })
+    }
+
+    /// Applies the library's `{name}_f32` or `{name}_f64` to each component. An `f16` is worked on as an `f32`.
+    fn library_call(
+        &mut self,
+        writer: &mut Writer<'_>,
+        name: &str,
+        arguments: &[Value],
+        (size, scalar): Shape,
+    ) -> Value {
+        let function = self.linker.link(writer.types, &format!("{name}_f{}", 8 * scalar.width.max(4)));
+        let component = |writer: &mut Writer<'_>, position: u32| {
+            let arguments = arguments.iter().map(|&argument| {
+                let (size, scalar) = self.shape(argument).expect("the library takes scalars and vectors");
+                let value = size.map_or(self.now(argument), |_| writer.member(self.now(argument), position));
+                if scalar == Scalar::F16 { writer.convert(value, Scalar::F32) } else { value }
+            });
+            let arguments = arguments.collect();
+            let result = writer.call(function, arguments);
+            if scalar.width == 4 { result } else { writer.convert(result, scalar) }
+        };
+        let Some(count) = size else { return component(writer, 0) };
+        let components = (0..count as u32).map(|position| component(writer, position)).collect();
+        let ty = writer.numeric_type(size, scalar);
+        writer.add(Expression::Compose { ty, components })
+    }
+
+    /// WGSL converts a float to the nearest integer that both types hold.
+    fn saturated(&self, writer: &mut Writer<'_>, original: Value, target: Scalar) -> Option<Value> {
+        let (size, scalar) = self.shape(original)?;
+        let is_to_integer =
+            scalar.kind == ScalarKind::Float && matches!(target.kind, ScalarKind::Sint | ScalarKind::Uint);
+        let goes_by_f32 = self.guards.f16_to_i16 && (scalar, target) == (Scalar::F16, Scalar::I16);
+        (self.guards.conversions && is_to_integer || goes_by_f32).then(|| {
+            let (low, high) = naga::proc::min_max_float_representable_by(scalar, target);
+            let [low, high] = [low, high].map(|bound| writer.constant(size, bound));
+            let bounded = writer.clamp(self.now(original), low, high);
+            let bounded = if goes_by_f32 { writer.convert(bounded, Scalar::F32) } else { bounded };
+            writer.convert(bounded, target)
+        })
+    }
+}

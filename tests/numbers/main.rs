@@ -1,0 +1,13 @@
+//! Every operator and built-in function on edge values, on every executor and against CPU references.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod conversions;
+mod floats;
+mod geometry;
+mod integers;
+mod loops;
+mod order;
+mod table;
+mod types;
