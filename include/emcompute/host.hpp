@@ -82,6 +82,10 @@ constexpr emc_scalar scalar_of() noexcept {
     constexpr bool is_signed = std::is_signed_v<number>;
     if (std::is_floating_point_v<number> && sizeof(number) == 4) return EMC_SCALAR_F32;
     if (std::is_floating_point_v<number> && sizeof(number) == 8) return EMC_SCALAR_F64;
+#ifdef __FLT16_MAX__
+    if (std::is_same_v<number, _Float16>) return EMC_SCALAR_F16;
+#endif
+    if (std::is_integral_v<number> && sizeof(number) == 2) return is_signed ? EMC_SCALAR_I16 : EMC_SCALAR_U16;
     if (std::is_integral_v<number> && sizeof(number) == 4) return is_signed ? EMC_SCALAR_I32 : EMC_SCALAR_U32;
     if (std::is_integral_v<number> && sizeof(number) == 8) return is_signed ? EMC_SCALAR_I64 : EMC_SCALAR_U64;
     return emc_scalar{};

@@ -1,6 +1,6 @@
 //! The arguments and the grid of a launch.
 
-use std::any::TypeId;
+use std::any::type_name;
 use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
@@ -63,8 +63,9 @@ impl<'a> Arg<'a> {
     /// One value that the kernel reads, such as a uniform struct.
     pub fn value<T: NoUninit>(key: impl Into<Key<'a>>, value: &'a T) -> Self {
         let arg = Self::input(key, std::slice::from_ref(value));
-        // A struct may be padded past the size of its binding.
-        if arg.element.scalar.is_some() { arg } else { arg.element_size(0) }
+        // A struct or an array may be padded past the size of its binding.
+        let Element { size, scalar } = arg.element;
+        if scalar.is_some_and(|scalar| scalar.size() == size) { arg } else { arg.element_size(0).scalar(scalar) }
     }
 
     /// Host memory that the kernel updates in place.
@@ -127,15 +128,21 @@ impl<'a> Arg<'a> {
     }
 }
 
-pub(crate) fn element_of<T: 'static>() -> Element {
-    let known = [
-        (TypeId::of::<f32>(), Scalar::F32),
-        (TypeId::of::<f64>(), Scalar::F64),
-        (TypeId::of::<i32>(), Scalar::I32),
-        (TypeId::of::<u32>(), Scalar::U32),
-        (TypeId::of::<i64>(), Scalar::I64),
-        (TypeId::of::<u64>(), Scalar::U64),
-    ];
-    let scalar = known.into_iter().find(|(id, _)| *id == TypeId::of::<T>()).map(|(_, scalar)| scalar);
-    Element { size: size_of::<T>() as u32, scalar }
+/// Single bytes are raw memory, which may hold any WGSL type.
+pub(crate) fn element_of<T>() -> Element {
+    // Only its name tells what an array of any length and depth is made of. Were names to change
+    // their form, the type of number would go unchecked.
+    let name = type_name::<T>().trim_start_matches('[');
+    let scalar = match name.split_once(';').map_or(name, |(innermost, _)| innermost) {
+        "f32" => Some(Scalar::F32),
+        "f64" => Some(Scalar::F64),
+        "i16" => Some(Scalar::I16),
+        "u16" => Some(Scalar::U16),
+        "i32" => Some(Scalar::I32),
+        "u32" => Some(Scalar::U32),
+        "i64" => Some(Scalar::I64),
+        "u64" => Some(Scalar::U64),
+        other => (other == type_name::<half::f16>()).then_some(Scalar::F16),
+    };
+    Element { size: if size_of::<T>() == 1 { 0 } else { size_of::<T>() as u32 }, scalar }
 }

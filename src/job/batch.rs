@@ -62,11 +62,7 @@ impl<'a> Usage<'a> {
 
     /// WGSL has no bytes, so those may stand for any type.
     fn of<T: 'static>(key: impl Into<Key<'a>>, role: Role) -> Self {
-        Self {
-            key: key.into(),
-            role,
-            element: if size_of::<T>() == 1 { Element::default() } else { element_of::<T>() },
-        }
+        Self { key: key.into(), role, element: element_of::<T>() }
     }
 }
 

@@ -27,16 +27,44 @@ impl Matched<'_> {
     }
 }
 
+impl Scalar {
+    /// Whether data of this type may be given for `wanted`. Signed and unsigned integers may stand for
+    /// each other, as they share their bits wherever both can hold the value.
+    pub(crate) fn stands_for(self, wanted: Self) -> bool {
+        self.size() == wanted.size() && self.is_float() == wanted.is_float()
+    }
+}
+
 impl Reflection {
+    /// The rule for typed data in every language. `tests/element_types.txt` has its cases.
     pub(crate) fn check_element(&self, binding: &Binding, element: Element) -> Result<()> {
+        let ty = binding.ty;
+        if element.scalar.is_some_and(|given| given.size() == element.size && self.is_filled_by(ty, given)) {
+            return Ok(());
+        }
         check_element_size(self, binding, element.size)?;
-        let (Some(given), Some(wanted)) = (element.scalar, self.only_scalar(binding.ty)) else { return Ok(()) };
-        // Signed and unsigned integers share their bits wherever both can hold the value.
-        let is_alike = given.size() == wanted.size() && given.is_float() == wanted.is_float();
+        let (Some(given), Some(wanted)) = (element.scalar, self.only_scalar(ty)) else { return Ok(()) };
+        let is_alike = given.stands_for(wanted);
         ensure!(is_alike, Layout, "{binding} is given {given} data, but in the WGSL it is made of {wanted}");
         Ok(())
     }
 
+    /// Whether a type is nothing but numbers that `given` stands for, with no padding.
+    fn is_filled_by(&self, ty: usize, given: Scalar) -> bool {
+        let size = |ty: usize| self.types[ty].size;
+        match &self.types[ty].shape {
+            Shape::Scalar(scalar) | Shape::Vector { scalar, .. } => given.stands_for(*scalar),
+            Shape::Matrix { scalar, rows, stride, .. } => given.stands_for(*scalar) && rows * scalar.size() == *stride,
+            Shape::Array { element, stride, .. } => size(*element) == *stride && self.is_filled_by(*element, given),
+            Shape::Struct(members) => {
+                members.iter().map(|member| size(member.ty)).sum::<u32>() == size(ty)
+                    && members.iter().all(|member| self.is_filled_by(member.ty, given))
+            }
+            Shape::Opaque => false,
+        }
+    }
+
+    /// The members of a struct with several are not checked, as an array of words may hold their bits.
     fn only_scalar(&self, ty: usize) -> Option<Scalar> {
         match &self.types[ty].shape {
             Shape::Scalar(scalar) | Shape::Vector { scalar, .. } | Shape::Matrix { scalar, .. } => Some(*scalar),

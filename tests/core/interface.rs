@@ -273,7 +273,7 @@ fn an_odd_number_of_halves_is_streamed_whole() {
     let text = "enable f16;
         @group(0) @binding(0) var<storage, read_write> x: array<f16>;
         @compute @workgroup_size(3) fn main(@builtin(global_invocation_id) id: vec3u) { x[id.x] += 1.0h; }";
-    let (one, two) = (0x3C00_u16, 0x4000);
+    let [one, two] = [1.0, 2.0].map(emcompute::chain::f16::from_f32);
     each_own_device(
         |options| options.limits.storage_binding_bytes = 4096,
         |device| {

@@ -7,6 +7,7 @@ mod aliasing;
 mod bounds;
 mod control_flow;
 mod deferred;
+mod element_types;
 mod failures;
 mod front_end;
 mod grids;
