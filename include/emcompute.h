@@ -218,6 +218,10 @@ typedef enum emc_chain_operation {
    * The descriptor's `expression`.
    */
   EMC_CHAIN_OPERATION_EXPRESSION = 3,
+  /**
+   * A sum for a reduction, in which i32 gives i64 and u32 gives u64, on every device.
+   */
+  EMC_CHAIN_OPERATION_WIDE_SUM = 4,
 } emc_chain_operation;
 
 /**
@@ -679,7 +683,7 @@ typedef struct emc_chain_array {
    */
   uint64_t offset;
   /**
-   * Its elements are their own indices, of type u32, and take no memory.
+   * Its elements are their own indices, of an integer type, and take no memory.
    */
   bool indices;
   /**
@@ -737,6 +741,20 @@ typedef struct emc_chain_step {
 typedef void (*emc_chain_operation_function)(const void *a, const void *b, void *result, void *user);
 
 /**
+ * More about an emc_chain_array, which cannot itself grow.
+ */
+typedef struct emc_chain_array_options {
+  /**
+   * With `indices`, the first element.
+   */
+  int64_t start;
+  /**
+   * With `indices`, what each element adds to the one before. Zero means 1.
+   */
+  int64_t step;
+} emc_chain_array_options;
+
+/**
  * A whole chain. Nothing in it is kept after a call.
  */
 typedef struct emc_chain_desc {
@@ -776,6 +794,14 @@ typedef struct emc_chain_desc {
    * that sorts the chain's own. "i" gives their indices in the source, as u32.
    */
   const char *values;
+  /**
+   * NULL, or the options of the source and then of each of `arrays`. Since 7.1.
+   */
+  const struct emc_chain_array_options *array_options;
+  /**
+   * The sizeof one of those, or zero for that of 7.1.
+   */
+  uintptr_t array_options_size;
 } emc_chain_desc;
 
 /**
@@ -993,7 +1019,8 @@ typedef struct emc_memory_use {
 } emc_memory_use;
 
 /**
- * Returns true to stop the call that asks. It must not give work to a device.
+ * Returns true to stop the call that asks. It must not give work to a device or wait for one. What
+ * it destroys or frees is released as that call returns.
  */
 typedef bool (*emc_interrupt_callback)(void *user);
 
@@ -1529,6 +1556,8 @@ typedef struct emc_sequence {
 
 
 
+
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1801,6 +1830,8 @@ enum emc_status emc_event_create(struct emc_device device, struct emc_event *eve
 /**
  * Gives up the handle. If the work uses host memory, this first waits until it is done with it. A
  * failure that was not reported goes to the next call that waits for the device or reads.
+ *
+ * An interrupt, print or log callback cannot wait, so there such a call is refused.
  */
 enum emc_status emc_event_destroy(struct emc_event event);
 
@@ -1839,6 +1870,9 @@ enum emc_status emc_host_register(void *memory,
 
 /**
  * Undoes emc_host_register(), and returns once no device uses the memory. NULL does nothing.
+ *
+ * An interrupt, print or log callback cannot wait. There the call is refused while work uses the
+ * memory, which stays registered.
  */
 enum emc_status emc_host_unregister(void *memory);
 
@@ -1978,6 +2012,12 @@ enum emc_status emc_kernel_get_member(struct emc_kernel kernel,
                                       uintptr_t type_index,
                                       uintptr_t index,
                                       struct emc_member_info *info);
+
+/**
+ * Whether data of the type `given` passes the check of an emc_arg's `scalar`, where the WGSL has
+ * `wanted`. It is for bindings of other languages, which refuse data in their own words.
+ */
+bool emc_scalar_stands_for(enum emc_scalar given, enum emc_scalar wanted);
 
 /**
  * Makes an empty sequence.

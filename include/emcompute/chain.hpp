@@ -18,16 +18,10 @@ namespace detail {
 
 template <class T>
 constexpr emc_scalar chain_type() {
-#ifdef __FLT16_MAX__
-    if constexpr (std::is_same_v<T, _Float16>) {
-        return EMC_SCALAR_F16;
-    } else
-#endif
-    {
-        static_assert(std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8),
-                      "a chain works on float, double, _Float16, and integers of 32 and 64 bits");
-        return scalar_of<T>();
-    }
+    constexpr emc_scalar type = scalar_of<T>();
+    static_assert(sizeof(T) == 2 ? type == EMC_SCALAR_F16 : std::is_arithmetic_v<T> && type != emc_scalar{},
+                  "a chain works on float, double, _Float16, and integers of 32 and 64 bits");
+    return type;
 }
 
 inline std::string chain_text(const std::string &text) { return whole_text(text, "a chain's text"); }
@@ -306,7 +300,16 @@ public:
     }
 
     /// Integers wrap. Floats are added pairwise, in the same order on every run.
-    T sum() const { return reduce(operation::sum); }
+    /// `sum<std::int64_t>()` and `sum<std::uint64_t>()` give the exact sum of 32-bit integers, on every device.
+    template <class Total = T>
+    Total sum() const {
+        static_assert(std::is_same_v<Total, T> || (std::is_integral_v<T> && std::is_integral_v<Total> &&
+                                                   sizeof(Total) == 8 && std::is_signed_v<Total> == std::is_signed_v<T>),
+                      "a sum has the elements' type, or is the 64-bit integer with their signedness");
+        const auto how = sizeof(Total) > sizeof(T) ? EMC_CHAIN_OPERATION_WIDE_SUM : operation::sum;
+        return chain<Total>(this->parts_).reduce(how);
+    }
+
     T min() const { return reduce(operation::min); }
     T max() const { return reduce(operation::max); }
 

@@ -2,7 +2,8 @@
 //!
 //! Elements are lifted to a type of total, combined there, and lowered again. A sum of f16 is made
 //! in f32, since it would stall at 2048. Floats are compared as integers, since drivers may fold
-//! away tests for NaN and flush tiny floats to zero.
+//! away tests for NaN and flush tiny floats to zero. A wide sum of 32-bit integers keeps its 64-bit
+//! total, which the WGSL holds as two words so that every device has it.
 
 use half::f16;
 
@@ -21,7 +22,9 @@ pub(super) struct Algebra<'a> {
 impl<'a> Algebra<'a> {
     pub fn new(combiner: Option<&'a Combiner<'a>>, element: Scalar) -> Self {
         let total = match (combiner, element) {
-            (Some(Combiner::Sum), F16) => F32,
+            (Some(Combiner::Sum | Combiner::WideSum), F16) => F32,
+            (Some(Combiner::WideSum), I32) => I64,
+            (Some(Combiner::WideSum), U32) => U64,
             (Some(Combiner::Min | Combiner::Max), F16 | F32) => I32,
             (Some(Combiner::Min | Combiner::Max), F64) => I64,
             _ => element,
@@ -31,6 +34,15 @@ impl<'a> Algebra<'a> {
 
     pub fn is_custom(&self) -> bool {
         matches!(self.combiner, Some(Combiner::Custom(_)))
+    }
+
+    pub fn is_widened(&self) -> bool {
+        matches!((self.element, self.total), (I32, I64) | (U32, U64))
+    }
+
+    /// The type of the results, and of an initial value.
+    pub fn result(&self) -> Scalar {
+        if self.is_widened() { self.total } else { self.element }
     }
 
     /// The element type's infinity, if floats are lifted to integers.
@@ -48,8 +60,8 @@ impl<'a> Algebra<'a> {
     pub fn identity(&self) -> Bits {
         match (self.combiner, self.total) {
             (Some(Combiner::Min | Combiner::Max), _) => self.winner_and_loser()[1],
-            (Some(Combiner::Sum), F32) => Bits::of(-0.0_f32),
-            (Some(Combiner::Sum), F64) => Bits::of(-0.0_f64),
+            (Some(Combiner::Sum | Combiner::WideSum), F32) => Bits::of(-0.0_f32),
+            (Some(Combiner::Sum | Combiner::WideSum), F64) => Bits::of(-0.0_f64),
             _ => Bits::default(),
         }
     }
@@ -59,15 +71,23 @@ impl<'a> Algebra<'a> {
         match self.ordered_infinity() {
             Some(infinity) if bits << 1 > infinity << 1 => self.winner_and_loser()[0],
             Some(_) => number::from_top(flip(bits), self.total),
-            None if self.total != self.element => Bits::of(value.get::<f16>().to_f32()),
-            None => value,
+            None => match (self.element, self.total) {
+                (F16, F32) => Bits::of(value.get::<f16>().to_f32()),
+                (I32, I64) => Bits::of(i64::from(value.get::<i32>())),
+                (U32, U64) => Bits::of(u64::from(value.get::<u32>())),
+                _ => value,
+            },
         }
+    }
+
+    pub fn lift_initial(&self, value: Bits) -> Bits {
+        if self.is_widened() { value } else { self.lift(value) }
     }
 
     pub fn lower(&self, total: Bits) -> Bits {
         match self.ordered_infinity() {
             Some(_) => number::from_top(flip(number::at_top(total, self.total)), self.element),
-            None if self.total != self.element => Bits::of(f16::from_f32(total.get())),
+            None if self.total != self.result() => Bits::of(f16::from_f32(total.get())),
             None => total,
         }
     }
@@ -80,18 +100,23 @@ impl<'a> Algebra<'a> {
             (Some(Combiner::Custom(expression)), _) => expression.call(a, b),
             (Some(Combiner::Min), _) => std::cmp::min_by_key(a, b, rank),
             (Some(Combiner::Max), _) => std::cmp::max_by_key(a, b, rank),
-            (Some(Combiner::Sum), F32) => Bits::of(a.get::<f32>() + b.get::<f32>()),
-            (Some(Combiner::Sum), F64) => Bits::of(a.get::<f64>() + b.get::<f64>()),
-            (Some(Combiner::Sum), I64 | U64) => Bits::of(a.get::<u64>().wrapping_add(b.get())),
-            (Some(Combiner::Sum), _) => Bits::of(a.get::<u32>().wrapping_add(b.get())),
+            (Some(Combiner::Sum | Combiner::WideSum), total) => match total {
+                F32 => Bits::of(a.get::<f32>() + b.get::<f32>()),
+                F64 => Bits::of(a.get::<f64>() + b.get::<f64>()),
+                I64 | U64 => Bits::of(a.get::<u64>().wrapping_add(b.get())),
+                _ => Bits::of(a.get::<u32>().wrapping_add(b.get())),
+            },
         }
     }
 
     /// The same in WGSL.
     pub fn source(&self) -> String {
+        if self.is_widened() {
+            return include_str!("kernels/wide_sum.wgsl").into();
+        }
         let combination = match self.combiner {
             None => "b",
-            Some(Combiner::Sum) => "a + b",
+            Some(Combiner::Sum | Combiner::WideSum) => "a + b",
             Some(Combiner::Min) => "min(a, b)",
             Some(Combiner::Max) => "max(a, b)",
             Some(Combiner::Custom(_)) => "emc_custom(a, b)",

@@ -38,6 +38,8 @@ pub struct Report {
 impl<'a> Operation<'a> {
     /// Addition. Integers wrap, and floats are added in a tree, in the same order on every run.
     pub const SUM: Self = Self { combiner: Combiner::Sum, initial: None };
+    /// The same for a reduction, except that `i32` gives `i64` and `u32` gives `u64`, on every device.
+    pub const WIDE_SUM: Self = Self { combiner: Combiner::WideSum, initial: None };
     /// The lowest element, or NaN if there is one.
     pub const MIN: Self = Self { combiner: Combiner::Min, initial: None };
     /// The highest element, or NaN if there is one.
@@ -199,9 +201,9 @@ impl<'a> Chain<'a> {
         self.end(Ending::Count).value()
     }
 
-    /// See [`Operation::SUM`].
+    /// See [`Operation::SUM`]. Ask for `i64` or `u64` to get the exact sum of 32-bit integers.
     pub fn sum<T: Element>(&self) -> Result<T> {
-        self.reduce(Operation::SUM).value()
+        self.reduce(if T::TYPE.size() == 8 { Operation::WIDE_SUM } else { Operation::SUM }).value()
     }
 
     /// See [`Operation::MIN`].

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::algebra::Algebra;
 use super::infer::{Typed, step_title};
 use super::number::{self, Bits};
-use super::recipe::{Combiner, CpuFunction, Ending, Expression, Input, Recipe, StepKind};
+use super::recipe::{Combiner, CpuFunction, Data, Ending, Expression, Input, Recipe, StepKind};
 use super::run::{Checked, nothing_to_reduce};
 use super::sink::Sink;
 use crate::Scalar;
@@ -53,8 +53,12 @@ impl Expression<'_> {
 }
 
 fn element(input: &Input<'_>, index: u32) -> Bits {
+    if let Data::Range { start, step, .. } = input.data {
+        return number::wrapped(start.wrapping_add(step.wrapping_mul(index.into())), input.ty);
+    }
+    let bytes = input.host_bytes(&(index..index + 1)).expect("with no device there is no buffer");
     // SAFETY: the bytes lie within the input, and no result is written while they are borrowed.
-    input.host_bytes(&(index..index + 1)).map_or(Bits::of(index), |bytes| Bits::from_bytes(unsafe { &*bytes }))
+    Bits::from_bytes(unsafe { &*bytes })
 }
 
 /// Calls `visit` with each element that the steps keep, and its index.
@@ -139,12 +143,15 @@ struct Tree<'a> {
 impl<'a> Tree<'a> {
     fn new(combiner: &'a Combiner<'a>, ty: Scalar, initial: Option<Bits>) -> Self {
         let mut tree = Self { algebra: Algebra::new(Some(combiner), ty), pushed: 0, subtrees: Vec::new() };
-        initial.into_iter().for_each(|value| tree.push(value));
+        initial.into_iter().for_each(|value| tree.push_total(tree.algebra.lift_initial(value)));
         tree
     }
 
     fn push(&mut self, value: Bits) {
-        let mut own = self.algebra.lift(value);
+        self.push_total(self.algebra.lift(value));
+    }
+
+    fn push_total(&mut self, mut own: Bits) {
         for _ in 0..self.pushed.trailing_ones() {
             let (earlier, _) = self.subtrees.pop().expect("each set bit has a subtree");
             own = self.algebra.combine(earlier, own);

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use super::number;
+use super::number::{self, Bits};
 use super::recipe::{Recipe, StepKind};
 use super::text;
 use crate::Scalar;
@@ -30,8 +30,11 @@ pub(super) struct Name<'a> {
 }
 
 fn element(recipe: &Recipe<'_>, position: usize) -> String {
-    if recipe.arrays[position].1.takes_memory() {
+    let input = &recipe.arrays[position].1;
+    if input.takes_memory() {
         format!("emc_quad.array{position}[emc_member]")
+    } else if input.progression().is_some() {
+        format!("(emc_scalars.range{position}.x + emc_scalars.range{position}.y * {}(emc_i))", number::name(input.ty))
     } else {
         "emc_i".into()
     }
@@ -63,14 +66,22 @@ pub(super) fn step_names<'a>(recipe: &'a Recipe<'_>) -> Vec<Name<'a>> {
     arrays.chain(scalars(recipe)).collect()
 }
 
+/// The position, type, start and step of each range. They follow the scalars, so other values compile nothing.
+fn ranges(recipe: &Recipe<'_>) -> impl Iterator<Item = (usize, Scalar, [Bits; 2])> {
+    let inputs = recipe.arrays.iter().enumerate();
+    inputs.filter_map(|(position, (_, input))| Some((position, input.ty, input.progression()?)))
+}
+
 /// The contents of `emc_scalars`. Each member is a whole `vec4`, which every backend lays out alike.
 pub(super) fn scalar_bytes(recipe: &Recipe<'_>) -> Vec<u8> {
     let mut bytes = Vec::new();
-    for constant in &recipe.constants {
-        bytes.resize(bytes.len().next_multiple_of(4 * constant.ty.size() as usize), 0);
-        bytes.extend(&constant.bytes);
-        bytes.resize(bytes.len().next_multiple_of(4 * constant.ty.size() as usize), 0);
-    }
+    let mut add = |ty: Scalar, member: &[u8]| {
+        bytes.resize(bytes.len().next_multiple_of(4 * ty.size() as usize), 0);
+        bytes.extend(member);
+        bytes.resize(bytes.len().next_multiple_of(4 * ty.size() as usize), 0);
+    };
+    recipe.constants.iter().for_each(|constant| add(constant.ty, &constant.bytes));
+    ranges(recipe).for_each(|(_, ty, [start, step])| add(ty, &[start.bytes(ty), step.bytes(ty)].concat()));
     bytes.resize(bytes.len().next_multiple_of(32), 0);
     bytes
 }
@@ -108,12 +119,13 @@ fn function(code: &mut String, function: &str, own: &str, names: &[Name<'_>], te
 
 pub(super) fn declarations(recipe: &Recipe<'_>, result: Scalar) -> String {
     let mut code = helpers(recipe);
-    if !recipe.constants.is_empty() {
-        code.push_str("struct emc_Scalars {");
-        for (position, constant) in recipe.constants.iter().enumerate() {
-            let _ = write!(code, " scalar{position}: vec4<{}>,", number::name(constant.ty));
-        }
-        code.push_str(" }\n@group(0) @binding(1) var<uniform> emc_scalars: emc_Scalars;\n");
+    let scalars = recipe.constants.iter().enumerate().map(|(position, constant)| ("scalar", position, constant.ty));
+    let members: String = (scalars.chain(ranges(recipe).map(|(position, ty, _)| ("range", position, ty))))
+        .map(|(kind, position, ty)| format!(" {kind}{position}: vec4<{}>,", number::name(ty)))
+        .collect();
+    if !members.is_empty() {
+        let _ = writeln!(code, "struct emc_Scalars {{{members} }}");
+        code.push_str("@group(0) @binding(1) var<uniform> emc_scalars: emc_Scalars;\n");
     }
     if let Some(operation) = recipe.custom_operation() {
         let ty = number::name(result);

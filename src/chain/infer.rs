@@ -62,7 +62,8 @@ fn signature(recipe: &Recipe<'_>) -> Result<String> {
         let _ = write!(signature, "{tag}{}:{text}", text.len());
     }
     for (name, input) in &recipe.arrays {
-        let _ = write!(signature, " {name}:{}[{}]", number::name(input.ty), input.takes_memory());
+        let kind = (input.takes_memory(), input.progression().is_some());
+        let _ = write!(signature, " {name}:{}{kind:?}", number::name(input.ty));
     }
     for constant in &recipe.constants {
         let _ = write!(signature, " {}:{}*{}", constant.name, number::name(constant.ty), constant.components());

@@ -117,6 +117,11 @@ pub(super) fn from_top(bits: u64, ty: Scalar) -> Bits {
     }
 }
 
+/// The low bits of an integer, as a number of an integer type.
+pub(super) fn wrapped(value: i64, ty: Scalar) -> Bits {
+    from_top(value.cast_unsigned() << (64 - 8 * ty.size()), ty)
+}
+
 /// An integer that orders as NumPy orders the values: both zeros are equal, and every NaN is last.
 pub(super) fn rank(value: Bits, ty: Scalar) -> u64 {
     const SIGN: u64 = 1 << 63;

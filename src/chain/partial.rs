@@ -17,7 +17,7 @@ pub(super) struct Partial {
 
 impl Algebra<'_> {
     pub fn seed(&self, initial: Option<Bits>) -> Partial {
-        let value = initial.map_or(self.identity(), |value| self.lift(value));
+        let value = initial.map_or(self.identity(), |value| self.lift_initial(value));
         Partial { value, count: initial.is_some().into() }
     }
 

@@ -26,8 +26,12 @@ pub(super) enum Data<'a> {
     /// Not a slice, since the results may be written over it.
     Host(*const [u8], PhantomData<&'a [u8]>),
     Buffer(Buffer),
-    /// Each element is its own index.
-    Indices(u64),
+    /// The element at `i` is `start + step * i`.
+    Range {
+        start: i64,
+        step: i64,
+        count: u32,
+    },
 }
 
 // SAFETY: the pointer stands for a shared borrow of plain bytes.
@@ -43,7 +47,25 @@ impl<'a> Input<'a> {
 
     /// The `u32` values `0..count`, which take no memory.
     pub fn indices(count: u32) -> Self {
-        Self { ty: Scalar::U32, data: Data::Indices(count.into()) }
+        Self { ty: Scalar::U32, data: Data::Range { start: 0, step: 1, count } }
+    }
+
+    /// `count` integers that are `step` apart, and take no memory.
+    pub(crate) fn range(name: &str, ty: Scalar, start: i64, step: i64, count: u32) -> Result<Self> {
+        ensure!(!ty.is_float(), InvalidArgument, "`{name}` sets `indices`, so its type must be u32 or another integer");
+        let last = i128::from(start) + i128::from(step) * i128::from(count.saturating_sub(1));
+        let span = 1_i128 << (8 * ty.size());
+        let held = if matches!(ty, Scalar::I32 | Scalar::I64) { -span / 2..span / 2 } else { 0..span };
+        let fits = held.contains(&start.into()) && held.contains(&last);
+        ensure!(fits, OutOfRange, "`{name}` runs from {start} to {last}, which {ty} cannot hold; give it a wider type");
+        Ok(Self { ty, data: Data::Range { start, step, count } })
+    }
+
+    /// The start and the step of a range, wrapped to its type, unless its elements are just `i`.
+    pub(super) fn progression(&self) -> Option<[Bits; 2]> {
+        let Data::Range { start, step, .. } = self.data else { return None };
+        ((self.ty, start, step) != (Scalar::U32, 0, 1))
+            .then(|| [start, step].map(|value| number::wrapped(value, self.ty)))
     }
 
     pub(crate) fn from_buffer(ty: Scalar, buffer: Buffer) -> Self {
@@ -57,14 +79,14 @@ impl<'a> Input<'a> {
     }
 
     pub(super) fn takes_memory(&self) -> bool {
-        !matches!(self.data, Data::Indices(_))
+        !matches!(self.data, Data::Range { .. })
     }
 
     fn count(&self, name: &str) -> Result<u64> {
         let bytes = match &self.data {
             Data::Host(bytes, _) => bytes.len() as u64,
             Data::Buffer(buffer) => buffer.len(),
-            Data::Indices(count) => return Ok(*count),
+            Data::Range { count, .. } => return Ok((*count).into()),
         };
         let (size, ty) = (self.ty.size().into(), number::name(self.ty));
         ensure!(bytes.is_multiple_of(size), Layout, "`{name}` has {bytes} bytes, which is no whole number of {ty}");
@@ -142,6 +164,8 @@ pub(crate) struct Step<'a> {
 #[derive(Clone)]
 pub(crate) enum Combiner<'a> {
     Sum,
+    /// A sum that makes 64-bit totals of 32-bit integers.
+    WideSum,
     Min,
     Max,
     Custom(Expression<'a>),

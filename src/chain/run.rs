@@ -37,7 +37,9 @@ impl Ending<'_> {
         let (Self::Reduce(operation) | Self::Scan { operation, .. }) = self else { return None };
         let is_exclusive = matches!(self, Self::Scan { is_exclusive: true, .. });
         operation.initial.map(|(_, value)| value).or(match operation.combiner {
-            Combiner::Sum if is_exclusive || matches!(self, Self::Reduce(_)) => Some(Bits::default()),
+            Combiner::Sum | Combiner::WideSum if is_exclusive || matches!(self, Self::Reduce(_)) => {
+                Some(Bits::default())
+            }
             Combiner::Max if is_exclusive => Some(number::extremes(ty)[0]),
             Combiner::Min if is_exclusive => Some(number::extremes(ty)[1]),
             _ => None,
@@ -59,8 +61,15 @@ impl<'a> Checked<'a> {
     pub fn new(recipe: &'a Recipe<'a>) -> Result<Self> {
         let count = recipe.check()?;
         let typed = infer::typed(recipe)?;
-        if let Some(Operation { initial: Some((ty, _)), .. }) = recipe.operation() {
-            check_type("the initial value", *ty, typed.result)?;
+        if let Some(Operation { combiner, initial }) = recipe.operation() {
+            let algebra = Algebra::new(Some(combiner), typed.result);
+            initial.map_or(Ok(()), |(ty, _)| check_type("the initial value", ty, algebra.result()))?;
+            ensure!(
+                !algebra.is_widened() || matches!(recipe.ending, Ending::Reduce(_)),
+                Unsupported,
+                "a wide sum is only for reductions; for wide running totals, map to {} and scan with a plain sum",
+                algebra.total
+            );
         }
         ensure!(
             !matches!(recipe.ending, Ending::Scan { is_exclusive: true, .. })
@@ -79,6 +88,7 @@ impl<'a> Checked<'a> {
     pub fn result_type(&self) -> Scalar {
         match (&self.recipe.ending, &self.values) {
             (Ending::Count, _) => Scalar::U32,
+            (Ending::Reduce(operation), _) => Algebra::new(Some(&operation.combiner), self.typed.result).result(),
             (_, Some(values)) => values.ty,
             _ => self.typed.result,
         }
@@ -160,7 +170,7 @@ impl<'a> Checked<'a> {
         let arrays = self.typed.used_arrays.iter().map(|&position| self.recipe.arrays[position].1.ty);
         let steps = self.typed.types.iter().filter_map(|ty| number::named(ty));
         let scalars = self.recipe.constants.iter().map(|constant| constant.ty);
-        let mut all = arrays.chain(steps).chain(scalars).chain([self.result_type()]);
+        let mut all = arrays.chain(steps).chain(scalars).chain(self.values.as_ref().map(|values| values.ty));
         all.try_for_each(|ty| number::check_device_has(device.info().features, ty))
     }
 
@@ -193,7 +203,7 @@ impl<'a> Checked<'a> {
                 if total.count == 0 && initial.is_none() {
                     return Err(nothing_to_reduce());
                 }
-                sink.put_one(Some(device), algebra.lower(total.value).bytes(ty))
+                sink.put_one(Some(device), algebra.lower(total.value).bytes(algebra.result()))
             }
             Ending::Scan { operation, is_exclusive } => {
                 Tiles::new(&run, Some(&operation.combiner)).scan(initial, *is_exclusive, sink, None)
@@ -234,8 +244,15 @@ impl<'a> Checked<'a> {
         };
         let mut keys = Sink::new_buffer(self.typed.result);
         if self.recipe.is_filtered() {
-            let mut values = self.values.as_ref().map(|input| Sink::new_buffer(input.ty));
-            let companion = self.values.as_ref().zip(values.as_mut()).map(|(input, sink)| Companion { input, sink });
+            // The kernel that filters computes only plain indices.
+            let input = match &self.values {
+                Some(input) if input.progression().is_some() => {
+                    Some(Input::from_buffer(input.ty, whole(input)?.buffer))
+                }
+                other => other.clone(),
+            };
+            let mut values = input.as_ref().map(|input| Sink::new_buffer(input.ty));
+            let companion = input.as_ref().zip(values.as_mut()).map(|(input, sink)| Companion { input, sink });
             Tiles::new(run, None).scan(None, false, &mut keys, companion)?;
             return Ok((keys.count, collect(keys)?, values.map(collect).transpose()?));
         }

@@ -56,7 +56,8 @@ fn check_tokens(title: &str, text: &str, mut fault: impl FnMut(&str, usize) -> O
     let refuse = |at: usize, token: &str, message: &str| Err(refusal(title, text, at..at + token.len(), message));
     let mut open = Vec::new();
     for (at, token) in tokens(text) {
-        if is_own(token) {
+        // Helpers go first in a kernel, so they may start with this directive.
+        if is_own(token) && token != "emc_fast_math" {
             return refuse(at, token, &format!("names that start with `{OWN_PREFIX}` are the library's"));
         }
         if let Some(message) = fault(token, open.len()) {

@@ -4,9 +4,10 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use super::buffer::emc_buffer;
-use super::convert::{bytes, describe, descriptor, flag, read_enum, store};
+use super::convert::{bytes, flag, read_enum, store};
 use super::device::emc_device;
 use super::event::{emc_event, store_event};
+use super::growth::{Growable, describe, descriptor};
 use super::handles::{self, Object};
 use super::status::export;
 use crate::{Address, Array, ArrayShape, Channel, Compare, Format, Result, Sampler, Status};
@@ -39,6 +40,8 @@ pub struct emc_array_desc {
     pub normalized: MaybeUninit<bool>,
 }
 
+impl Growable for emc_array_desc {}
+
 /// A description of an array.
 #[repr(C)]
 pub struct emc_array_info {
@@ -59,6 +62,8 @@ pub struct emc_array_info {
     pub element_size: u32,
     pub element_count: u64,
 }
+
+impl Growable for emc_array_info {}
 
 /// A box of an array's elements. Where a function takes one, NULL means the whole array.
 #[repr(C)]

@@ -9,8 +9,6 @@ use crate::shader::source;
 
 /// The longest list that a call takes. A longer one is a length that was never set.
 const MAX_ITEMS: usize = 1 << 16;
-/// No descriptor will grow to this size. A larger one is a size that was never set.
-const MAX_STRUCT_SIZE: usize = 4096;
 
 pub(super) fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).expect("the NULs were replaced")
@@ -96,61 +94,6 @@ pub(super) unsafe fn store<T>(out: *mut T, name: &str, make: impl FnOnce() -> Re
     let value = make()?;
     // SAFETY: passed on from the caller.
     unsafe { out.write_unaligned(value) };
-    Ok(())
-}
-
-/// The `struct_size` that a struct starts with.
-///
-/// No struct has grown yet, so a smaller size is a mistake. A new field must start past the old
-/// size, not in its padding, and the old size must then be accepted here.
-///
-/// # Safety
-/// The pointer is NULL or leads to a `size_t`.
-unsafe fn struct_size<T>(pointer: *const T, name: &str) -> Result<usize> {
-    ensure!(!pointer.is_null(), InvalidArgument, "`{name}` is NULL");
-    // SAFETY: passed on from the caller.
-    let (size, known) = (unsafe { pointer.cast::<usize>().read_unaligned() }, size_of::<T>());
-    ensure!(
-        (known..=MAX_STRUCT_SIZE).contains(&size),
-        InvalidArgument,
-        "`{name}.struct_size` is {size}; set it to the struct's sizeof, {known}"
-    );
-    Ok(size)
-}
-
-/// Reads a struct that may come from a newer header, as long as it uses no newer field.
-///
-/// # Safety
-/// The pointer is NULL or leads to `struct_size` bytes, and any bytes are valid in `T`: its enums
-/// and `bool`s are `MaybeUninit`.
-pub(super) unsafe fn descriptor<T>(pointer: *const T, name: &str) -> Result<T> {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        let newer = std::slice::from_raw_parts(
-            pointer.wrapping_add(1).cast::<u8>(),
-            struct_size(pointer, name)? - size_of::<T>(),
-        );
-        ensure!(
-            newer.iter().all(|&byte| byte == 0),
-            Unsupported,
-            "`{name}` sets fields that this version of the library does not know"
-        );
-        Ok(pointer.read_unaligned())
-    }
-}
-
-/// Fills a struct whose `struct_size` the caller has set. Fields from a newer header become zero.
-///
-/// # Safety
-/// The pointer is NULL or leads to `struct_size` writable bytes.
-pub(super) unsafe fn describe<T>(out: *mut T, name: &str, make: impl FnOnce(usize) -> Result<T>) -> Result<()> {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        let size = struct_size(out, name)?;
-        let value = make(size)?;
-        out.cast::<u8>().write_bytes(0, size);
-        out.write_unaligned(value);
-    }
     Ok(())
 }
 

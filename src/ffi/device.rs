@@ -4,8 +4,10 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use super::config::{GPUComputingBackend, GPUComputingConfig};
-use super::convert::{UserPointer, describe, descriptor, flag, item, store};
+use super::convert::{UserPointer, flag, item, store};
+use super::growth::{Growable, describe, descriptor};
 use super::handles::{self, Object};
+use super::postponed;
 use super::status::export;
 use crate::error::Result;
 use crate::{Config, Device, DeviceInfo, DeviceOptions, Features, Limits, MemoryUse, Status};
@@ -37,6 +39,8 @@ pub struct emc_device_desc {
     pub memory_budget: u64,
 }
 
+impl Growable for emc_device_desc {}
+
 /// A description of a device.
 #[repr(C)]
 pub struct emc_device_info {
@@ -53,7 +57,10 @@ pub struct emc_device_info {
     pub limits: Limits,
 }
 
-/// Returns true to stop the call that asks. It must not give work to a device.
+impl Growable for emc_device_info {}
+
+/// Returns true to stop the call that asks. It must not give work to a device or wait for one. What
+/// it destroys or frees is released as that call returns.
 pub type emc_interrupt_callback = Option<unsafe extern "C" fn(user: *mut c_void) -> bool>;
 
 impl Object for Device {
@@ -146,7 +153,7 @@ pub extern "C" fn emc_device_wait(device: emc_device) -> Status {
 /// Gives back the memory and compiled kernels that every device keeps for reuse.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_trim() -> Status {
-    export(crate::trim)
+    export(|| postponed::now_or_later(crate::trim))
 }
 
 /// Sets a callback that the calling thread's long calls ask about every 20 ms. NULL removes it.

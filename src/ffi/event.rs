@@ -41,6 +41,8 @@ pub unsafe extern "C" fn emc_event_create(device: emc_device, event: *mut emc_ev
 
 /// Gives up the handle. If the work uses host memory, this first waits until it is done with it. A
 /// failure that was not reported goes to the next call that waits for the device or reads.
+///
+/// An interrupt, print or log callback cannot wait, so there such a call is refused.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_event_destroy(event: emc_event) -> Status {
     let waited = export_release(|| handles::get::<Event>(event.id).map_or(Ok(()), |event| event.release_host_memory()));

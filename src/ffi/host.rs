@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use super::convert::{UserPointer, bytes, store};
-use super::postponed;
 use super::status::{export, export_release};
+use super::{logging, postponed};
 use crate::Status;
 use crate::gpu::pinned;
 
@@ -40,8 +40,18 @@ pub unsafe extern "C" fn emc_host_register(memory: *mut c_void, size: usize) -> 
 }
 
 /// Undoes emc_host_register(), and returns once no device uses the memory. NULL does nothing.
+///
+/// An interrupt, print or log callback cannot wait. There the call is refused while work uses the
+/// memory, which stays registered.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_host_unregister(memory: *mut c_void) -> Status {
-    // Never postponed, as the caller is about to free the memory.
-    export_release(|| if memory.is_null() { Ok(()) } else { pinned::unregister(memory.cast()) })
+    if memory.is_null() {
+        return Status::Ok;
+    }
+    export_release(|| {
+        // The caller is about to free the memory, so it is taken off the list at once. But a message
+        // may come from deep in the driver, which must not be entered again to drop the imports.
+        let unlisted = pinned::unregister(memory.cast())?;
+        if logging::is_in_callback() { postponed::now_or_later(|| unlisted.release()) } else { unlisted.release() }
+    })
 }

@@ -4,8 +4,9 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use super::convert::{descriptor, flag, items, optional_text, store, text};
+use super::convert::{flag, items, optional_text, store, text};
 use super::device::emc_device;
+use super::growth::{Growable, descriptor};
 use super::handles::{self, Object};
 use super::reflection::Names;
 use super::status::export;
@@ -41,6 +42,8 @@ pub struct emc_kernel_desc {
     /// does for every kernel.
     pub checked: MaybeUninit<bool>,
 }
+
+impl Growable for emc_kernel_desc {}
 
 /// A kernel with the C strings that its reflection hands out.
 pub(super) struct NamedKernel {

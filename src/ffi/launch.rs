@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::array::{emc_array, emc_sampler};
 use super::buffer::emc_buffer;
-use super::convert::{bytes, descriptor, items, raw_enum, read_enum};
+use super::convert::{bytes, items, raw_enum, read_enum};
 use super::event::{emc_event, store_event};
+use super::growth::{Growable, descriptor};
 use super::kernel::emc_kernel;
 use super::status::export;
 use crate::error::{Result, ensure, error};
@@ -76,6 +77,8 @@ pub struct emc_launch_desc {
     pub args: *const emc_arg,
     pub arg_count: usize,
 }
+
+impl Growable for emc_launch_desc {}
 
 impl emc_arg {
     /// # Safety

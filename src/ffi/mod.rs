@@ -13,6 +13,7 @@ mod convert;
 mod debugging;
 mod device;
 mod event;
+mod growth;
 mod handles;
 mod host;
 mod job;

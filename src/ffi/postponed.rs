@@ -1,38 +1,64 @@
-//! Releases that are asked for in the log callback, as by a garbage collector, and done after it.
+//! Releases that are asked for in a callback, as by a signal handler or a garbage collector.
+//!
+//! A release may wait for a device, for a lock or for the very call that runs the callback. So it
+//! is done when that call ends or, from a thread of the library's own, when any later call does.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-use super::logging;
 use crate::Result;
-use crate::gpu::interrupt;
+use crate::gpu::{interrupt, process};
 
-type Release = Box<dyn FnOnce() -> Result<()> + Send>;
+struct Release {
+    /// The thread whose call must end first, as it may still use what is released.
+    after: Option<usize>,
+    run: Box<dyn FnOnce() -> Result<()> + Send>,
+}
 
 static WAITING: Mutex<Vec<Release>> = Mutex::new(Vec::new());
 /// Spares every call the lock.
 static IS_ANY_WAITING: AtomicBool = AtomicBool::new(false);
 
-/// Runs `release` now or, from the log callback, when a later call ends.
+// How many exports this thread is inside.
+thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+
+/// Unlike `thread::current`, this works while a thread shuts down.
+fn this_thread() -> usize {
+    DEPTH.with(|depth| std::ptr::from_ref(depth).addr())
+}
+
+/// Runs `release` now, unless this export was called from a callback.
 pub(super) fn now_or_later(release: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
-    if !logging::is_in_callback() {
+    if interrupt::forbid_reentry().is_ok() {
         return release();
     }
-    WAITING.lock().push(Box::new(release));
-    IS_ANY_WAITING.store(true, Ordering::Release);
+    let mut waiting = WAITING.lock();
+    waiting.push(Release { after: (DEPTH.get() > 1).then(this_thread), run: Box::new(release) });
+    IS_ANY_WAITING.store(true, Ordering::Relaxed);
     Ok(())
 }
 
-pub(super) fn catch_up() {
-    // A release may wait for a device, which no callback can.
-    if !IS_ANY_WAITING.load(Ordering::Relaxed) || logging::is_in_callback() || interrupt::forbid_reentry().is_err() {
-        return;
+/// Runs the body of an export, and then the releases that are due.
+pub(super) fn after(body: impl FnOnce() -> Result<()>) -> Result<()> {
+    DEPTH.set(DEPTH.get() + 1);
+    // The guard turns a panic into an error, so the depth is always restored.
+    let outcome = process::guard(body);
+    while IS_ANY_WAITING.load(Ordering::Relaxed)
+        && DEPTH.get() == 1
+        && interrupt::forbid_reentry().is_ok()
+        && let Some(release) = take_due()
+    {
+        process::guard(release.run).unwrap_or_else(|error| log::warn!("an object was not released: {error}"));
     }
-    while IS_ANY_WAITING.swap(false, Ordering::Acquire) {
-        let releases = std::mem::take(&mut *WAITING.lock());
-        for release in releases {
-            release().unwrap_or_else(|error| log::warn!("an object was not released: {error}"));
-        }
-    }
+    DEPTH.set(DEPTH.get() - 1);
+    outcome
+}
+
+fn take_due() -> Option<Release> {
+    let (mut waiting, here) = (WAITING.lock(), this_thread());
+    let position = waiting.iter().rposition(|release| release.after.is_none_or(|thread| thread == here))?;
+    IS_ANY_WAITING.store(waiting.len() > 1, Ordering::Relaxed);
+    Some(waiting.remove(position))
 }

@@ -1,8 +1,10 @@
 //! What a kernel declares.
 
 use std::ffi::{CString, c_char};
+use std::mem::MaybeUninit;
 
-use super::convert::{c_string, describe, item};
+use super::convert::{c_string, item, read_enum};
+use super::growth::{Growable, describe};
 use super::kernel::emc_kernel;
 use super::status::export;
 use crate::error::Result;
@@ -19,6 +21,8 @@ pub struct emc_kernel_info {
     /// How many bindings the WGSL declares. Those that the entry point uses come first.
     pub binding_count: usize,
 }
+
+impl Growable for emc_kernel_info {}
 
 /// A variable that a launch supplies.
 #[repr(C)]
@@ -53,6 +57,8 @@ pub struct emc_binding_info {
     /// False only for a `write` storage texture.
     pub readable: bool,
 }
+
+impl Growable for emc_binding_info {}
 
 /// The structure of a type.
 #[repr(C)]
@@ -89,6 +95,8 @@ pub struct emc_type_info {
     pub element_type_index: usize,
 }
 
+impl Growable for emc_type_info {}
+
 /// A member of a struct.
 #[repr(C)]
 pub struct emc_member_info {
@@ -98,6 +106,8 @@ pub struct emc_member_info {
     pub offset: u32,
     pub type_index: usize,
 }
+
+impl Growable for emc_member_info {}
 
 /// The names in a [`Reflection`], in its order.
 pub(super) struct Names {
@@ -128,7 +138,7 @@ fn members(ty: &Type) -> &[Member] {
 
 /// # Safety
 /// As for [`describe`].
-unsafe fn reflect<T>(
+unsafe fn reflect<T: Growable>(
     kernel: emc_kernel,
     info: *mut T,
     make: impl FnOnce(usize, &Reflection, &Names) -> Result<T>,
@@ -253,4 +263,12 @@ pub unsafe extern "C" fn emc_kernel_get_member(
     };
     // SAFETY: the caller passes a writable struct.
     unsafe { reflect(kernel, info, make) }
+}
+
+/// Whether data of the type `given` passes the check of an emc_arg's `scalar`, where the WGSL has
+/// `wanted`. It is for bindings of other languages, which refuse data in their own words.
+#[unsafe(no_mangle)]
+pub extern "C" fn emc_scalar_stands_for(given: MaybeUninit<Scalar>, wanted: MaybeUninit<Scalar>) -> bool {
+    let [given, wanted] = [given, wanted].map(|scalar| read_enum(&scalar, Scalar::ALL, "a scalar").ok());
+    given.zip(wanted).is_some_and(|(given, wanted)| given.stands_for(wanted))
 }

@@ -34,9 +34,7 @@ pub(super) fn export(body: impl FnOnce() -> Result<()>) -> Status {
 fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
     let outcome = process::guard(|| {
         logging::start();
-        let outcome = body();
-        postponed::catch_up();
-        outcome
+        postponed::after(body)
     });
     let Err(error) = outcome else { return Status::Ok };
     let _ = CLEAN_UP.try_with(|_| ());

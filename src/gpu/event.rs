@@ -104,6 +104,7 @@ impl Event {
             if let Some(known) = point.lock().clone() {
                 return Ok(known);
             }
+            interrupt::forbid_reentry()?;
             let slice = patience.next_slice()?;
             submitted.wait_while_for(&mut point.lock(), |point| point.is_none(), slice);
         }

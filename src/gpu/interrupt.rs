@@ -73,7 +73,7 @@ impl Patience {
 }
 
 /// Runs the user's code from a place that may hold a device's locks.
-pub(super) fn as_callback<T>(callback: impl FnOnce() -> T) -> T {
+pub(crate) fn as_callback<T>(callback: impl FnOnce() -> T) -> T {
     struct Restore(bool);
     impl Drop for Restore {
         fn drop(&mut self) {

@@ -16,7 +16,7 @@ use parking_lot::{Mutex, RwLock};
 use super::context::Context;
 use super::copier::HUGE_PAGE_BYTES;
 use super::memory::{Allocation, Region};
-use super::process;
+use super::{interrupt, process};
 use crate::error::{Result, ensure, error};
 
 /// The largest page size, and the largest alignment that drivers ask of an import.
@@ -61,7 +61,7 @@ pub(super) fn find(context: &Arc<Context>, start: *mut u8, len: usize) -> Option
     let mut imports = block.imports.lock();
     if !imports.iter().any(|import| import.context == context.id) {
         let _span = tracing::debug_span!("pin", bytes = block.len).entered();
-        // SAFETY: `remove` waits for `users` to be dropped before the memory may be freed.
+        // SAFETY: `Unlisted::release` waits for `users` to be dropped before the memory may be freed.
         let memory = unsafe { Allocation::import(context, start.with_addr(first), block.len, block.users.clone()) };
         imports.push(Import { context: context.id, memory });
     }
@@ -92,22 +92,45 @@ fn add(start: *mut u8, len: usize, layout: Option<Layout>) -> Result<()> {
     Ok(())
 }
 
-/// Returns once no device can touch the memory.
-fn remove(start: *mut u8, is_allocated: bool) -> Result<Option<Layout>> {
-    let block = {
-        let mut blocks = BLOCKS.write();
-        let is_known = blocks.get(&start.addr()).is_some_and(|block| block.layout.is_some() == is_allocated);
-        let how = if is_allocated { "allocated" } else { "registered" };
-        ensure!(is_known, InvalidArgument, "{start:p} is not the start of host memory that was {how} here");
-        blocks.remove(&start.addr()).expect("it was just found")
-    };
-    let (layout, users) = (block.layout, Arc::clone(&block.users));
-    drop(block);
-    while Arc::strong_count(&users) > 1 {
-        process::check_alive()?;
-        std::thread::sleep(Duration::from_micros(100));
+/// Memory that no new work finds.
+pub(crate) struct Unlisted(Arc<Block>);
+
+impl Unlisted {
+    /// Returns once no device can touch the memory.
+    pub fn release(self) -> Result<()> {
+        let users = Arc::clone(&self.0.users);
+        drop(self);
+        while Arc::strong_count(&users) > 1 {
+            process::check_alive()?;
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        Ok(())
     }
-    Ok(layout)
+}
+
+/// Whether nothing holds the memory but the list and the devices' idle imports.
+fn is_idle(block: &Arc<Block>) -> bool {
+    // Whoever has locked the imports holds the block too, so the lock is free.
+    Arc::strong_count(block) == 1 && {
+        let imports = block.imports.lock();
+        let mut allocations = imports.iter().filter_map(|import| import.memory.as_ref());
+        Arc::strong_count(&block.users) == 1 + allocations.clone().count()
+            && allocations.all(|(allocation, _)| Arc::strong_count(allocation) == 1)
+    }
+}
+
+fn remove(start: *mut u8, is_allocated: bool) -> Result<Unlisted> {
+    let mut blocks = BLOCKS.write();
+    let how = if is_allocated { "allocated" } else { "registered" };
+    let block = (blocks.get(&start.addr()).filter(|block| block.layout.is_some() == is_allocated))
+        .ok_or_else(|| error!(InvalidArgument, "{start:p} is not the start of host memory that was {how} here"))?;
+    // The work may be that of the very call that runs the callback.
+    ensure!(
+        interrupt::forbid_reentry().is_ok() || is_idle(block),
+        InvalidArgument,
+        "work still uses the memory at {start:p}, and a callback cannot wait for that; release it after the call returns"
+    );
+    Ok(Unlisted(blocks.remove(&start.addr()).expect("it was just found")))
 }
 
 /// Zeroed memory that is aligned to a page.
@@ -130,21 +153,23 @@ pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
 /// # Safety
 /// The memory is not used afterwards.
 pub(crate) unsafe fn free(start: *mut u8) -> Result<()> {
-    let layout = remove(start, true)?.expect("allocated memory has a layout");
+    let unlisted = remove(start, true)?;
+    let layout = unlisted.0.layout.expect("allocated memory has a layout");
+    unlisted.release()?;
     // SAFETY: `allocate` made it with this layout, and it was listed until now, so not yet freed.
     unsafe { std::alloc::dealloc(start, layout) };
     Ok(())
 }
 
 /// # Safety
-/// The memory stays mapped until [`unregister`] has returned.
+/// The memory stays mapped until it is unregistered and no work uses it.
 pub(crate) unsafe fn register(start: *mut u8, len: usize) -> Result<()> {
     ensure!(len > 0, InvalidArgument, "cannot register 0 bytes");
     add(start, len, None)
 }
 
-pub(crate) fn unregister(start: *mut u8) -> Result<()> {
-    remove(start, false).map(drop)
+pub(crate) fn unregister(start: *mut u8) -> Result<Unlisted> {
+    remove(start, false)
 }
 
 /// A slice that devices reach without a copy. Where a device cannot, it is copied as usual.
@@ -193,7 +218,8 @@ impl<T> DerefMut for Pinned<T> {
 
 impl<T> Drop for Pinned<T> {
     fn drop(&mut self) {
-        // SAFETY: the memory is not used again. It leaks only in a forked or exiting process.
+        // SAFETY: the memory is not used again. It leaks only in a forked or exiting process, or in a
+        // callback while asynchronous work still uses it.
         process::release(self.start, |start| drop(unsafe { free(start.as_ptr().cast()) }));
     }
 }

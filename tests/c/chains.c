@@ -1,6 +1,8 @@
 /* Chains through their descriptor. */
 #include "support.h"
 
+#include <stddef.h>
+
 #define ARRAY(kind, memory, length) .type = EMC_SCALAR_##kind, .data = memory, .count = length
 #define STEPS(...) .steps = (emc_chain_step[]){__VA_ARGS__}, .step_count = COUNT(((emc_chain_step[]){__VA_ARGS__}))
 #define CHAIN(...) (&(emc_chain_desc){.struct_size = sizeof(emc_chain_desc), __VA_ARGS__})
@@ -23,6 +25,25 @@ static void steps_read_host_memory_buffers_and_scalars(void) {
     CHECK(output->count == 4 && !output->on_cpu && output->buffer.id == 0);
     CHECK(results[0] == 52 && results[1] == 74 && results[2] == 85 && results[3] == 96);
     OK(emc_buffer_destroy(y));
+}
+
+static void a_wide_sum_of_a_range_is_exact(void) {
+    int64_t total;
+    emc_chain_array_options options = {.start = -2000000000, .step = 3};
+    emc_chain_desc *chain = CHAIN(.source = {.type = EMC_SCALAR_I32, .indices = true, .count = 1001},
+                                  .array_options = &options, .ending = EMC_CHAIN_ENDING_REDUCE,
+                                  .operation = EMC_CHAIN_OPERATION_WIDE_SUM, .initial = &(int64_t){1ll << 33});
+    emc_chain_output *output = OUTPUT(I64, .data = &total, .capacity = 1);
+    OK(emc_chain_run(chain, output, NULL));
+    EQUAL(total, (1ll << 33) + 1001 * (-2000000000ll + 1500));
+    options.step = -1000000;
+    REFUSED(emc_chain_run(chain, output, NULL), OUT_OF_RANGE, "-3000000000");
+    /* A program that was built for 7.0 has no options, whatever follows its descriptor. */
+    chain->struct_size = offsetof(emc_chain_desc, array_options);
+    OK(emc_chain_run(chain, output, NULL));
+    EQUAL(total, (1ll << 33) + 1001 * 500);
+    chain->ending = EMC_CHAIN_ENDING_SCAN;
+    REFUSED(emc_chain_run(chain, output, NULL), UNSUPPORTED, "only for reductions");
 }
 
 static void results_replace_their_source_at_any_alignment(void) {
@@ -123,6 +144,7 @@ static void descriptors_are_checked(void) {
 int main(int argc, char **argv) {
     const struct test tests[] = {
         TEST(steps_read_host_memory_buffers_and_scalars),
+        TEST(a_wide_sum_of_a_range_is_exact),
         TEST(results_replace_their_source_at_any_alignment),
         TEST(a_sort_gives_keys_and_values_in_either_kind_of_memory),
         TEST(cpu_functions_rest_while_there_is_a_device),

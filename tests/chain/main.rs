@@ -12,6 +12,7 @@ mod refusals;
 mod sizes;
 mod sorting;
 mod types;
+mod wide_sums;
 
 use emcompute::chain::Element;
 

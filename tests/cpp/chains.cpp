@@ -32,6 +32,8 @@ static void endings_agree_with_the_standard_library() {
     words expected(x.size());
     std::exclusive_scan(x.begin(), x.end(), expected.begin(), 9u, std::bit_xor<>());
     CHECK(chain.exclusive_scan("a ^ b", 9).to_vector() == expected);
+    EQUAL(chain.sum<std::uint64_t>(), std::accumulate(x.begin(), x.end(), std::uint64_t{0}));
+    EQUAL(chain.map<int>("-2000000000").sum<std::int64_t>(), -2000000000ll * 5001);
     EQUAL(chain.max(), *std::max_element(x.begin(), x.end()));
     EQUAL(chain.reduction(emc::operation::sum).to_buffer().get(0), std::accumulate(x.begin(), x.end(), 0u));
     CHECK(emc::chain(emc::indices{4}).on(device).scan().to_vector() == words{0, 1, 3, 6});

@@ -1,7 +1,7 @@
 //! A chain's descriptor, and how it is read.
 
 use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, offset_of};
 use std::sync::Arc;
 
 use crate::Scalar;
@@ -13,6 +13,7 @@ use crate::error::{Result, ensure, error};
 use crate::ffi::buffer::emc_buffer;
 use crate::ffi::convert::{UserPointer, bytes, flag, items, optional_text, raw_enum, text};
 use crate::ffi::device::emc_device;
+use crate::ffi::growth::{Growable, list};
 
 /// An array that a chain reads. Set one of `data`, `buffer` and `indices`.
 #[repr(C)]
@@ -26,10 +27,20 @@ pub struct emc_chain_array {
     pub buffer: emc_buffer,
     /// Where it starts in the buffer, in bytes.
     pub offset: u64,
-    /// Its elements are their own indices, of type u32, and take no memory.
+    /// Its elements are their own indices, of an integer type, and take no memory.
     pub indices: MaybeUninit<bool>,
     /// How many elements it has: at most 2^32 - 1, and the same for every array of a chain.
     pub count: u64,
+}
+
+/// More about an emc_chain_array, which cannot itself grow.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct emc_chain_array_options {
+    /// With `indices`, the first element.
+    pub start: i64,
+    /// With `indices`, what each element adds to the one before. Zero means 1.
+    pub step: i64,
 }
 
 /// A named number or vector. Another value of the same type compiles nothing.
@@ -97,6 +108,8 @@ pub enum emc_chain_operation {
     Max = 2,
     /// The descriptor's `expression`.
     Expression = 3,
+    /// A sum for a reduction, in which i32 gives i64 and u32 gives u64, on every device.
+    WideSum = 4,
 }
 
 /// A whole chain. Nothing in it is kept after a call.
@@ -126,7 +139,17 @@ pub struct emc_chain_desc {
     /// For a sort: NULL, or the name of an array whose elements are the results, in the order
     /// that sorts the chain's own. "i" gives their indices in the source, as u32.
     pub values: *const c_char,
+    /// NULL, or the options of the source and then of each of `arrays`. Since 7.1.
+    pub array_options: *const emc_chain_array_options,
+    /// The sizeof one of those, or zero for that of 7.1.
+    pub array_options_size: usize,
 }
+
+impl Growable for emc_chain_desc {
+    const FIRST_SIZE: usize = offset_of!(Self, array_options);
+}
+
+impl Growable for emc_chain_array_options {}
 
 pub(super) fn element_type(value: &MaybeUninit<Scalar>, owner: &str) -> Result<Scalar> {
     let raw = raw_enum(value);
@@ -143,7 +166,7 @@ pub(super) fn element_bytes(data: *const c_void, count: u64, ty: Scalar, name: &
 impl emc_chain_array {
     /// # Safety
     /// Its host memory is readable for `'a`.
-    unsafe fn read<'a>(&self, name: &str) -> Result<Input<'a>> {
+    unsafe fn read<'a>(&self, name: &str, options: emc_chain_array_options) -> Result<Input<'a>> {
         let (ty, count) = (element_type(&self.r#type, name)?, recipe::check_count(self.count)?);
         let (has_data, has_buffer, is_indices) = (!self.data.is_null(), self.buffer.id != 0, flag(&self.indices));
         ensure!(
@@ -152,9 +175,10 @@ impl emc_chain_array {
             "`{name}` sets more than one of `data`, `buffer` and `indices`"
         );
         ensure!(has_buffer || self.offset == 0, InvalidArgument, "`{name}` has an offset, which only a buffer takes");
+        let emc_chain_array_options { start, step } = options;
+        ensure!(is_indices || start | step == 0, InvalidArgument, "`{name}` has a start or a step, but no `indices`");
         if is_indices {
-            ensure!(ty == Scalar::U32, InvalidArgument, "`{name}` sets `indices`, so its type must be u32");
-            Ok(Input::indices(count))
+            Input::range(name, ty, start, if step == 0 { 1 } else { step }, count)
         } else if has_buffer {
             Ok(Input::from_buffer(ty, self.buffer.range(self.offset, number::bytes_of(count, ty))?))
         } else {
@@ -222,13 +246,17 @@ impl emc_chain_desc {
     pub(super) unsafe fn steps<'a>(&self) -> Result<Recipe<'a>> {
         // SAFETY: passed on from the caller.
         unsafe {
-            let mut recipe = Recipe::new(self.source.read("source")?);
+            let arrays = items(self.arrays, self.array_count, "arrays")?;
+            let count = if self.array_options.is_null() { 0 } else { 1 + arrays.len() };
+            let mut options = list(self.array_options, count, self.array_options_size, "array_options")?;
+            let mut next_options = || options.next().unwrap_or_else(|| Ok(emc_chain_array_options::default()));
+            let mut recipe = Recipe::new(self.source.read("source", next_options()?)?);
             if self.device.id != 0 {
                 recipe.device = DeviceChoice::Given(self.device.get()?);
             }
-            for array in items(self.arrays, self.array_count, "arrays")? {
+            for array in arrays {
                 let name = text(array.name, "array.name")?;
-                let input = array.read(&name)?;
+                let input = array.read(&name, next_options()?)?;
                 recipe.arrays.push((name, input));
             }
             for scalar in items(self.scalars, self.scalar_count, "scalars")? {
@@ -274,12 +302,13 @@ impl emc_chain_desc {
             })
         });
         let combiner = match raw_enum(&self.operation) {
-            0..=2 if !self.expression.is_null() => {
+            0..=2 | 4 if !self.expression.is_null() => {
                 return Err(error!(InvalidArgument, "`expression` is set, but `operation` is not for an expression"));
             }
             0 => Combiner::Sum,
             1 => Combiner::Min,
             2 => Combiner::Max,
+            4 => Combiner::WideSum,
             // SAFETY: passed on from the caller.
             3 => Combiner::Custom(Expression { text: unsafe { text(self.expression, "expression") }?, cpu }),
             other => return Err(error!(InvalidArgument, "`operation` is {other}, which is no emc_chain_operation")),

@@ -6,7 +6,8 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use super::buffer::emc_buffer;
-use super::convert::{descriptor, flag, store};
+use super::convert::{flag, store};
+use super::growth::{Growable, descriptor};
 use super::status::export;
 use crate::chain::run::Checked;
 use crate::chain::sink::Sink;
@@ -34,6 +35,8 @@ pub struct emc_chain_output {
     /// Set by the call if the CPU functions ran, because no device could be opened.
     pub on_cpu: MaybeUninit<bool>,
 }
+
+impl Growable for emc_chain_output {}
 
 /// # Safety
 /// The pointer is NULL or leads to an output, whose memory stays writable while the sink lives.

@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use crate::error::{Result, Status, ensure};
-use crate::ffi::convert::{descriptor, items, store};
+use crate::ffi::convert::{items, store};
+use crate::ffi::growth::descriptor;
 use crate::ffi::handles::{self, Object};
 use crate::ffi::kernel::{emc_kernel, emc_kernel_desc, with_source};
 use crate::ffi::launch::{emc_arg, emc_launch_desc};

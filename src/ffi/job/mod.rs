@@ -10,8 +10,9 @@ use std::ops::ControlFlow;
 use batch::emc_batch;
 use report::{emc_batch_info, emc_job_report};
 
-use super::convert::{c_string, descriptor, items, optional_text, raw_enum, read_enum};
+use super::convert::{c_string, items, optional_text, raw_enum, read_enum};
 use super::device::emc_device;
+use super::growth::{Growable, descriptor};
 use super::status::{emc_last_error, export};
 use crate::error::{Error, Result, Status, ensure};
 use crate::gpu::process;
@@ -93,6 +94,8 @@ pub struct emc_job_desc {
     /// In AUTO mode, a job of fewer bytes is too small for a device. The default is 256 KiB.
     pub min_gpu_bytes: u64,
 }
+
+impl Growable for emc_job_desc {}
 
 impl From<Span> for emc_span {
     fn from(span: Span) -> Self {

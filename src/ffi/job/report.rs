@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::emc_span;
 use crate::error::{Result, Status};
-use crate::ffi::convert::{c_string, describe, item};
+use crate::ffi::convert::{c_string, item};
+use crate::ffi::growth::{Growable, describe};
 use crate::ffi::handles::{self, Object};
 use crate::ffi::status::export;
 use crate::job::{BatchReport, Reason, Report};
@@ -39,6 +40,8 @@ pub struct emc_batch_info {
     pub decode: f64,
 }
 
+impl Growable for emc_batch_info {}
+
 /// A job as a whole.
 #[repr(C)]
 pub struct emc_job_info {
@@ -53,6 +56,8 @@ pub struct emc_job_info {
     /// The job's time in seconds.
     pub elapsed: f64,
 }
+
+impl Growable for emc_job_info {}
 
 /// A report with the C strings that it hands out.
 struct NamedReport {
