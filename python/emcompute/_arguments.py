@@ -65,11 +65,14 @@ def lower(
         value = as_array(value, f"`{parameter.name}`", writable=stores)
     if raw:
         as_array(value, f"`{parameter.name}`")
-    elif value.dtype is not parameter.plain_dtype and not parameter.fits(value.dtype, value.shape):
-        if stores or parameter.type.kind not in ("scalar", "vector", "matrix") or value.size > _FEW_NUMBERS:
+    elif value.dtype is not parameter.plain_dtype:
+        is_few = not stores and parameter.type.kind in ("scalar", "vector", "matrix") and value.size <= _FEW_NUMBERS
+        fits = parameter.fits(value.dtype, value.shape)
+        if is_few and (not fits or (value.dtype.kind in "iu" and value.dtype != parameter.type.only_scalar)):
+            # So few numbers are converted, as a tuple of them would be.
+            return _lower_value(value.item() if value.size == 1 else value.tolist(), parameter, arg, stores)
+        if not fits:
             raise parameter.refusal(value.dtype, value.shape)
-        # So few numbers are converted, as a tuple of them would be.
-        return _lower_value(value.item() if value.size == 1 else value.tolist(), parameter, arg, stores)
     given = value
     if not value.flags.carray:
         given = contiguous(as_array(value, f"`{parameter.name}`", writable=stores))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ._buffer import Buffer
 from ._chain_inputs import INDEX, Inputs
 from ._chain_recipe import Recipe, Steps, find_recipe
@@ -12,6 +14,7 @@ from ._errors import ArgumentError, LayoutError
 from ._ffi import c_string, lib
 from ._handle import refuse_pickling
 from ._host import HostArray, converted, pointer
+from ._operators import NoOperators
 
 _OPERATIONS: dict[str, Ending] = {
     "sum": (("operation", lib.EMC_CHAIN_OPERATION_SUM),),
@@ -20,13 +23,15 @@ _OPERATIONS: dict[str, Ending] = {
 }
 _COUNT: Ending = (("ending", lib.EMC_CHAIN_ENDING_COUNT),)
 _REDUCE: Ending = (("ending", lib.EMC_CHAIN_ENDING_REDUCE),)
+_WIDE_SUM: Ending = (("operation", lib.EMC_CHAIN_OPERATION_WIDE_SUM),)
+_WIDE_TYPES: dict[DType, DType] = {np.dtype(np.int32): np.dtype(np.int64), np.dtype(np.uint32): np.dtype(np.uint64)}
 _SCAN: Ending = (("ending", lib.EMC_CHAIN_ENDING_SCAN),)
 _EXCLUSIVE_SCAN: Ending = (("ending", lib.EMC_CHAIN_ENDING_EXCLUSIVE_SCAN),)
 _SORT: Ending = (("ending", lib.EMC_CHAIN_ENDING_SORT),)
 
 
 def chain(source: object, /, *, helpers: str = "", device: DeviceLike = None, **names: object) -> "Chain":
-    """Starts a chain over an array, a `Buffer` or `range(n)`. Nothing runs until a result is asked for.
+    """Starts a chain over an array, a `Buffer` or a `range`. Nothing runs until a result is asked for.
 
     In a step, `x` is the running value and `i` its index in the flattened source. Each of `names` is an array of the
     source's shape, which stands for its element at `i`, or a number, or a tuple of two to four for a vector. A NumPy
@@ -50,7 +55,15 @@ def _combination(operation: str, initial: object, dtype: DType) -> Ending:
     return *fields, ("initial", pointer(value.tobytes()))
 
 
-class Chain:
+def _reduction(operation: str, initial: object, dtype: DType) -> tuple[Ending, DType]:
+    """The ending of a reduction, and its result's type. As in NumPy, a sum of integers has 64 bits."""
+    if dtype in _WIDE_TYPES and isinstance(operation, str) and operation == "sum":
+        dtype = _WIDE_TYPES[dtype]
+        return _REDUCE + _combination(operation, initial, dtype) + _WIDE_SUM, dtype
+    return _REDUCE + _combination(operation, initial, dtype), dtype
+
+
+class Chain(NoOperators):
     """Steps over the elements of an array, from `chain()`. Adding one gives a new chain and leaves this as it is."""
 
     def __init__(self, inputs: Inputs, steps: Steps) -> None:
@@ -91,14 +104,10 @@ class Chain:
         recipe = self._recipe()
         return run_to_buffer(self._inputs, recipe, (), recipe.dtype, self._shape(recipe))
 
-    def _combine(self, ending: Ending, shape: Shape, operation: str, initial: object) -> ChainResults:
-        recipe = self._recipe()
-        ending += _combination(operation, initial, recipe.dtype)
-        return ChainResults(self._inputs, recipe, ending, recipe.dtype, shape)
-
     def reduction(self, operation: str = "sum", initial: object = None) -> ChainResults:
         """As `reduce`, but not yet run, so that its one result can stay in a buffer."""
-        return self._combine(_REDUCE, (), operation, initial)
+        recipe = self._recipe()
+        return ChainResults(self._inputs, recipe, *_reduction(operation, initial, recipe.dtype), ())
 
     def reduce(self, operation: str, initial: object = None) -> Any:
         """Combines the elements by "sum", "min", "max" or an associative WGSL expression in `a` and `b`.
@@ -106,11 +115,10 @@ class Chain:
         `initial` goes before the first element, once. With neither elements nor `initial`, all but a sum raise.
         """
         recipe = self._recipe()
-        dtype = recipe.dtype
-        return run_to_number(self._inputs, recipe, _REDUCE + _combination(operation, initial, dtype), dtype)
+        return run_to_number(self._inputs, recipe, *_reduction(operation, initial, recipe.dtype))
 
     def sum(self) -> Any:
-        """The sum, of the elements' own type. Integers wrap. Floats are added pairwise, the same way on every run."""
+        """The sum. That of integers has 64 bits, as in NumPy. Floats are added pairwise, the same way on every run."""
         return self.reduce("sum")
 
     def min(self) -> Any:
@@ -126,8 +134,13 @@ class Chain:
         return int(run_to_number(self._inputs, self._recipe(), _COUNT, INDEX))
 
     def scan(self, operation: str = "sum", initial: object = None, *, exclusive: bool = False) -> ChainResults:
-        """For each element, the reduction of all up to it: including it, unless `exclusive`."""
-        return self._combine(_EXCLUSIVE_SCAN if exclusive else _SCAN, (self._inputs.size,), operation, initial)
+        """For each element, the reduction of all up to it: including it, unless `exclusive`.
+
+        The results have the elements' own type, as those of `np.cumsum(x, dtype=x.dtype)` do.
+        """
+        recipe = self._recipe()
+        ending = (_EXCLUSIVE_SCAN if exclusive else _SCAN) + _combination(operation, initial, recipe.dtype)
+        return ChainResults(self._inputs, recipe, ending, recipe.dtype, (self._inputs.size,))
 
     def _sort(self, values: str | None, *, with_keys: bool) -> ChainResults:
         inputs, recipe = self._inputs, self._recipe()

@@ -9,9 +9,10 @@ from ._buffer import Buffer
 from ._chain_recipe import Recipe, Signature
 from ._device import DeviceLike, get_device
 from ._dtypes import SCALAR_DTYPES, DType, Shape
-from ._errors import ArgumentError, LayoutError
-from ._ffi import CData, ffi, unsigned
+from ._errors import ArgumentError, LayoutError, NumberError
+from ._ffi import CData, ffi
 from ._host import HostArray, contiguous, converted, pointer
+from ._numbers import advice
 from ._values import MISFITS, number_packer
 
 # The `emc_scalar` of each dtype that chains take.
@@ -21,6 +22,9 @@ INDEX = np.dtype(np.uint32)
 _FLOAT = np.dtype(np.float32)
 _PACKERS = {dtype: number_packer(dtype) for dtype in TYPES}
 _DESC, _ARRAYS, _SCALARS = map(ffi.typeof, ("emc_chain_desc *", "emc_chain_array[]", "emc_chain_scalar[]"))
+_OPTIONS = ffi.typeof("emc_chain_array_options[]")
+# A range takes the first of these that holds its elements.
+_RANGE_TYPES = [("u4", 0, 2**32), ("i4", -(2**31), 2**31), ("i8", -(2**63), 2**63)]
 
 _Array: TypeAlias = HostArray | Buffer | range
 
@@ -33,11 +37,22 @@ def _scalar_type(dtype: DType, what: str) -> int:
         raise LayoutError(f"{what} is {dtype}, but a chain takes {choices}; convert it with .astype()") from None
 
 
+def _range(value: range, what: str) -> tuple[range, Shape, DType]:
+    if not value:
+        return range(0), (0,), INDEX
+    first, last = value[0], value[-1]
+    step = value.step if first != last else 1
+    for dtype, low, high in _RANGE_TYPES:
+        if low <= first < high and low <= last < high and abs(step) < 2**63:
+            return range(first, last + step, step), ((last - first) // step + 1,), np.dtype(dtype)
+    raise NumberError(f"{what} is {value}, but the elements and the step of a range must fit int64")
+
+
 def _array(value: object, what: str) -> tuple[_Array, Shape, DType]:
     if isinstance(value, Buffer):
         return value, value._shape, value._dtype
-    if isinstance(value, range) and (value.start, value.step) == (0, 1):
-        return value, (unsigned(max(value.stop, 0), "the range's end"),), INDEX
+    if isinstance(value, range):
+        return _range(value, what)
     # A view of its own, as the caller may give the array another dtype or shape in place.
     array = converted(value, None, what).view()
     return array, array.shape, array.dtype
@@ -50,7 +65,10 @@ def _numbers(value: Any, source: DType, what: str) -> tuple[bytes, DType] | None
         try:
             return _PACKERS[dtype](value), dtype
         except MISFITS:
-            raise LayoutError(f"{what} is {value}, which {dtype} cannot hold") from None
+            way_out = "A NumPy number, such as np.uint32(1), keeps its own type"
+            raise NumberError(
+                f"{what} is {value}, which {dtype} cannot hold{advice(value, dtype)}. {way_out}"
+            ) from None
     if not isinstance(value, (tuple, int, float, np.generic)):
         return None
     parts = value if isinstance(value, tuple) else (value,)
@@ -68,7 +86,18 @@ def _numbers(value: Any, source: DType, what: str) -> tuple[bytes, DType] | None
 class Inputs:
     """All of a chain but its steps. Arrays are kept by reference, and numbers by value."""
 
-    __slots__ = ("_arrays", "_chosen", "_scalars", "_source", "device", "dtype", "shape", "signature", "size")
+    __slots__ = (
+        "_arrays",
+        "_chosen",
+        "_options",
+        "_scalars",
+        "_source",
+        "device",
+        "dtype",
+        "shape",
+        "signature",
+        "size",
+    )
 
     def __init__(self, source: object, names: dict[str, object], helpers: object, device: DeviceLike) -> None:
         self._source, self.shape, self.dtype = _array(source, "the source")
@@ -81,6 +110,10 @@ class Inputs:
         self.signature: Signature = (source_type, helpers, (), ())
         if names:
             self.signature = (source_type, helpers, *self._add(names))
+        self._options = None
+        if type(self._source) is range or range in map(type, self._arrays):
+            inputs = self._source, *self._arrays
+            self._options = ffi.new(_OPTIONS, [(one.start, one.step) if type(one) is range else () for one in inputs])
         # Unless one is chosen, the library takes the buffers' device too.
         self._chosen = device is not None
         if device is None:
@@ -120,6 +153,8 @@ class Inputs:
         """A new `emc_chain_desc *` with no ending, and the memory that it points to."""
         desc = ffi.new(_DESC, recipe.desc)
         memory = [recipe, self._place(self._source, desc.source)]
+        if self._options is not None:
+            desc.array_options = self._options
         if self._chosen:
             desc.device = self.device._handle
         if self._arrays:

@@ -14,6 +14,7 @@ from ._errors import ArgumentError, LayoutError
 from ._ffi import CData, ffi, lib
 from ._handle import refuse_pickling
 from ._host import HostArray, as_array, pointer
+from ._operators import NoOperators
 from ._status import check
 
 # Fields of an `emc_chain_desc`, with their values.
@@ -69,7 +70,7 @@ def _buffer_output(dtype: DType) -> CData:
     return output
 
 
-class ChainResults:
+class ChainResults(NoOperators):
     """A chain with its ending. Each call runs it anew, over what its arrays hold then."""
 
     def __init__(

@@ -25,6 +25,13 @@ SCALAR_DTYPES: dict[int, DType] = {
     lib.EMC_SCALAR_U32: np.dtype("u4"),
     lib.EMC_SCALAR_U64: np.dtype("u8"),
 }
+# Each pair is a dtype that the library takes, and the one that the WGSL has.
+_ALIKE = {
+    (given, wanted)
+    for given_scalar, given in SCALAR_DTYPES.items()
+    for wanted_scalar, wanted in SCALAR_DTYPES.items()
+    if lib.emc_scalar_stands_for(given_scalar, wanted_scalar)
+}
 
 
 @dataclass(frozen=True)
@@ -63,11 +70,11 @@ class Type:
 
     @cached_property
     def only_scalar(self) -> DType | None:
-        """The type of all its numbers, if they have the same."""
+        """The type of its first number, if that stands for all of them."""
         if self.element:
             return self.element.only_scalar
-        scalars = {member.type.only_scalar for member in self.members}
-        return scalars.pop() if len(scalars) == 1 else self.scalar
+        scalars = [member.type.only_scalar for member in self.members]
+        return scalars[0] if scalars and all((scalars[0], other) in _ALIKE for other in scalars) else self.scalar
 
     @cached_property
     def is_dense(self) -> bool:
@@ -109,7 +116,8 @@ def _same_layout(given: DType, wanted: DType) -> bool:
         return False
     fields, wanted_fields = given.base.fields, wanted.base.fields
     if fields is None or wanted_fields is None:
-        return bool(given.base == wanted.base and given.shape[-1:] in (wanted.shape[-1:], (math.prod(wanted.shape),)))
+        is_alike = (given.base, wanted.base) in _ALIKE
+        return is_alike and given.shape[-1:] in (wanted.shape[-1:], (math.prod(wanted.shape),))
     return given.shape == wanted.shape and all(
         name in fields and fields[name][1] == offset and _same_layout(fields[name][0], dtype)
         for name, (dtype, offset, *_) in wanted_fields.items()
@@ -143,7 +151,7 @@ def fits(type: Type, dtype: DType, shape: Shape) -> bool:
     if len(type.members) == 1 and type.members[0].type.size == type.size and fits(type.members[0].type, dtype, shape):
         return True
     if dtype.fields is None:
-        return type.only_scalar is not None and dtype == type.only_scalar and _numbers_fit(type, shape)
+        return (dtype, type.only_scalar) in _ALIKE and _numbers_fit(type, shape)
     if type.element:
         return _same_layout(dtype, type.element_dtype.base)
     if not type.is_runtime_sized:

@@ -21,6 +21,10 @@ class LayoutError(Error, TypeError, ValueError):
     """The data's size, type or value does not fit what the WGSL declares."""
 
 
+class NumberError(LayoutError, ArgumentError):
+    """A number would change too much in the type that it is given."""
+
+
 class OutOfRangeError(Error, IndexError):
     """An offset, a size or an index lies outside its object."""
 

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._dtypes import DType, Shape
-from ._errors import ArgumentError, Error, LayoutError, OutOfRangeError
+from ._errors import ArgumentError, Error, LayoutError, NumberError, OutOfRangeError
 from ._ffi import CData, ffi, unsigned
+from ._numbers import advice, is_held, safe_sizes
 
 HostArray: TypeAlias = NDArray[Any]
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
@@ -107,27 +108,52 @@ def _convert_elements(array: HostArray, wanted: DType, what: str) -> HostArray:
         for name in wanted.names:
             records[name] = _convert_elements(array[name], wanted[name].base, f"`{name}` of {what}")
         return records
+    if wanted.kind in "fc" and array.dtype.hasobject:
+        with np.errstate(over="ignore"):
+            result = array.astype(wanted, order="C")
+        for number, stored in zip(array.flat, result.astype(complex).ravel().tolist(), strict=True):
+            if not is_held(number, stored):
+                raise NumberError(f"{what} holds {number}, which {wanted} cannot hold{advice(number, wanted)}")
+        return result
     result = array.astype(wanted, order="C")
     if wanted.kind in "iub" and not np.array_equal(result, array):
-        raise LayoutError(f"{what} holds {array[result != array][0]}, which {wanted} cannot")
+        raise NumberError(f"{what} holds {array[result != array][0]}, which {wanted} cannot hold")
     return result
 
 
+def _may_change(value: object, array: HostArray, wanted: DType) -> bool:
+    """Whether Python's numbers, of which NumPy made `array`, must be checked one by one to become `wanted`."""
+    if wanted.kind in "iu":
+        # NumPy makes floats of integers that no one type of its own choice holds, which rounds them.
+        return array.dtype.kind in "fO"
+    if wanted.kind not in "fc" or array.dtype.kind not in "iufO" or not array.size:
+        return False
+    while isinstance(value, (list, tuple)):
+        value = value[0]
+    if isinstance(value, np.ndarray):
+        return False
+    low, high = safe_sizes(wanted)
+    sizes = abs(array.astype(float))
+    return bool(((sizes >= high) | ((sizes < low) & (sizes > 0))).any())
+
+
 def converted(value: object, dtype: DTypeLike | None, what: str) -> HostArray:
-    """An array or Python numbers as `dtype`, if one is given. Floats may be rounded; any other change raises."""
+    """An array or Python numbers as `dtype`, if one is given. Floats may be rounded; any other change raises.
+
+    Arrays become floats as `astype` makes them. Single numbers and lists of them go by the rule in `_numbers`.
+    """
     if type(value) is np.ndarray and (dtype is None or value.dtype is dtype):
         return as_array(value, what)
     with numpy_errors(), np.errstate(over="raise", invalid="ignore"):
         wanted = None if dtype is None else np.dtype(dtype).base
-        if not isinstance(value, (int, float, complex, list, tuple, range)):
+        if not isinstance(value, (int, float, complex, np.integer, np.floating, list, tuple, range)):
             array = as_array(value, what)
         elif wanted is not None and wanted.names:
             array = np.array(value, _unconverted(wanted))
         else:
             array = np.array(value)
-            is_for_integers = wanted is not None and wanted.kind in "iu"
-            # NumPy makes floats of integers that no one type of its own choice holds, which rounds them.
-            array = np.array(value, object) if is_for_integers and array.dtype.kind == "f" else as_array(array, what)
+            is_unsure = wanted is not None and _may_change(value, array, wanted)
+            array = np.array(value, object) if is_unsure else as_array(array, what)
         return array if wanted is None else _convert_elements(array, wanted, what)
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
+from . import _registered
 from ._errors import ArgumentError
 from ._ffi import ffi, lib, unsigned
 from ._handle import Resource
@@ -34,7 +35,8 @@ class Registration(Resource):
         memory = pointer(view if view.flags.c_contiguous else view.T)
         status = lib.emc_host_register(memory, view.nbytes)
         if not status:
-            self._owner = ffi.gc(memory, lib.emc_host_unregister)
+            _registered.alive[id(memory)] = memory
+            self._owner = ffi.gc(memory, _registered.unregister)
         check(status)
 
     def __repr__(self) -> str:

@@ -13,12 +13,13 @@ from ._event import Event
 from ._ffi import CData
 from ._handle import Resource
 from ._host import HostArray, as_array, contiguous, converted, pointer
+from ._operators import NoOperators
 from ._status import check
 
 _Self = TypeVar("_Self", bound="Resident")
 
 
-class Resident(Resource, Argument):
+class Resident(Resource, Argument, NoOperators):
     """The base of `Buffer` and `Array`."""
 
     device: Device
@@ -109,6 +110,12 @@ class Resident(Resource, Argument):
         if copy is False:
             raise ArgumentError(f"{self!r} is on a device, so a NumPy array of it is always a copy")
         return np.asarray(self.numpy(), dtype)
+
+    def __bool__(self) -> bool:
+        # As in NumPy, only a single element is true or false.
+        if self._nbytes != self._dtype.itemsize:
+            raise ArgumentError(f"{self!r} is neither true nor false; ask .numpy().any(), .numpy().all() or .nbytes")
+        return bool(self.numpy())
 
     def __contains__(self, value: object) -> bool:
         # Python would compare it with each row, and never find it.

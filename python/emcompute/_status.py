@@ -5,6 +5,7 @@ from collections.abc import Callable
 from . import _errors
 from ._callbacks import caught, deliver_messages, messages, printed, take_caught
 from ._ffi import CData, descriptor, from_c_string, lib
+from ._registered import refused, retry
 
 _EXCEPTIONS: dict[int, type[_errors.Error]] = {
     lib.EMC_STATUS_INVALID_ARGUMENT: _errors.ArgumentError,
@@ -26,10 +27,11 @@ _EXCEPTIONS: dict[int, type[_errors.Error]] = {
 
 def check(status: int) -> None:
     """Raises the failure of the call that has just returned, or the KeyboardInterrupt that came during it."""
-    if not (status or messages or printed or caught):
+    if not (status or messages or printed or caught or refused):
         return
     message = from_c_string(lib.emc_last_error())
     interrupt = take_caught()
+    retry()
     deliver_messages()
     # An exception in a variable would form a cycle with this frame, and keep the caller's arrays and buffers alive.
     if interrupt is not None:

@@ -5,12 +5,14 @@ import operator
 import reprlib
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from math import fabs
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ._dtypes import DType, Type, fits
-from ._errors import LayoutError
+from ._errors import LayoutError, NumberError
+from ._numbers import advice, are_safe, is_held, safe_sizes
 
 Packer: TypeAlias = Callable[[Any], bytes]
 
@@ -20,8 +22,8 @@ _CODES = {"f2": "e", "f4": "f", "f8": "d", "i2": "h", "i4": "i", "i8": "q", "u2"
 class _Misfit(Exception):
     """A reason, and the path to the part of the value that it is about."""
 
-    def __init__(self, reason: str, path: str = "") -> None:
-        self.reason, self.path = reason, path
+    def __init__(self, reason: str, path: str = "", kind: type[LayoutError] = LayoutError) -> None:
+        self.reason, self.path, self.kind = reason, path, kind
 
 
 # What a packer may raise.
@@ -30,14 +32,16 @@ MISFITS = (_Misfit, struct.error, OverflowError, TypeError)
 
 def _within(path: str, type: Type, value: object, error: Exception) -> _Misfit:
     if isinstance(error, _Misfit):
-        return _Misfit(error.reason, path + error.path)
-    return _Misfit(f"is {type.name}, which cannot hold {reprlib.repr(value)}", path)
+        return _Misfit(error.reason, path + error.path, error.kind)
+    return _Misfit(
+        f"is {type.name}, which cannot hold {reprlib.repr(value)}{advice(value, type.scalar)}", path, NumberError
+    )
 
 
 def explain(name: str, type: Type, value: object, error: Exception) -> LayoutError:
     """The exception for one of `MISFITS` that packing `value` raised."""
     misfit = _within(name, type, value, error)
-    return LayoutError(f"`{misfit.path}` {misfit.reason}")
+    return misfit.kind(f"`{misfit.path}` {misfit.reason}")
 
 
 def packer(type: Type, padding: int = 0) -> Packer:
@@ -57,9 +61,19 @@ def _code(dtype: DType) -> str:
 
 def number_packer(dtype: DType, padding: int = 0) -> Packer:
     """The same for one number."""
-    pack = struct.Struct(f"={_code(dtype)}{padding}x").pack
-    numpy_bool = np.bool_
-    return lambda value: pack(bool(value) if value.__class__ is numpy_bool else value)
+    layout = struct.Struct(f"={_code(dtype)}{padding}x")
+    pack, numpy_bool = layout.pack, np.bool_
+    if dtype.kind != "f":
+        return lambda value: pack(bool(value) if value.__class__ is numpy_bool else value)
+    low, high = safe_sizes(dtype)
+
+    def pack_float(value: Any) -> bytes:
+        packed = pack(value)
+        if value and not low < fabs(value) < high and not is_held(value, layout.unpack(packed)[0]):
+            raise OverflowError
+        return packed
+
+    return pack_float
 
 
 def _is_list(value: Any) -> bool:
@@ -74,18 +88,22 @@ def _list_packer(type: Type, element: Type, padding: int) -> Packer:
     pack_element = packer(element, type.stride - element.size)
     zeros = bytes(padding)
     code = element.scalar is not None and element.size == type.stride and _code(element.scalar)
+    sizes = safe_sizes(element.scalar) if element.scalar is not None and element.scalar.kind == "f" else None
 
     def pack(value: Any) -> bytes:
         if code and value.__class__ in (tuple, list):
             try:
-                return struct.pack(f"={type.count or len(value)}{code}", *value) + zeros
+                if sizes is None or are_safe(value, *sizes):
+                    return struct.pack(f"={type.count or len(value)}{code}", *value) + zeros
             except MISFITS:
                 pass  # One by one, they either fit or show which does not.
         if not _is_list(value) or (type.count and len(value) != type.count):
             parts = f"{type.count or 'any number of'} {'columns' if type.kind == 'matrix' else 'values'}"
             raise _Misfit(f"is {type.name}, which takes a sequence of {parts}, not {reprlib.repr(value)}")
-        if isinstance(value, np.ndarray) and fits(type, value.dtype, value.shape):
-            return value.tobytes() + zeros
+        # Integers of the other sign are converted one by one, which checks their values.
+        is_exact = isinstance(value, np.ndarray) and (value.dtype.kind not in "iu" or value.dtype == type.only_scalar)
+        if is_exact and fits(type, value.dtype, value.shape):
+            return bytes(value.tobytes()) + zeros
         packed: list[bytes] = []
         try:
             for item in value:
@@ -145,19 +163,25 @@ def _struct_packer(type: Type, padding: int) -> Packer:
         for member, end in zip(type.members, ends, strict=True)
         if member.type.scalar is not None
     ]
-    return _all_at_once(order, "".join(codes), pack) if len(codes) == len(order) > 1 else pack
+    return _all_at_once(type, "".join(codes), pack) if len(codes) == len(order) > 1 else pack
 
 
-def _all_at_once(names: list[str], layout: str, one_by_one: Packer) -> Packer:
+def _all_at_once(type: Type, layout: str, one_by_one: Packer) -> Packer:
     """For a struct of plain numbers, as most parameters are. Whatever this cannot pack is left to `one_by_one`."""
+    names, scalars = [member.name for member in type.members], [member.type.dtype() for member in type.members]
+    floats = [(at, *safe_sizes(scalar)) for at, scalar in enumerate(scalars) if scalar.kind == "f"]
     pack_all, in_order, count = struct.Struct(f"={layout}").pack, operator.itemgetter(*names), len(names)
 
     def pack(value: Any) -> bytes:
         try:
-            if value.__class__ is dict and len(value) == count:
-                return pack_all(*in_order(value))
-            if value.__class__ is tuple:
-                return pack_all(*value)
+            numbers = in_order(value) if value.__class__ is dict and len(value) == count else value
+            if numbers.__class__ is tuple:
+                packed = pack_all(*numbers)
+                for at, low, high in floats:
+                    if numbers[at] and not low < fabs(numbers[at]) < high:
+                        break
+                else:
+                    return packed
         except (KeyError, *MISFITS):
             pass
         return one_by_one(value)

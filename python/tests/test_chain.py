@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -46,6 +47,58 @@ def test_maps_keep_the_shape_and_indices_count_in_c_order(device):
     assert chain.filter("true").numpy().shape == chain.filter("true").buffer().shape == (6,)
     assert emc.chain(np.float32(2), device=device).map("x * x").numpy() == 4
     assert emc.chain(range(5), device=device).map("x * x").sum() == 30
+
+
+def test_integer_sums_have_64_bits(device):
+    chain = emc.chain(np.full(3, -(2**31), "i4"), device=device)
+    assert chain.sum() == chain.reduce("sum") == chain.reduction().buffer().numpy() == -3 * 2**31
+    assert chain.reduce("sum", 2**40) == 2**40 - 3 * 2**31
+    assert chain.reduce("a + b") == chain.scan().numpy()[-1] == -(2**31)
+    assert type(chain.filter("false").map("u32(x)").sum()) is np.uint64
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        (range(5, 9), "u4"),
+        (range(2**32 - 5000, 2**32), "u4"),
+        (range(2**32 - 1, 0, -(2**20)), "u4"),
+        (range(9, 5), "u4"),
+        (range(7, 8, 2**70), "u4"),
+        (range(-3, 9000, 2), "i4"),
+        (range(-(2**31), 2**31, 2**31 + 5), "i4"),
+        (range(2**32 - 2, 2**32 + 2), "i8"),
+        (range(2**40, -(2**40), -(2**33)), "i8"),
+    ],
+)
+def test_a_range_has_the_narrowest_type(device, values, dtype):
+    wanted, chain = np.array(list(values), dtype), emc.chain(values, device=device)
+    assert chain.dtype == dtype
+    if dtype == "i8" and "i64" not in device.info.features:
+        with pytest.raises(emc.UnsupportedError, match="i64"):
+            chain.sum()
+        return
+    np.testing.assert_array_equal(chain.numpy(), wanted)
+    np.testing.assert_array_equal(chain.sort().numpy(), np.sort(wanted))
+    assert chain.sum() == sum(values)
+    named = emc.chain(range(len(values)), r=values, k=np.uint32(2), device=device).filter("x % k == 0u")
+    np.testing.assert_array_equal(named.map("r").numpy(), wanted[::2])
+    np.testing.assert_array_equal(named.map("~x").sort("r").numpy()[1], wanted[::2][::-1])
+
+
+def test_a_range_takes_no_memory():
+    tracemalloc.start()
+    try:
+        assert emc.chain(range(7, 6_000_007, 3)).sum() == 2_000_000 * 3_000_005 + 1_000_000
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_helpers_may_start_with_directives(device):
+    helpers = "enable emc_fast_math; fn twice(v: f32) -> f32 { return 2.0 * v; }"
+    chain = emc.chain(X, helpers=helpers, device=device).map("twice(x)")
+    assert (chain.numpy().tolist(), chain.sum(), chain.reduce("a * b")) == ([2, -4, 6], 4, -48)
 
 
 def test_results_land_in_out(device):

@@ -95,7 +95,7 @@ def test_a_random_chain_and_ending(device, seed):
     assert_same(fetch(rng, chain), x)
     ending = seed % 5
     if ending == 0:
-        assert_same(chain.sum(), np.append(x.dtype.type(0), totals(x))[-1])
+        assert_same(chain.sum(), np.append(x.dtype.type(0), totals(x))[-1] if x.dtype.kind == "f" else x.sum())
     elif ending == 1:
         assert_same(fetch(rng, chain.scan()), totals(x))
     elif ending == 2:
@@ -125,7 +125,7 @@ def test_any_bits_order_as_in_numpy(device, name):
         assert_same(chain.min(), x.min())
         assert_same(chain.max(), x.max())
         if x.dtype.kind != "f":
-            assert_same(chain.sum(), x.sum(dtype=x.dtype))
+            assert_same(chain.sum(), x.sum())
 
 
 def test_float_sums_are_as_accurate_as_numpys_and_repeat(device, rng):

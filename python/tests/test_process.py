@@ -147,3 +147,27 @@ def test_fork(run):
         in_child(step)
         step()"""
     assert run(script).split() == ["4", "4", "True", "4"]
+
+
+def test_a_signal_handler_closes_a_registration_that_is_in_use(run_python):
+    done = run_python("""
+        import signal, numpy as np, emcompute as emc
+        kernel = emc.Kernel('''@group(0) @binding(0) var<storage, read_write> x: array<f32>;
+            @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+                for (var k = 0; k < 40; k++) { x[id.x] = sqrt(x[id.x]) + 1.0; } }''')
+        x = np.zeros(1 << 22, "f4")
+        for _ in range(2):
+            registration = emc.register(x)
+            kernel(len(x), x=x)
+            def clean_up(*_):
+                registration.close()
+                raise KeyboardInterrupt
+            signal.signal(signal.SIGALRM, clean_up)
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.005)
+                while True:
+                    kernel(len(x), x=x)
+            except KeyboardInterrupt:
+                print(registration.closed)
+        """)
+    assert done.stdout.split() == ["True", "True"], done.stderr
