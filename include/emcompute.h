@@ -799,7 +799,7 @@ typedef struct emc_chain_desc {
    */
   const struct emc_chain_array_options *array_options;
   /**
-   * The sizeof one of those, or zero for that of 7.1.
+   * Set it to the sizeof one of those.
    */
   uintptr_t array_options_size;
 } emc_chain_desc;

@@ -22,7 +22,7 @@ INDEX = np.dtype(np.uint32)
 _FLOAT = np.dtype(np.float32)
 _PACKERS = {dtype: number_packer(dtype) for dtype in TYPES}
 _DESC, _ARRAYS, _SCALARS = map(ffi.typeof, ("emc_chain_desc *", "emc_chain_array[]", "emc_chain_scalar[]"))
-_OPTIONS = ffi.typeof("emc_chain_array_options[]")
+_OPTIONS, _OPTIONS_SIZE = ffi.typeof("emc_chain_array_options[]"), ffi.sizeof("emc_chain_array_options")
 # A range takes the first of these that holds its elements.
 _RANGE_TYPES = [("u4", 0, 2**32), ("i4", -(2**31), 2**31), ("i8", -(2**63), 2**63)]
 
@@ -154,7 +154,7 @@ class Inputs:
         desc = ffi.new(_DESC, recipe.desc)
         memory = [recipe, self._place(self._source, desc.source)]
         if self._options is not None:
-            desc.array_options = self._options
+            desc.array_options, desc.array_options_size = self._options, _OPTIONS_SIZE
         if self._chosen:
             desc.device = self.device._handle
         if self._arrays:

@@ -5,7 +5,6 @@
 
 use std::mem::MaybeUninit;
 
-use super::convert::items;
 use crate::error::{Result, ensure};
 
 /// No struct will grow to this size. A larger one is a size that was never set.
@@ -57,22 +56,21 @@ pub(super) unsafe fn descriptor<T: Growable>(pointer: *const T, name: &str) -> R
     unsafe { read(pointer, struct_size(pointer, name)?, name) }
 }
 
-/// Reads `count` structs of `size` bytes each, where zero stands for their first size.
+/// Gives a reader for the options of each item of a list. They are `size` bytes each, and all zero
+/// if the pointer is NULL.
 ///
 /// # Safety
-/// The pointer is NULL or leads to that many, which last as long as the iterator.
-pub(super) unsafe fn list<T: Growable>(
+/// The pointer is NULL or leads to options for every position that the reader is given.
+pub(super) unsafe fn options<T: Growable + Default>(
     first: *const T,
-    count: usize,
     size: usize,
     name: &str,
-) -> Result<impl Iterator<Item = Result<T>>> {
-    let size =
-        if size == 0 { T::FIRST_SIZE } else { check_size::<T>(size, format_args!("the size of one of `{name}`"))? };
-    // SAFETY: a slice of empty arrays covers no memory, so this only checks the pointer and the count.
-    unsafe { items(first.cast::<[T; 0]>(), count, name) }?;
-    // SAFETY: each struct lies within the caller's list.
-    Ok((0..count).map(move |index| unsafe { read(first.byte_add(index * size), size, name) }))
+) -> Result<impl Fn(usize) -> Result<T>> {
+    let size = (!first.is_null()).then(|| check_size::<T>(size, format_args!("`{name}_size`"))).transpose()?;
+    // SAFETY: there is a size only if the pointer is not NULL, and then the position lies within the list.
+    Ok(move |position| {
+        size.map_or(Ok(T::default()), |size| unsafe { read(first.byte_add(position * size), size, name) })
+    })
 }
 
 /// Fills as much of a struct as its `struct_size` says. Fields from a newer header become zero.

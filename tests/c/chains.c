@@ -31,8 +31,9 @@ static void a_wide_sum_of_a_range_is_exact(void) {
     int64_t total;
     emc_chain_array_options options = {.start = -2000000000, .step = 3};
     emc_chain_desc *chain = CHAIN(.source = {.type = EMC_SCALAR_I32, .indices = true, .count = 1001},
-                                  .array_options = &options, .ending = EMC_CHAIN_ENDING_REDUCE,
-                                  .operation = EMC_CHAIN_OPERATION_WIDE_SUM, .initial = &(int64_t){1ll << 33});
+                                  .array_options = &options, .array_options_size = sizeof options,
+                                  .ending = EMC_CHAIN_ENDING_REDUCE, .operation = EMC_CHAIN_OPERATION_WIDE_SUM,
+                                  .initial = &(int64_t){1ll << 33});
     emc_chain_output *output = OUTPUT(I64, .data = &total, .capacity = 1);
     OK(emc_chain_run(chain, output, NULL));
     EQUAL(total, (1ll << 33) + 1001 * (-2000000000ll + 1500));

@@ -13,7 +13,7 @@ use crate::error::{Result, ensure, error};
 use crate::ffi::buffer::emc_buffer;
 use crate::ffi::convert::{UserPointer, bytes, flag, items, optional_text, raw_enum, text};
 use crate::ffi::device::emc_device;
-use crate::ffi::growth::{Growable, list};
+use crate::ffi::growth::{Growable, options};
 
 /// An array that a chain reads. Set one of `data`, `buffer` and `indices`.
 #[repr(C)]
@@ -35,7 +35,7 @@ pub struct emc_chain_array {
 
 /// More about an emc_chain_array, which cannot itself grow.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct emc_chain_array_options {
     /// With `indices`, the first element.
     pub start: i64,
@@ -141,7 +141,7 @@ pub struct emc_chain_desc {
     pub values: *const c_char,
     /// NULL, or the options of the source and then of each of `arrays`. Since 7.1.
     pub array_options: *const emc_chain_array_options,
-    /// The sizeof one of those, or zero for that of 7.1.
+    /// Set it to the sizeof one of those.
     pub array_options_size: usize,
 }
 
@@ -247,16 +247,14 @@ impl emc_chain_desc {
         // SAFETY: passed on from the caller.
         unsafe {
             let arrays = items(self.arrays, self.array_count, "arrays")?;
-            let count = if self.array_options.is_null() { 0 } else { 1 + arrays.len() };
-            let mut options = list(self.array_options, count, self.array_options_size, "array_options")?;
-            let mut next_options = || options.next().unwrap_or_else(|| Ok(emc_chain_array_options::default()));
-            let mut recipe = Recipe::new(self.source.read("source", next_options()?)?);
+            let options = options(self.array_options, self.array_options_size, "array_options")?;
+            let mut recipe = Recipe::new(self.source.read("source", options(0)?)?);
             if self.device.id != 0 {
                 recipe.device = DeviceChoice::Given(self.device.get()?);
             }
-            for array in arrays {
+            for (position, array) in arrays.iter().enumerate() {
                 let name = text(array.name, "array.name")?;
-                let input = array.read(&name, next_options()?)?;
+                let input = array.read(&name, options(position + 1)?)?;
                 recipe.arrays.push((name, input));
             }
             for scalar in items(self.scalars, self.scalar_count, "scalars")? {
