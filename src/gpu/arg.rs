@@ -16,8 +16,8 @@ use crate::shader::reflect::Scalar;
 pub enum Grid {
     /// Workgroups along x, y and z.
     Groups([u32; 3]),
-    /// Invocations along x, y and z. Those that fill up the last workgroups do not run, unless
-    /// the kernel has barriers or subgroup operations.
+    /// Invocations along x, y and z. Those that fill up the last workgroups do not run or, if
+    /// the kernel has barriers or subgroup operations, drop their stores at their own index.
     Threads([u32; 3]),
     /// Workgroups as three `u32` at the start of a buffer, read when the launch runs.
     Indirect(Buffer),

@@ -226,7 +226,9 @@ impl Launch {
         for ((placement, place), binding) in bindings.filter(|_| self.pipeline.is_some()) {
             let reads = binding.texture.map_or(binding.access.read, |texture| texture.readable);
             for access in
-                [reads.then_some(Access::Read), placement.stores.then_some(Access::Write)].into_iter().flatten()
+                [reads.then_some(Access::Read), placement.stores.then_some(Access::writing(placement.overwrites))]
+                    .into_iter()
+                    .flatten()
             {
                 match place {
                     Place::Buffer(buffer) => buffer.note(effects, access),

@@ -166,8 +166,9 @@ impl Run<'_, '_> {
         let Launch { plan, program, indirect, .. } = self.launch;
         if let Some(grid) = indirect {
             let counts = self.recorder.checked_grid(&grid.region(), program.target.max_groups)?;
+            let control = plan.variant.needs_control().then(Position::default);
             // SAFETY: passed on from the caller.
-            return unsafe { self.dispatch_one(&groups, None, Groups::Indirect(counts)) };
+            return unsafe { self.dispatch_one(&groups, control, Groups::Indirect(counts)) };
         }
         let extent = plan.extent.expect("a grid is direct or indirect");
         for tile in extent.tiles(groups.clone(), program.target.max_groups) {
@@ -275,17 +276,19 @@ impl Run<'_, '_> {
 
     fn windows(&self, chunk: &Range<u32>) -> PerBinding<Window> {
         let bindings = self.launch.plan.placements.iter().zip(self.launch.program.shader.reflection.used());
-        let windows = bindings.filter_map(|(placement, binding)| {
-            let stride = u64::from(binding.tail?.stride);
-            let first = u64::from(chunk.start) * placement.window_bytes? / stride;
+        let windowed =
+            bindings.enumerate().filter(|(position, _)| self.launch.plan.variant.windowed >> position & 1 == 1);
+        let windows = windowed.filter_map(|(_, (placement, binding))| {
+            let tail = binding.tail?;
+            let stride = u64::from(tail.stride);
+            let first = u64::from(chunk.start) * placement.window_bytes.unwrap_or(0) / stride;
             // Past the end, this puts every index just outside the stand-in.
             let shift = if placement.bytes_for(chunk).is_empty() {
                 u64::from(binding.min_size).next_multiple_of(4) / stride
             } else {
                 0
             };
-            let array_length = placement.len.next_multiple_of(4) / stride;
-            Some(Window { first: first.wrapping_sub(shift) as u32, array_length: array_length as u32 })
+            Some(Window { first: first.wrapping_sub(shift) as u32, array_length: tail.length(placement.len) })
         });
         windows.collect()
     }

@@ -67,6 +67,7 @@ impl Program {
         );
         program.guards.loops = kernel.traits.loops && device.cuts_loops()?;
         program.guards.checked = source.checked || *CHECKS_ALL;
+        program.target.is_checked = program.guards.checked;
         program.target.can_fail = program.guards.loops || program.guards.checked;
         Ok(program)
     }
@@ -95,6 +96,7 @@ impl Program {
             working_bytes: device.working_bytes,
             binds_host_memory: native.is_some(),
             can_fail: false,
+            is_checked: false,
         };
         let is_software_vulkan = context.info.software && context.info.backend == Backend::Vulkan;
         let is_gl = context.adapter.backend == wgpu::Backend::Gl;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::arguments::Matched;
 use super::request::GridRequest;
 use crate::error::{Result, ensure};
 use crate::shader::reflect::Reflection;
@@ -14,7 +15,7 @@ pub(crate) const MAX_GROUPS_PER_DISPATCH: u32 = 1 << 30;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Extent {
     pub groups: [u32; 3],
-    /// How many invocations of the last workgroup along each axis run.
+    /// How many invocations of the last workgroup along each axis are within the thread count.
     pub last_lanes: [u32; 3],
 }
 
@@ -28,7 +29,7 @@ pub(crate) struct Tile {
 impl Extent {
     pub(super) fn resolve(grid: GridRequest, kernel: &Reflection) -> Result<Option<Self>> {
         let size = kernel.workgroup_size;
-        let mut extent = match grid {
+        let extent = match grid {
             GridRequest::Indirect => return Ok(None),
             GridRequest::Groups(groups) => Self { groups, last_lanes: size },
             GridRequest::Threads(threads) => Self {
@@ -36,9 +37,6 @@ impl Extent {
                 last_lanes: std::array::from_fn(|axis| threads[axis].saturating_sub(1) % size[axis] + 1),
             },
         };
-        if kernel.traits.cooperates {
-            extent.last_lanes = size;
-        }
         let groups = extent.groups;
         let total: u128 = groups.into_iter().map(u128::from).product();
         ensure!(
@@ -47,7 +45,8 @@ impl Extent {
             "the grid {groups:?} has {total} workgroups; the limit is {MAX_GROUPS}"
         );
         for axis in (0..3).filter(|_| total > 0 && kernel.traits.reads_global_id) {
-            let invocations = u64::from(groups[axis] - 1) * u64::from(size[axis]) + u64::from(extent.last_lanes[axis]);
+            let running = if kernel.traits.cooperates { size } else { extent.last_lanes };
+            let invocations = u64::from(groups[axis] - 1) * u64::from(size[axis]) + u64::from(running[axis]);
             ensure!(
                 invocations <= 1 << 32,
                 Unsupported,
@@ -56,6 +55,18 @@ impl Extent {
             );
         }
         Ok(Some(extent))
+    }
+
+    /// Whether the invocations past the thread count have to be held back. In a cooperating kernel they run,
+    /// and only their stores at their own index are dropped.
+    pub fn is_trimmed(self, kernel: &Reflection) -> bool {
+        self.last_lanes != kernel.workgroup_size && !(kernel.traits.cooperates && kernel.own_stores.is_empty())
+    }
+
+    /// How many invocations along x are within the thread count.
+    pub fn threads_along_x(self, kernel: &Reflection) -> u64 {
+        u64::from(self.groups[0].saturating_sub(1)) * u64::from(kernel.workgroup_size[0])
+            + u64::from(self.last_lanes[0])
     }
 
     pub fn is_empty(self) -> bool {
@@ -84,6 +95,23 @@ impl Extent {
             })
         })
     }
+}
+
+/// Refuses a thread count that is certain to take an index past the end of a binding.
+pub(super) fn check_reach(threads: [u32; 3], this: &Matched<'_>) -> Result<()> {
+    let binding = this.binding;
+    let Some(index) = binding.access.certain_index else { return Ok(()) };
+    let length = index.length.or(binding.tail.map(|tail| tail.length(this.len))).map_or(u128::MAX, u128::from);
+    let steps = (0..3).map(|axis| u128::from(index.per_id[axis]) * u128::from(threads[axis] - 1));
+    let last = steps.sum::<u128>() + u128::from(index.first);
+    let count = if threads[1..] == [1, 1] { threads[0].to_string() } else { format!("{threads:?}") };
+    ensure!(
+        last < length || u128::from(index.first) >= length,
+        OutOfRange,
+        "{binding} has {length} elements, but with a thread count of {count} the kernel indexes it up to {last}; \
+         launch fewer threads, pass more data, or test the index in the kernel"
+    );
+    Ok(())
 }
 
 fn largest_tile(groups: [u32; 3], max_groups: [u32; 3]) -> [u32; 3] {

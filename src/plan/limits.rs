@@ -62,6 +62,7 @@ pub(crate) struct Target {
     pub binds_host_memory: bool,
     /// The kernel can fail while it runs.
     pub can_fail: bool,
+    pub is_checked: bool,
 }
 
 impl Limits {

@@ -59,6 +59,8 @@ pub(crate) struct Placement {
     pub marked: bool,
     /// The kernel's writes reach the argument.
     pub stores: bool,
+    /// The kernel replaces every byte, and reads none.
+    pub overwrites: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +92,15 @@ impl Plan {
         let extent = Extent::resolve(grid, kernel)?;
         let runs = extent.is_none_or(|extent| !extent.is_empty());
         let matched = arguments::check(kernel, arguments, runs)?;
+        // Checked mode reports a stray index itself, with its place in the source.
+        if let (GridRequest::Threads(threads), true) = (grid, runs && !target.is_checked) {
+            matched.iter().try_for_each(|this| grid::check_reach(threads, this))?;
+        }
         placement::place(kernel, target, extent, &matched)
+    }
+
+    pub fn is_streamed(&self) -> bool {
+        self.placements.iter().any(|placement| placement.window_bytes.is_some())
     }
 
     /// For a launch whose results could not be told from the markers.

@@ -9,7 +9,7 @@ use super::pacing::{
 use super::request::{Origin, Role};
 use super::{Placement, Plan, Route};
 use crate::error::Result;
-use crate::shader::reflect::{BindingKind, Reflection, Scalar, Shape};
+use crate::shader::reflect::{BindingKind, Reflection, Scalar, Shape, Tail};
 use crate::shader::rewrite::{Variant, mask};
 
 /// A GPU's, in bytes.
@@ -40,6 +40,7 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
         loads: matches!(this.argument.role, Role::Auto | Role::Input),
         marked: false,
         stores: this.stores,
+        overwrites: placer.overwrites(this),
     });
     let mut plan = Plan {
         variant: Variant::default(),
@@ -53,7 +54,7 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
         return Ok(plan);
     }
     placer.choose_windows(&mut plan)?;
-    let is_streamed = plan.variant.windowed != 0;
+    let is_streamed = plan.is_streamed();
     let fits_one_dispatch = extent.is_none_or(|extent| extent.fits_one_dispatch(target.max_groups));
     if is_streamed {
         plan.chunk_groups = placer.chunk_groups(&plan.placements);
@@ -64,7 +65,13 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
     plan.skew = placer.skew(&plan.placements).unwrap_or(0);
     plan.variant.skewed = plan.skew > 0;
     plan.variant.split = is_streamed || !fits_one_dispatch;
-    plan.variant.trimmed = extent.is_some_and(|extent| extent.last_lanes != kernel.workgroup_size);
+    plan.variant.trimmed = extent.is_some_and(|extent| extent.is_trimmed(kernel));
+    // A binding is whole words, so an odd number of 16-bit elements needs a window to give its true length.
+    plan.variant.windowed = mask(all.iter().zip(&plan.placements).map(|(this, placement)| {
+        let is_padded =
+            |tail: Tail| tail.stride == 2 && tail.length(this.len) != tail.length(this.len.next_multiple_of(4));
+        placement.window_bytes.is_some() || this.binding.tail.is_some_and(is_padded)
+    }));
     plan.variant.promoted = mask(all.iter().zip(&plan.placements).map(|(this, placement)| {
         placement.route == Route::InPlace && !this.binding.written && placer.shares_buffer_with_output(this)
     }));
@@ -104,6 +111,13 @@ impl Placer<'_> {
         this.binding.access.once
             && self.flat_groups.is_some()
             && this.binding.tail.is_some_and(|tail| self.plain_scalar(tail.element).is_some())
+    }
+
+    fn overwrites(&self, this: &Matched<'_>) -> bool {
+        let (access, flat) = (this.binding.access, self.extent.filter(|extent| extent.is_flat()));
+        let covers =
+            |(extent, tail): (Extent, Tail)| extent.threads_along_x(self.kernel) >= tail.length(this.len).into();
+        access.fills && !access.read && flat.zip(this.binding.tail).is_some_and(covers)
     }
 
     /// Whether the whole launch makes so few accesses that their pattern does not matter.
@@ -193,11 +207,7 @@ impl Placer<'_> {
     /// marker it has to run again, so it must have no effect before its results are copied back.
     fn mark_outputs(&self, plan: &mut Plan) {
         let only_host_changes = self.all.iter().all(|this| !this.stores || this.argument.origin == Origin::Host);
-        if !self.target.binds_host_memory
-            || plan.variant.windowed != 0
-            || self.kernel.traits.prints
-            || !only_host_changes
-        {
+        if !self.target.binds_host_memory || plan.is_streamed() || self.kernel.traits.prints || !only_host_changes {
             return;
         }
         for (this, placement) in self.all.iter().zip(&mut plan.placements) {

@@ -8,7 +8,6 @@ use super::request::Origin;
 use super::{PerBinding, Placement, Plan, Route};
 use crate::error::{Result, error};
 use crate::shader::reflect::BindingKind;
-use crate::shader::rewrite::mask;
 
 /// The fewest workgroups whose share of a binding is a multiple of [`ALIGNMENT`].
 fn granule(bytes_per_group: u64) -> u64 {
@@ -98,7 +97,6 @@ impl Placer<'_> {
                 }
             }
         }
-        plan.variant.windowed = mask(plan.placements.iter().map(|placement| placement.window_bytes.is_some()));
         Ok(())
     }
 
@@ -128,7 +126,7 @@ impl Placer<'_> {
 
     /// Mapped memory lives for one step, which must hold it all and the one dispatch that uses it.
     pub fn size_steps(&self, plan: &mut Plan, chunk_is_one_dispatch: bool) {
-        let (chunk_groups, is_streamed) = (plan.chunk_groups, plan.variant.windowed != 0);
+        let (chunk_groups, is_streamed) = (plan.chunk_groups, plan.is_streamed());
         let per_chunk = |placement: &Placement| placement.bytes_for(&(0..chunk_groups)).end;
         let is_mapped = |placement: &&Placement| placement.route == Route::Mapped;
         let fits = plan.placements.iter().filter(is_mapped).map(per_chunk).sum::<u64>() <= MAX_STEP_BYTES;

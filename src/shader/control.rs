@@ -24,7 +24,7 @@ pub(crate) struct Window {
 }
 
 /// The rows before the windows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Position {
     pub first_group: [u32; 3],
     pub groups: [u32; 3],

@@ -7,7 +7,7 @@ use naga::common::wgsl::TypeContext;
 use naga::valid::ModuleInfo;
 use naga::{AddressSpace, ArraySize, GlobalVariable, Handle, Module, ScalarKind, TypeInner};
 
-use super::access::{Access, Analysis, Traits};
+use super::access::{Access, Analysis, OwnStores, Traits};
 use super::complexity::Demands;
 use super::texture::TextureDeclaration;
 use crate::error::{Result, ensure};
@@ -30,6 +30,7 @@ pub struct Reflection {
     pub(crate) used_count: usize,
     pub(crate) traits: Traits,
     pub(crate) demands: Demands,
+    pub(crate) own_stores: OwnStores,
 }
 
 /// A variable that a launch supplies.
@@ -155,6 +156,13 @@ pub enum Scalar {
     U64 = 7,
     I16 = 8,
     U16 = 9,
+}
+
+impl Tail {
+    /// How many elements `bytes` of data hold, counting one that is padded to its size.
+    pub(crate) fn length(self, bytes: u64) -> u32 {
+        bytes.saturating_sub(self.offset.into()).div_ceil(self.stride.into()) as u32
+    }
 }
 
 impl BindingKind {
@@ -310,6 +318,7 @@ pub(super) fn reflect(
         types,
         used_count,
         traits: analysis.traits,
+        own_stores: analysis.own_stores.clone(),
         demands,
     })
 }

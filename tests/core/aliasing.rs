@@ -51,7 +51,7 @@ fn a_uniform_may_share_a_buffer_with_an_output() {
         for start in [0, 256] {
             let buffer = Buffer::from_slice(device, &[5_u32; 1000]).unwrap();
             let x = buffer.slice(start..).unwrap();
-            kernel.launch(1000, &[Arg::buffer("first", &buffer), Arg::buffer("x", &x)]).unwrap();
+            kernel.launch(x.len() as u32 / 4, &[Arg::buffer("first", &buffer), Arg::buffer("x", &x)]).unwrap();
             assert!(x.to_vec::<u32>().unwrap().iter().all(|&word| word == 10));
         }
     });
@@ -64,7 +64,7 @@ fn outputs_may_touch_but_not_overlap() {
         let (kernel, buffer) = (Kernel::new(device, &text).unwrap(), Buffer::zeroed(device, 16).unwrap());
         let launch = |second| {
             let (x, y) = (buffer.slice(..8).unwrap(), buffer.slice(second..).unwrap());
-            kernel.launch(4, &[Arg::buffer("x", &x), Arg::buffer("y", &y)])
+            kernel.launch(2, &[Arg::buffer("x", &x), Arg::buffer("y", &y)])
         };
         assert_refused(launch(7), Status::InvalidArgument, &["`x`", "`y`", "overlaps"]);
         assert_eq!(buffer.to_vec::<u32>().unwrap(), [0; 4]);

@@ -182,6 +182,7 @@ fn ids_are_the_same_wherever_pinned_memory_starts_in_a_cache_line() {
         fn main(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u,
                 @builtin(local_invocation_id) lane: vec3u, @builtin(local_invocation_index) index: u32,
                 @builtin(num_workgroups) groups: vec3u) {
+            if id.x == ~0u { return; } // This lets the count pass the end.
             x[id.x] += y[id.x] + id.x * 3u + group.x * 5u + lane.x * 7u + index * 11u + groups.x;
         }";
     let y = Random(3).words(COUNT);

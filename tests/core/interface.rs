@@ -279,7 +279,7 @@ fn an_odd_number_of_halves_is_streamed_whole() {
         |device| {
             let Ok(kernel) = Kernel::new(device, text) else { return assert!(!device.info().features.f16) };
             let mut x = vec![one; 9002];
-            kernel.launch(12_000, &[Arg::in_out("x", &mut x[..9001])]).unwrap();
+            kernel.launch(emcompute::Grid::Groups([4000, 1, 1]), &[Arg::in_out("x", &mut x[..9001])]).unwrap();
             assert_same(&x, &[vec![two; 9001], vec![one]].concat(), "the halves");
         },
     );

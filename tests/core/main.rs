@@ -19,6 +19,7 @@ mod resources;
 mod shortcuts;
 mod stray;
 mod streaming;
+mod thread_counts;
 mod watchdogs;
 
 use emcompute::{Arg, Device, Kernel, Result};

@@ -11,9 +11,15 @@ const MIX: &str = "
     @group(0) @binding(1) var<storage, read_write> output: array<u32>;
     @group(0) @binding(2) var<uniform> salt: u32;
     @compute @workgroup_size(16)
-    fn own(@builtin(global_invocation_id) id: vec3u) { output[id.x] = output[id.x] * 3u + input[id.x] + salt; }
+    fn own(@builtin(global_invocation_id) id: vec3u) {
+        if id.x == ~0u { return; } // This lets the count pass the end.
+        output[id.x] = output[id.x] * 3u + input[id.x] + salt;
+    }
     @compute @workgroup_size(16)
-    fn next(@builtin(global_invocation_id) id: vec3u) { output[id.x] = output[id.x] * 3u + input[id.x + 1u] + salt; }";
+    fn next(@builtin(global_invocation_id) id: vec3u) {
+        if id.x == ~0u { return; }
+        output[id.x] = output[id.x] * 3u + input[id.x + 1u] + salt;
+    }";
 
 /// `shift` is 0 for `own` and 1 for `next`.
 fn mix(input: &[u8], output: &mut [u8], shift: usize, threads: usize, salt: u32) {

@@ -120,7 +120,7 @@ fn a_streamed_read_far_past_the_end_shows_no_earlier_data() {
             leave_secrets(device);
             let (mut x, y) = (vec![1_u32; 600_000], vec![0_u32; 2048]);
             let args = [Arg::in_out("x", &mut x), Arg::input("y", &y)];
-            Kernel::new(device, &text).unwrap().launch(600_000, &args).unwrap();
+            Kernel::new(device, &text).unwrap().launch(emcompute::Grid::Groups([75_000, 1, 1]), &args).unwrap();
             assert_same(&x, &vec![0; x.len()], "the reads");
         },
     );

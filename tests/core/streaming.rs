@@ -78,6 +78,7 @@ const PRELUDE: &str = "
     @compute @workgroup_size(SIZE)
     fn main(ids: Ids, @builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) lane: u32,
             @builtin(num_workgroups) groups: vec3u) {
+        if id.x == ~0u { return; } // This lets the count pass the end.
         let group = ids.group;
         var kept = id.x;
         var sometimes = id.x; if lane % 2u == 1u { sometimes = id.x + SIZE; }

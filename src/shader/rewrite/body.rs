@@ -193,9 +193,12 @@ impl<'a> Pass<'a> for Body<'a> {
                     .expect("a kernel that prints has a report")
                     .print(writer, format, &arguments);
             }
-            Statement::ImageStore { .. } => {
+            Statement::ImageStore { image, .. } => {
                 let store = self.texture_store(writer, original);
-                return writer.push(store);
+                return match self.may_store(writer, *image) {
+                    Some(condition) => writer.when(condition, |writer| writer.push(store)),
+                    None => writer.push(store),
+                };
             }
             Statement::Store { pointer, value } => {
                 self.judge(writer, *pointer, "write");
@@ -210,8 +213,8 @@ impl<'a> Pass<'a> for Body<'a> {
             *function = self.moved[function.index()];
         }
         let (condition, result) = match *original {
-            Statement::Store { pointer, .. } => (self.in_bounds[pointer.index()], None),
-            Statement::Atomic { pointer, result, .. } => (self.in_bounds[pointer.index()], result),
+            Statement::Store { pointer, .. } => (self.may_store(writer, pointer), None),
+            Statement::Atomic { pointer, result, .. } => (self.may_store(writer, pointer), result),
             _ => (None, None),
         };
         match (condition, result) {

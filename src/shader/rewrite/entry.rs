@@ -30,7 +30,9 @@ pub(super) fn wrap(
         let team = zeroing::Team { lane, size: entry.workgroup_size.iter().product() };
         zeroing::zero_all(&mut inputs.writer, zeroed, team);
     }
-    let surplus = hidden.control.and_then(|control| inputs.show_whole_grid(control, entry.workgroup_size, variant));
+    let control = hidden.control.filter(|_| variant.split || variant.trimmed || variant.skewed);
+    let surplus =
+        control.and_then(|control| inputs.show_whole_grid(control, entry.workgroup_size, variant, hidden.past_count));
     if let Some(invocation) = hidden.report.as_ref().and_then(|report| report.invocation) {
         let vec3u = add_type(inputs.writer.types, VEC3U);
         let (id, pointer) = (
@@ -85,8 +87,15 @@ impl Inputs<'_> {
         }
     }
 
-    /// Replaces the ids. Returns whether this invocation is surplus, if any can be.
-    fn show_whole_grid(&mut self, block: Handle<GlobalVariable>, size: [u32; 3], variant: Variant) -> Option<Value> {
+    /// Replaces the ids. Returns whether this invocation is surplus, if any can be. With `past_count`, one
+    /// that is past the thread count runs all the same, and that variable says along which axes it is.
+    fn show_whole_grid(
+        &mut self,
+        block: Handle<GlobalVariable>,
+        size: [u32; 3],
+        variant: Variant,
+        past_count: Option<Handle<GlobalVariable>>,
+    ) -> Option<Value> {
         let vec3u = add_type(self.writer.types, VEC3U);
         let mut dispatched = self.built_in(BuiltIn::WorkGroupId, vec3u);
         let mut lane = self.built_in(BuiltIn::LocalInvocationId, vec3u);
@@ -125,9 +134,15 @@ impl Inputs<'_> {
             let is_last = writer.binary(next, Equal, groups);
             let is_past = writer.binary(lane, GreaterEqual, last_lanes);
             let is_surplus = writer.binary(is_last, And, is_past);
-            writer.any(Some(VectorSize::Tri), is_surplus)
+            let Some(past_count) = past_count else { return Some(writer.any(Some(VectorSize::Tri), is_surplus)) };
+            let pointer = writer.add(Expression::GlobalVariable(past_count));
+            writer.store(pointer, is_surplus);
+            None
         });
-        is_outside.into_iter().chain(is_trimmed).reduce(|first, second| writer.binary(first, InclusiveOr, second))
+        is_outside
+            .into_iter()
+            .chain(is_trimmed.flatten())
+            .reduce(|first, second| writer.binary(first, InclusiveOr, second))
     }
 }
 

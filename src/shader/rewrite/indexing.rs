@@ -163,6 +163,20 @@ impl Body<'_> {
         Some(writer.add(Expression::Access { base: self.now(base), index }))
     }
 
+    /// The condition under which a store to an original pointer or texture takes place, if it has one.
+    pub fn may_store(&self, writer: &mut Writer<'_>, target: Value) -> Option<Value> {
+        let mut conditions = Vec::from_iter(self.in_bounds[target.index()]);
+        let span = self.original.expressions.get_span(target).to_range();
+        let own_axes = span.and_then(|span| self.shader.reflection.own_stores.get(&span));
+        if let Some((past_count, axes)) = self.hidden.past_count.zip(own_axes) {
+            for axis in (0..3).filter(|axis| axes >> axis & 1 == 1) {
+                let expr = writer.load_element(past_count, axis);
+                conditions.push(writer.add(Expression::Unary { op: naga::UnaryOperator::LogicalNot, expr }));
+            }
+        }
+        conditions.into_iter().reduce(|all, next| writer.binary(all, And, next))
+    }
+
     /// In checked mode, reports each stray index on the way to `pointer`.
     pub fn judge(&mut self, writer: &mut Writer<'_>, pointer: Value, verb: &'static str) {
         for Doubt { access, base, is_signed, is_inside, index, length } in self.doubts[pointer.index()].clone() {

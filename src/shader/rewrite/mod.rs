@@ -94,13 +94,13 @@ impl Floats {
 pub(crate) struct Variant {
     /// The grid runs as several dispatches.
     pub split: bool,
-    /// Invocations past the thread count return at once.
+    /// Invocations past the thread count return at once or, if they cooperate, drop their own stores.
     pub trimmed: bool,
     /// Invocations are shifted along x, so that neighbours share a cache line of host memory.
     pub skewed: bool,
     /// Some output holds markers in place of its contents.
     pub marked: bool,
-    /// Arrays that are bound a part at a time.
+    /// Arrays that are bound a part at a time, or with padding, so that the control block gives their lengths.
     pub windowed: u64,
     /// Inputs that share a buffer with an output, and so must be bound writable.
     pub promoted: u64,
@@ -143,6 +143,8 @@ struct Hidden {
     report: Option<Reporter>,
     /// Whether this invocation has stored the marker.
     marker_seen: Option<Handle<GlobalVariable>>,
+    /// For each axis, whether this invocation is past the thread count, in a kernel where it runs all the same.
+    past_count: Option<Handle<GlobalVariable>>,
     /// In the order of their rows in the control block.
     windowed: Vec<Handle<GlobalVariable>>,
 }
@@ -193,7 +195,14 @@ impl Shader {
         });
         let marker_seen =
             variant.marked.then(|| add_private(&mut layout.module, "marker_seen", TypeInner::Scalar(Scalar::BOOL)));
-        let mut hidden = Hidden { control, report, marker_seen, windowed };
+        let past_count = (variant.trimmed && self.reflection.traits.cooperates).then(|| {
+            add_private(
+                &mut layout.module,
+                "past_count",
+                TypeInner::Vector { size: naga::VectorSize::Tri, scalar: Scalar::BOOL },
+            )
+        });
+        let mut hidden = Hidden { control, report, marker_seen, past_count, windowed };
         let Layout { mut module, descriptors, .. } = layout;
         let mut linker = Linker::default();
         body::rewrite_all(self, &mut module, guards, &mut hidden, &mut linker);

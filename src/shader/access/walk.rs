@@ -1,0 +1,387 @@
+//! Follows a kernel in program order, into every call, and lists where it touches global variables.
+
+use naga::{
+    AddressSpace, ArraySize, BinaryOperator, Binding, Block, BuiltIn, Expression, Function, Handle, Literal, Module,
+    Scalar, Span, Statement, Type, TypeInner,
+};
+
+use super::value::{Linear, Place, Pointer, Value};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Read,
+    Write,
+    Atomic,
+}
+
+/// One place in the kernel, with its calls inlined, that touches a global variable.
+pub(super) struct Site {
+    pub pointer: Pointer,
+    pub kind: Kind,
+    /// Where the pointer, or the texture, is in the source.
+    pub span: Span,
+    pub is_in_loop: bool,
+    /// Every invocation comes here.
+    pub is_certain: bool,
+}
+
+pub(super) struct Walk<'a> {
+    module: &'a Module,
+    /// Take the grid to have one workgroup along y and z.
+    is_flat: bool,
+    open_loops: u32,
+    is_certain: bool,
+    pub sites: Vec<Site>,
+    pub loops: bool,
+    pub cooperates: bool,
+    /// The kernel compares an invocation's id with something, as a bounds check does.
+    pub compares_id: bool,
+}
+
+/// One call of one function.
+struct Frame<'a> {
+    function: &'a Function,
+    values: Vec<Value>,
+    locals: Vec<Local>,
+    returned: Option<Value>,
+    may_have_returned: bool,
+}
+
+#[derive(Clone)]
+enum Local {
+    /// One plain assignment writes it and nothing else does. This is its value.
+    AssignedOnce(Value),
+    /// It only ever starts at a literal or steps by one, so each round of a loop gives every invocation the same value.
+    Counter,
+    Other,
+}
+
+impl<'a> Walk<'a> {
+    pub fn run(module: &'a Module, is_flat: bool) -> Self {
+        let mut walk = Self {
+            module,
+            is_flat,
+            open_loops: 0,
+            is_certain: true,
+            sites: Vec::new(),
+            loops: false,
+            cooperates: false,
+            compares_id: false,
+        };
+        let entry = &module.entry_points[0].function;
+        let inputs = entry.arguments.iter().map(|argument| walk.input(argument.binding.as_ref(), argument.ty));
+        walk.call(entry, &Vec::from_iter(inputs));
+        walk
+    }
+
+    fn input(&self, binding: Option<&Binding>, ty: Handle<Type>) -> Value {
+        let size = self.module.entry_points[0].workgroup_size;
+        let has_one_group = |axis: usize| self.is_flat && axis > 0;
+        // An invocation's place in its workgroup is its global id less that of the workgroup's first.
+        let id = |axis: usize, global: u32, group: u32| match (has_one_group(axis), size[axis]) {
+            (true, 1) => Linear::constant(Some(0)),
+            (true, _) => Linear::along(axis, global, 0),
+            (false, 1) if global == 1 && group != 0 => Linear::constant(Some(0)),
+            (false, _) => Linear::along(axis, global, group),
+        };
+        let lane = |axis: usize| id(axis, 1, size[axis].wrapping_neg());
+        let vector =
+            |component: &dyn Fn(usize) -> Linear| Value::Vector((0..3).map(component).map(Value::Number).collect());
+        match binding {
+            Some(Binding::BuiltIn(BuiltIn::GlobalInvocationId)) => vector(&|axis| id(axis, 1, 0)),
+            Some(Binding::BuiltIn(BuiltIn::WorkGroupId)) => vector(&|axis| id(axis, 0, 1)),
+            Some(Binding::BuiltIn(BuiltIn::LocalInvocationId)) => vector(&lane),
+            Some(Binding::BuiltIn(BuiltIn::NumWorkGroups)) => {
+                vector(&|axis| Linear::constant(has_one_group(axis).then_some(1)))
+            }
+            Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)) => {
+                Value::Number(lane(2).times(Some(size[1])).plus(lane(1)).times(Some(size[0])).plus(lane(0)))
+            }
+            Some(_) => Value::Unknown,
+            None => Value::Inputs(ty),
+        }
+    }
+
+    fn call(&mut self, function: &'a Function, arguments: &[Value]) -> Value {
+        let values = function.expressions.iter().map(|(_, expression)| match *expression {
+            Expression::FunctionArgument(position) => arguments[position as usize].clone(),
+            Expression::GlobalVariable(variable) => {
+                let place = Place::Whole(self.module.global_variables[variable].ty);
+                Value::Pointer(Pointer { variable, place, own_axes: Some(0) })
+            }
+            Expression::Constant(constant) => {
+                literal(&self.module.global_expressions[self.module.constants[constant].init])
+            }
+            Expression::Literal(_) | Expression::ZeroValue(_) => literal(expression),
+            // The others get their values when they are emitted, or from a statement.
+            _ => Value::Unknown,
+        });
+        let mut frame = Frame {
+            function,
+            values: values.collect(),
+            locals: locals(function),
+            returned: None,
+            may_have_returned: false,
+        };
+        let was_certain = self.is_certain;
+        self.block(&function.body, &mut frame);
+        self.is_certain = was_certain;
+        frame.returned.unwrap_or(Value::Unknown)
+    }
+
+    /// Follows blocks that an invocation may skip.
+    fn branches<'b>(&mut self, blocks: impl IntoIterator<Item = &'b Block>, frame: &mut Frame<'a>) {
+        let was_certain = std::mem::replace(&mut self.is_certain, false);
+        blocks.into_iter().for_each(|block| self.block(block, frame));
+        self.is_certain = was_certain && !frame.may_have_returned;
+    }
+
+    fn block(&mut self, block: &Block, frame: &mut Frame<'a>) {
+        let mut assigned_here = Vec::new();
+        for statement in block {
+            match *statement {
+                Statement::Emit(ref range) => {
+                    range.clone().for_each(|handle| frame.values[handle.index()] = self.evaluate(handle, frame));
+                }
+                Statement::Block(ref body) => self.block(body, frame),
+                Statement::If { ref accept, ref reject, .. } => self.branches([accept, reject], frame),
+                Statement::Switch { ref cases, .. } => self.branches(cases.iter().map(|case| &case.body), frame),
+                Statement::Loop { ref body, ref continuing, .. } => {
+                    self.loops = true;
+                    self.open_loops += 1;
+                    self.branches([body, continuing], frame);
+                    self.open_loops -= 1;
+                }
+                Statement::Return { value } => {
+                    let value = value.map_or(Value::Unknown, |value| frame.values[value.index()].clone());
+                    let agrees = frame.returned.as_ref().is_none_or(|earlier| *earlier == value);
+                    frame.returned = Some(if agrees { value } else { Value::Unknown });
+                    (frame.may_have_returned, self.is_certain) = (true, false);
+                }
+                Statement::Store { pointer, value } => {
+                    self.touch(frame, pointer, Kind::Write, Some(0));
+                    if let Some(local) = local(frame.function, pointer)
+                        && let Local::AssignedOnce(known) = &mut frame.locals[local]
+                    {
+                        known.clone_from(&frame.values[value.index()]);
+                        assigned_here.push(local);
+                    }
+                }
+                Statement::Atomic { pointer, .. } => self.touch(frame, pointer, Kind::Atomic, Some(0)),
+                Statement::ImageStore { image, coordinate, array_index, .. }
+                | Statement::ImageAtomic { image, coordinate, array_index, .. } => {
+                    let indices =
+                        [coordinate].into_iter().chain(array_index).map(|index| frame.values[index.index()].clone());
+                    self.touch(frame, image, Kind::Write, Value::Vector(indices.collect()).own_axes());
+                }
+                Statement::Call { function, ref arguments, result } => {
+                    let arguments =
+                        Vec::from_iter(arguments.iter().map(|argument| frame.values[argument.index()].clone()));
+                    let returned = self.call(&self.module.functions[function], &arguments);
+                    if let Some(result) = result {
+                        frame.values[result.index()] = returned;
+                    }
+                }
+                Statement::ControlBarrier(_)
+                | Statement::MemoryBarrier(_)
+                | Statement::WorkGroupUniformLoad { .. }
+                | Statement::SubgroupBallot { .. }
+                | Statement::SubgroupGather { .. }
+                | Statement::SubgroupCollectiveOperation { .. } => self.cooperates = true,
+                Statement::Break
+                | Statement::Continue
+                | Statement::Kill
+                | Statement::SubgroupBallotFindBit { .. }
+                | Statement::DebugPrintf { .. } => {}
+                Statement::RayQuery { .. }
+                | Statement::RayPipelineFunction(_)
+                | Statement::HitObject { .. }
+                | Statement::CooperativeStore { .. } => unreachable!("kernels that use these are refused"),
+            }
+        }
+        // Past its block, an assignment may not have run.
+        for local in assigned_here {
+            frame.locals[local] = Local::AssignedOnce(Value::Unknown);
+        }
+    }
+
+    fn evaluate(&mut self, handle: Handle<Expression>, frame: &Frame<'a>) -> Value {
+        use Expression as E;
+        let value = |operand: Handle<Expression>| &frame.values[operand.index()];
+        let is_word = |scalar: Scalar| scalar == Scalar::U32 || scalar == Scalar::I32;
+        let types = &self.module.types;
+        match frame.function.expressions[handle] {
+            E::Access { base, index } => self.index(value(base), value(index)),
+            E::AccessIndex { base, index } => self.index(value(base), &Value::constant(index)),
+            E::Load { pointer } => self.load(frame, pointer),
+            E::Binary { op, left, right } => {
+                use BinaryOperator::{Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual};
+                let compares = matches!(op, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual);
+                self.compares_id |= compares && (value(left).follows_id() || value(right).follows_id());
+                value(left).apply(op, value(right))
+            }
+            E::As { expr, target } if is_word(target) => value(expr).clone(),
+            E::Bitcast { expr, ty } if types[ty].inner.scalar().is_some_and(is_word) => value(expr).clone(),
+            E::Splat { value: each, .. } => value(each).clone(),
+            E::Swizzle { size, vector, pattern } => {
+                Value::Vector(pattern[..size as usize].iter().map(|&at| value(vector).component(at as usize)).collect())
+            }
+            E::Compose { ty, ref components } => match types[ty].inner {
+                TypeInner::Vector { size, scalar } if is_word(scalar) && components.len() == size as usize => {
+                    Value::Vector(components.iter().map(|&one| value(one).clone()).collect())
+                }
+                _ => Value::derived_from(components.iter().map(|&one| value(one))),
+            },
+            E::As { expr, .. }
+            | E::Bitcast { expr, .. }
+            | E::Unary { expr, .. }
+            | E::Relational { argument: expr, .. } => Value::derived_from([value(expr)]),
+            E::Select { condition, accept, reject } => Value::derived_from([condition, accept, reject].map(value)),
+            E::Math { arg, arg1, arg2, arg3, .. } => {
+                Value::derived_from([Some(arg), arg1, arg2, arg3].into_iter().flatten().map(value))
+            }
+            E::ArrayLength(_) | E::ImageQuery { .. } => Value::UNIFORM,
+            E::ImageSample { .. } | E::ImageLoad { .. } | E::Derivative { .. } => Value::Unknown,
+            E::Literal(_)
+            | E::Constant(_)
+            | E::Override(_)
+            | E::ZeroValue(_)
+            | E::FunctionArgument(_)
+            | E::GlobalVariable(_)
+            | E::LocalVariable(_)
+            | E::CallResult(_)
+            | E::AtomicResult { .. }
+            | E::WorkGroupUniformLoadResult { .. }
+            | E::SubgroupBallotResult
+            | E::SubgroupOperationResult { .. } => unreachable!("these are never emitted"),
+            E::RayQueryVertexPositions { .. }
+            | E::RayQueryProceedResult
+            | E::RayQueryGetIntersection { .. }
+            | E::HitObjectQuery { .. }
+            | E::CooperativeLoad { .. }
+            | E::CooperativeMultiplyAdd { .. } => unreachable!("kernels that use these are refused"),
+        }
+    }
+
+    fn load(&mut self, frame: &Frame<'a>, pointer: Handle<Expression>) -> Value {
+        self.touch(frame, pointer, Kind::Read, Some(0));
+        if let Value::Pointer(Pointer { variable, own_axes: Some(0), .. }) = frame.values[pointer.index()] {
+            let is_bound = !matches!(
+                self.module.global_variables[variable].space,
+                AddressSpace::Private | AddressSpace::WorkGroup
+            );
+            return if is_bound { Value::UNIFORM } else { Value::Unknown };
+        }
+        match local(frame.function, pointer).map(|local| &frame.locals[local]) {
+            Some(Local::AssignedOnce(value)) => value.clone(),
+            Some(Local::Counter) => Value::UNIFORM,
+            Some(Local::Other) | None => Value::Unknown,
+        }
+    }
+
+    fn index(&self, base: &Value, index: &Value) -> Value {
+        let inner = |ty: Handle<Type>| &self.module.types[ty].inner;
+        match (base, index.as_constant()) {
+            (&Value::Pointer(pointer), member) => {
+                let place = match (pointer.place, index.as_number()) {
+                    (Place::Whole(ty), Some(index)) => match (inner(ty), member) {
+                        (TypeInner::Struct { members, .. }, Some(member)) => Place::Whole(members[member as usize].ty),
+                        (TypeInner::Array { size: ArraySize::Dynamic, .. }, _) => {
+                            Place::Element { index, length: None, is_whole: true }
+                        }
+                        (TypeInner::Array { size: ArraySize::Constant(length), .. }, _) => {
+                            Place::Element { index, length: Some(length.get()), is_whole: true }
+                        }
+                        _ => Place::Anywhere,
+                    },
+                    (Place::Element { index, length, .. }, _) => Place::Element { index, length, is_whole: false },
+                    (Place::Whole(_) | Place::Anywhere, _) => Place::Anywhere,
+                };
+                Value::Pointer(Pointer { place, own_axes: both(pointer.own_axes, index.own_axes()), ..pointer })
+            }
+            (&Value::Inputs(ty), Some(member)) => match inner(ty) {
+                TypeInner::Struct { members, .. } => {
+                    self.input(members[member as usize].binding.as_ref(), members[member as usize].ty)
+                }
+                _ => Value::Unknown,
+            },
+            (_, Some(component)) => base.component(component as usize),
+            (_, None) => Value::derived_from([base, index]),
+        }
+    }
+
+    /// `own_axes` are those of a texture's coordinates.
+    fn touch(&mut self, frame: &Frame<'a>, target: Handle<Expression>, kind: Kind, own_axes: Option<u8>) {
+        if let Value::Pointer(pointer) = frame.values[target.index()] {
+            self.sites.push(Site {
+                pointer: Pointer { own_axes: both(pointer.own_axes, own_axes), ..pointer },
+                kind,
+                span: frame.function.expressions.get_span(target),
+                is_in_loop: self.open_loops > 0,
+                is_certain: self.is_certain,
+            });
+        }
+    }
+}
+
+fn both(axes: Option<u8>, others: Option<u8>) -> Option<u8> {
+    Some(axes? | others?)
+}
+
+fn literal(expression: &Expression) -> Value {
+    match *expression {
+        Expression::Literal(Literal::U32(value)) => Value::constant(value),
+        Expression::Literal(Literal::I32(value)) => Value::constant(value.cast_unsigned()),
+        _ => Value::UNIFORM,
+    }
+}
+
+fn local(function: &Function, pointer: Handle<Expression>) -> Option<usize> {
+    match function.expressions[pointer] {
+        Expression::LocalVariable(local) => Some(local.index()),
+        _ => None,
+    }
+}
+
+/// Sorts a function's variables by how they are written.
+fn locals(function: &Function) -> Vec<Local> {
+    let expressions = &function.expressions;
+    let is_literal = |value| {
+        matches!(expressions[value], Expression::Literal(_) | Expression::Constant(_) | Expression::ZeroValue(_))
+    };
+    let counts = |variable: usize, value| match expressions[value] {
+        Expression::Binary { left, right, .. } => {
+            is_literal(right)
+                && matches!(expressions[left], Expression::Load { pointer } if local(function, pointer) == Some(variable))
+        }
+        _ => is_literal(value),
+    };
+    // For each variable, how often it is written, and whether only as a counter is.
+    let mut writes = vec![(0, true); function.local_variables.len()];
+    let mut note = |pointer, stored: Option<Handle<Expression>>| {
+        if let Some(variable) = local(function, pointer) {
+            // A pointer that is passed on or indexed may be written any number of times.
+            writes[variable].0 += if stored.is_some() { 1 } else { 2 };
+            writes[variable].1 &= stored.is_some_and(|value| counts(variable, value));
+        }
+    };
+    naga::proc::any_statement(&function.body, &mut |statement| {
+        if let Statement::Store { pointer, value } = *statement {
+            note(pointer, Some(value));
+        } else if let Statement::Call { arguments, .. } = statement {
+            arguments.iter().for_each(|&argument| note(argument, None));
+        }
+        false
+    });
+    for (_, expression) in expressions.iter() {
+        if let Expression::Access { base, .. } | Expression::AccessIndex { base, .. } = *expression {
+            note(base, None);
+        }
+    }
+    let kind = |(variable, (times, is_counter)): (&naga::LocalVariable, (u32, bool))| match (times, is_counter) {
+        (1, _) if !(is_counter && variable.init.is_some()) => Local::AssignedOnce(Value::Unknown),
+        (_, true) => Local::Counter,
+        _ => Local::Other,
+    };
+    function.local_variables.iter().map(|(_, variable)| variable).zip(writes).map(kind).collect()
+}
