@@ -9,5 +9,6 @@ mod geometry;
 mod integers;
 mod loops;
 mod order;
+mod sharing;
 mod table;
 mod types;

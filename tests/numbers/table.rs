@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use emcompute::{Arg, Device, Kernel};
+use emcompute::{Arg, Device, Features, Kernel};
 
 use crate::common::{Random, each_device, seeds};
 use crate::types::{Bool, Float, Signed, Type, Unsigned};
@@ -13,17 +13,30 @@ pub type Input = [u64; 3];
 type Judge = Box<dyn Fn(Input, u64) -> Option<u64>>;
 
 /// An expression in `a`, `b` and `c`. In it `T` is their type, and `V<i32>` is a type of the same shape.
+/// `lane` is the invocation's place among the 64 of its workgroup.
 pub struct Row {
     expression: String,
+    /// Declarations that the expression needs.
+    helpers: String,
+    needs: fn(Features) -> bool,
     result: Type,
     judge: Judge,
 }
 
 impl Row {
+    pub fn with_helpers(self, helpers: String) -> Self {
+        Self { helpers, ..self }
+    }
+
+    /// Leaves the row out on devices that lack a feature.
+    pub fn needing(self, needs: fn(Features) -> bool) -> Self {
+        Self { needs, ..self }
+    }
+
     /// The reference gives `None` where any result will do.
     pub fn exact(expression: &str, result: Type, reference: impl Fn(Input) -> Option<u64> + 'static) -> Self {
         let judge = move |input, found| reference(input).filter(|&expected| expected != found);
-        Self { expression: expression.into(), result, judge: Box::new(judge) }
+        Self { expression: expression.into(), helpers: String::new(), needs: |_| true, result, judge: Box::new(judge) }
     }
 
     /// A function of floats, right to so many units in the last place. Any denormal may be taken for zero.
@@ -55,7 +68,7 @@ impl Row {
             let bits = |x| if matches!(result, Float(_)) { result.of_float(x) } else { result.of_integer(x as i128) };
             (!is_right).then(|| reference(0).map(bits)).flatten()
         };
-        Self { expression: expression.into(), result, judge: Box::new(judge) }
+        Self { expression: expression.into(), helpers: String::new(), needs: |_| true, result, judge: Box::new(judge) }
     }
 }
 
@@ -78,8 +91,9 @@ pub fn inputs(ty: Type) -> Vec<Input> {
 pub fn check(ty: Type, lanes: &[usize], inputs: &[Input], rows: &[Row]) {
     let mut faults = String::new();
     each_device(|device| {
-        let rows = Vec::from_iter(rows.iter().filter(|row| row.result.is_on(device)));
-        for &lanes in lanes.iter().filter(|_| ty.is_on(device)) {
+        let rows =
+            Vec::from_iter(rows.iter().filter(|row| row.result.is_on(device) && (row.needs)(device.info().features)));
+        for &lanes in lanes.iter().filter(|_| ty.is_on(device) && !rows.is_empty()) {
             let results = evaluate(device, ty, lanes, inputs, &rows);
             for (position, row) in rows.iter().enumerate() {
                 let mut wrong = inputs.iter().zip(results.chunks(rows.len())).filter_map(|(&input, results)| {
@@ -126,13 +140,17 @@ fn evaluate(device: &Device, ty: Type, lanes: usize, inputs: &[Input], rows: &[&
             writeln!(body, "results[(first + {lane}) * {} + {position}] = {words};", rows.len()).unwrap();
         }
     }
+    let helpers = String::from_iter(rows.iter().map(|row| row.helpers.as_str()));
     let source = format!(
         "{}
          alias T = {};
          @group(0) @binding(0) var<storage> inputs: array<{}>;
          @group(0) @binding(1) var<storage, read_write> results: array<vec2u>;
+         var<private> lane: u32;
+         {helpers}
          fn difference(x: T, y: T) -> T {{ return x - y; }}
          @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
+             lane = id.x % 64;
              let first = id.x * {lanes};
              {body}
          }}",
