@@ -113,6 +113,7 @@ impl Program {
                 conversions: is_gl,
                 f64_rounding: is_software_vulkan,
                 f16_to_i16: is_software_vulkan,
+                float_to_u64: context.info.backend == Backend::Vulkan,
                 continuing: context.info.backend != Backend::Vulkan,
                 floats: if context.spirv.is_some() {
                     Floats::Decorated { folds_zero: is_software_vulkan }

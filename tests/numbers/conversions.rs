@@ -39,6 +39,25 @@ fn floats_saturate_as_integers_and_round_as_floats() {
 }
 
 #[test]
+fn a_conversion_is_not_merged_with_the_next() {
+    let ty = Float(32);
+    let mut rows = Vec::new();
+    for (wide, narrow) in INTEGERS.into_iter().flat_map(|wide| INTEGERS.map(|narrow| (wide, narrow))) {
+        let (least, greatest) = (bound(ty, wide.range().0), bound(ty, wide.range().1));
+        let reference = move |[a, ..]: [u64; 3]| {
+            Some(ty.float(a)).filter(|a| !a.is_nan()).map(|a| narrow.of_integer(a.clamp(least, greatest) as i128))
+        };
+        for operand in ["a".into(), format!("clamp(a, {least:e}, {greatest:e})")] {
+            let row = Row::exact(&format!("{}({}({operand}))", narrow.name(), wide.name()), narrow, reference);
+            let row = if wide.width() == 64 { row.needing(|features| features.i64) } else { row };
+            rows.extend((narrow.width() < wide.width()).then_some(row));
+        }
+    }
+    let rows = Vec::from_iter(rows.into_iter().chain([Row::exact("bitcast<u32>(a)", Unsigned(32), |[a, ..]| Some(a))]));
+    check(ty, &[1], &inputs(ty), &rows);
+}
+
+#[test]
 fn integers_wrap_as_integers_and_round_as_floats() {
     for ty in INTEGERS {
         let mut rows = vec![Row::exact(&conversion(Bool), Bool, |[a, ..]| Some((a != 0).into()))];

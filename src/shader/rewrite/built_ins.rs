@@ -1,6 +1,6 @@
 //! Replaces the built-in functions, operators and conversions that drivers get wrong or leave loose.
 
-use naga::BinaryOperator::{Divide, Greater, Modulo, Multiply, Subtract};
+use naga::BinaryOperator::{Divide, Greater, InclusiveOr, Modulo, Multiply, ShiftLeft, Subtract};
 use naga::{Expression, Literal, MathFunction, Scalar, ScalarKind, VectorSize};
 
 use super::Floats;
@@ -154,15 +154,40 @@ impl Body<'_> {
     /// WGSL converts a float to the nearest integer that both types hold.
     fn saturated(&self, writer: &mut Writer<'_>, original: Value, target: Scalar) -> Option<Value> {
         let (size, scalar) = self.shape(original)?;
-        let is_to_integer =
-            scalar.kind == ScalarKind::Float && matches!(target.kind, ScalarKind::Sint | ScalarKind::Uint);
-        let goes_by_f32 = self.guards.f16_to_i16 && (scalar, target) == (Scalar::F16, Scalar::I16);
-        (self.guards.conversions && is_to_integer || goes_by_f32).then(|| {
+        let is_needed = match (scalar, target) {
+            (Scalar::F16, Scalar::I16) => self.guards.f16_to_i16,
+            (Scalar::F32 | Scalar::F64, Scalar::U64) => self.guards.float_to_u64,
+            (Scalar::F32, Scalar::I32 | Scalar::U32) => self.guards.conversions,
+            _ => false,
+        };
+        is_needed.then(|| {
             let (low, high) = naga::proc::min_max_float_representable_by(scalar, target);
             let [low, high] = [low, high].map(|bound| writer.constant(size, bound));
             let bounded = writer.clamp(self.now(original), low, high);
-            let bounded = if goes_by_f32 { writer.convert(bounded, Scalar::F32) } else { bounded };
-            writer.convert(bounded, target)
+            if target == Scalar::U64 {
+                return by_words(writer, bounded, (size, scalar));
+            }
+            let single = writer.convert(bounded, Scalar::F32);
+            writer.convert(single, target)
         })
     }
+}
+
+/// Converts a float that a `u64` can hold, one word at a time. Every step is exact.
+fn by_words(writer: &mut Writer<'_>, x: Value, (size, scalar): Shape) -> Value {
+    const WORD: f32 = (1u64 << 32) as f32;
+    let [down, up] = [1.0 / WORD, WORD].map(|power| {
+        let power = writer.constant(size, Literal::F32(power));
+        writer.convert(power, scalar)
+    });
+    let scaled = writer.binary(x, Multiply, down);
+    let high = writer.convert(scaled, Scalar::U32);
+    let whole = writer.convert(high, scalar);
+    let taken = writer.binary(whole, Multiply, up);
+    let rest = writer.binary(x, Subtract, taken);
+    let low = writer.convert(rest, Scalar::U32);
+    let [high, low] = [high, low].map(|word| writer.convert(word, Scalar::U64));
+    let width = writer.constant(size, Literal::U32(32));
+    let high = writer.binary(high, ShiftLeft, width);
+    writer.binary(high, InclusiveOr, low)
 }
