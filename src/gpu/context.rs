@@ -63,10 +63,11 @@ impl Context {
             {
                 opened.map(|(device, queue, vulkan)| (device, queue, Some(Confined::new(adapter.backend, vulkan))))?
             } else {
-                let opened = pollster::block_on(adapter.wgpu.request_device(&descriptor));
-                opened
-                    .map(|(device, queue)| (device, queue, None))
-                    .map_err(|cause| Error::from_causes(Status::NoDevice, &cause))?
+                let opened = vulkan::open_portable(&adapter.wgpu, &descriptor).unwrap_or_else(|| {
+                    let requested = pollster::block_on(adapter.wgpu.request_device(&descriptor));
+                    requested.map_err(|cause| Error::from_causes(Status::NoDevice, &cause))
+                });
+                opened.map(|(device, queue)| (device, queue, None))?
             };
             let loss = Arc::clone(&loss);
             device.set_device_lost_callback(move |_, reason| drop(loss.set(reason)));

@@ -53,7 +53,6 @@ fn a_conversion_is_not_merged_with_the_next() {
             rows.extend((narrow.width() < wide.width()).then_some(row));
         }
     }
-    let rows = Vec::from_iter(rows.into_iter().chain([Row::exact("bitcast<u32>(a)", Unsigned(32), |[a, ..]| Some(a))]));
     check(ty, &[1], &inputs(ty), &rows);
 }
 

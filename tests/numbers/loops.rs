@@ -9,7 +9,8 @@ const LOOPS: [(&str, u32); 8] = [
     ("loop { let next = i + 1; x[1]++; continuing { i = next; break if next >= x[0]; } }", 3),
     ("loop { let done = i >= x[0]; i++; x[1]++; continuing { break if done; } }", 4),
     (
-        "loop { let old = i; i += 2; if old == 2 { continue; } x[1] += 100; continuing { x[1] += old; break if old > x[0]; } }",
+        "loop { let old = i; i += 2; if old == 2 { continue; } x[1] += 100;
+         continuing { x[1] += old; break if old > x[0]; } }",
         206,
     ),
     ("loop { let next = bump(&i); continuing { x[1] += next; break if next >= x[0]; } }", 6),
@@ -17,7 +18,9 @@ const LOOPS: [(&str, u32); 8] = [
     ("var a = array(1u, 2, 3, 4, 5); loop { let p = &a[i]; i++; continuing { x[1] += *p; break if i >= x[0]; } }", 6),
     ("loop { let v = vec2(i, 7); i++; continuing { if v.x > 0 { x[1] += v.y; } break if i >= x[0]; } }", 14),
     (
-        "loop { let n = i; i++; continuing { var j = 0u; loop { let k = j; j++; continuing { x[1] += n; break if k == n; } } break if i >= x[0]; } }",
+        "loop { let n = i; i++; continuing {
+         var j = 0u; loop { let k = j; j++; continuing { x[1] += n; break if k == n; } }
+         break if i >= x[0]; } }",
         8,
     ),
 ];

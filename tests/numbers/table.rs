@@ -105,7 +105,8 @@ pub fn check(ty: Type, lanes: &[usize], inputs: &[Input], rows: &[Row]) {
                 let (expression, name, others, device) = (&row.expression, ty.name(), wrong.count(), device.info());
                 writeln!(
                     faults,
-                    "`{expression}` of {lanes} {name} {input:?} is {found}, not {expected}, and {others} more on {device}"
+                    "`{expression}` of {lanes} {name} {input:?} is {found}, not {expected}, and {others} more \
+                     on {device}"
                 )
                 .unwrap();
             }

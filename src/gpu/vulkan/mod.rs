@@ -10,6 +10,7 @@ mod queries;
 mod spirv;
 mod timeline;
 
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::{ext, khr, vk};
@@ -160,39 +161,60 @@ pub(super) fn open(
         let imports = capabilities.supports_extension(ext::external_memory_host::NAME);
         // wgpu's barriers name its queue family, which shared buffers allow only with synchronization2.
         let family = compute_family(&native).filter(|_| version >= vk::API_VERSION_1_3);
-        let synchronization = &mut vk::PhysicalDeviceSynchronization2Features::default().synchronization2(true);
-        // naga lets subgroup operations take 16- and 64-bit types, but wgpu does not ask for that.
-        // SAFETY: the device has Vulkan 1.2.
-        let subgroup_types: &mut vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'_> =
-            &mut unsafe { offered(&native) };
-        let adjust: Box<raw::CreateDeviceCallback<'_>> = Box::new(move |arguments| {
-            *arguments.create_info = arguments.create_info.push_next(subgroup_types);
-            if family.is_some() {
-                *arguments.create_info = arguments.create_info.push_next(synchronization);
-            }
-            let queue =
-                |family| vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0]);
-            arguments.queue_create_infos.extend(family.map(queue));
-            arguments.extensions.push(khr::push_descriptor::NAME);
-            arguments.extensions.extend(imports.then_some(ext::external_memory_host::NAME));
-        });
-        let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = descriptor;
-        // SAFETY: the features, limits, extensions and queue family are all the adapter's own.
-        let opened =
-            unsafe { native.open_with_callback(*required_features, required_limits, memory_hints, Some(adjust)) }?;
-
-        // SAFETY: the device was opened from this adapter with this descriptor.
-        let wrapped = unsafe { adapter.create_device_from_hal(opened, descriptor) };
-        let (wgpu_device, queue) = wrapped.map_err(|cause| Error::from_causes(Status::NoDevice, &cause))?;
+        let extensions = [Some(khr::push_descriptor::NAME), imports.then_some(ext::external_memory_host::NAME)];
+        // SAFETY: the extensions and the queue family are the adapter's own, and it has the version for each.
+        let (wgpu_device, queue) = unsafe { open_with(adapter, &native, descriptor, &extensions, family) }?;
         // SAFETY: the context keeps the wgpu device open for longer than the handles taken here.
         let device = Device::new(
             &unsafe { wgpu_device.as_hal::<Vulkan>() }.expect("it was made from Vulkan"),
             family,
             imports,
-            memory_hints,
+            &descriptor.memory_hints,
         )?;
         Ok((wgpu_device, queue, device))
     })
+}
+
+/// Opens a device for wgpu's executor alone. `None` unless the adapter has Vulkan 1.2.
+pub(super) fn open_portable(
+    adapter: &wgpu::Adapter,
+    descriptor: &wgpu::DeviceDescriptor<'_>,
+) -> Option<Result<(wgpu::Device, wgpu::Queue)>> {
+    // SAFETY: the adapter is not destroyed through this reference.
+    let native = unsafe { adapter.as_hal::<Vulkan>() }.filter(|native| version(native) >= vk::API_VERSION_1_2)?;
+    // SAFETY: the device has the version, and nothing more is asked of it.
+    Some(unsafe { open_with(adapter, &native, descriptor, &[], None) })
+}
+
+/// # Safety
+/// The device has Vulkan 1.2 and the extensions. If a queue of another family is asked for, it has that and Vulkan 1.3.
+unsafe fn open_with(
+    adapter: &wgpu::Adapter,
+    native: &raw::Adapter,
+    descriptor: &wgpu::DeviceDescriptor<'_>,
+    extensions: &[Option<&'static CStr>],
+    family: Option<u32>,
+) -> Result<(wgpu::Device, wgpu::Queue)> {
+    let synchronization = &mut vk::PhysicalDeviceSynchronization2Features::default().synchronization2(true);
+    // naga lets subgroup operations take 16- and 64-bit types, but wgpu does not ask for that.
+    // SAFETY: the device has Vulkan 1.2.
+    let subgroup_types: &mut vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'_> =
+        &mut unsafe { offered(native) };
+    let adjust: Box<raw::CreateDeviceCallback<'_>> = Box::new(move |arguments| {
+        *arguments.create_info = arguments.create_info.push_next(subgroup_types);
+        if family.is_some() {
+            *arguments.create_info = arguments.create_info.push_next(synchronization);
+        }
+        let queue = |family| vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0]);
+        arguments.queue_create_infos.extend(family.map(queue));
+        arguments.extensions.extend(extensions.iter().flatten());
+    });
+    let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = descriptor;
+    // SAFETY: the features and limits are the adapter's own, and the rest is passed on from the caller.
+    let opened = unsafe { native.open_with_callback(*required_features, required_limits, memory_hints, Some(adjust)) }?;
+    // SAFETY: the device was opened from this adapter with this descriptor.
+    let wrapped = unsafe { adapter.create_device_from_hal(opened, descriptor) };
+    wrapped.map_err(|cause| Error::from_causes(Status::NoDevice, &cause))
 }
 
 /// A queue family for compute alone. It starts work sooner, and does not hold up the display.

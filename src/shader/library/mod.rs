@@ -41,7 +41,7 @@ impl File {
     }
 }
 
-/// Gives a body to each function whose name starts with `bitcast_`. The IR can take an `f64` for two words, and WGSL cannot.
+/// Gives a body to each function whose name starts with `bitcast_`. Only the IR can take an `f64` for two words.
 fn write_bitcasts(module: &mut Module) {
     for (_, function) in module.functions.iter_mut() {
         if function.name.as_ref().is_some_and(|name| name.starts_with("bitcast_")) {

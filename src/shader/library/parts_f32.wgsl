@@ -41,7 +41,8 @@ fn remainder_f32(x: f32, y: f32) -> f32 {
     }
     let rest = f32(product_modulo((u32(dividend) & 0x7fffff) | 0x800000, power, m));
     let exponent = (divisor >> 23) - 150;
-    let remainder = flip_sign(rest * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1)), sign_bit(x));
+    let magnitude = rest * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+    let remainder = flip_sign(magnitude, sign_bit(x));
     let is_undefined = (magnitude_bits(x) >= INFINITY) | (magnitude_bits(y) == 0) | is_nan(y);
     return select(select(remainder, x, magnitude_bits(x) < magnitude_bits(y)), from_bits(NAN), is_undefined);
 }

@@ -58,7 +58,7 @@ pub(crate) struct Guards {
     pub f64_rounding: bool,
     /// Mesa 22's software Vulkan driver converts an `f16` to an `i16` wrongly.
     pub f16_to_i16: bool,
-    /// NVIDIA's Vulkan driver takes the low word of a float that became a `u64` for that float as a `u32`, which saturates.
+    /// NVIDIA's Vulkan driver turns `u32(u64(x))` into `u32(x)`, which saturates, where `x` is a float.
     pub float_to_u64: bool,
     /// naga's GLSL, HLSL and MSL compute a value of a loop's body again where its continuing block uses it.
     pub continuing: bool,
