@@ -1,6 +1,7 @@
 //! WGSL to a naga module: limits, reflection, access analysis and rewrites. Needs no device.
 
 mod access;
+mod alignment;
 mod barriers;
 mod bounds;
 mod complexity;
@@ -9,6 +10,7 @@ pub(crate) mod control;
 pub(crate) mod definition;
 pub(crate) mod diagnostic;
 mod directives;
+mod extensions;
 mod glsl_layout;
 pub(crate) mod lexing;
 mod library;
@@ -19,8 +21,10 @@ pub(crate) mod report;
 pub(crate) mod rewrite;
 pub(crate) mod source;
 pub(crate) mod texture;
+mod zeros;
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 use naga::{Expression, Function, Module, ShaderStage, Statement};
@@ -52,7 +56,8 @@ impl Shader {
         printing::check(&declared).map_err(refuse)?;
         let declared_info = validate(&declared, Capabilities::all()).map_err(refuse)?;
         let entry_point = choose_entry_point(&declared, given.entry_point)?;
-        let mut module = overrides::specialise(&declared, &declared_info, entry_point, given.constants)?;
+        let mut module = in_naga(|| overrides::specialise(&declared, &declared_info, entry_point, given.constants))
+            .map_err(refuse)??;
         // The rewrite turns both into ordinary bindings, so every device has them.
         let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
         let mut info = validate(&module, capabilities).map_err(|problem| {
@@ -62,6 +67,8 @@ impl Shader {
                 "the kernel needs a feature that this device lacks, or that its speed setting leaves out: {detail}"
             )
         })?;
+        extensions::check(&module, &info)
+            .map_err(|problem| Error::new(Status::Unsupported, problem.render("wgsl", text)))?;
         check_pointer_arguments(&module, &info).map_err(refuse)?;
         let demands = complexity::measure(&module, &info)?;
         // What this proves stays true below, as an invocation that has returned touches no binding.
@@ -78,12 +85,31 @@ impl Shader {
 
 /// Parses text that [`source::checked`] has passed.
 pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
-    let text = directives::for_naga(text);
-    naga::front::wgsl::parse_str(&format!("{PRELUDE}{text}")).map_err(|problem| Diagnostic::of_parsing(&problem))
+    let mut module = parse_as_is(text)?;
+    alignment::correct(&mut module, text).map(|()| module)
+}
+
+/// With naga's own layout of structs.
+fn parse_as_is(text: &str) -> Result<Module, Diagnostic> {
+    let text = format!("{PRELUDE}{}", directives::for_naga(text));
+    in_naga(|| naga::front::wgsl::parse_str(&text))?.map_err(|problem| Diagnostic::of_parsing(&problem))
+}
+
+/// naga panics on some malformed source, where it should give an error.
+fn in_naga<T>(step: impl FnOnce() -> T) -> Result<T, Diagnostic> {
+    catch_unwind(AssertUnwindSafe(step)).map_err(|payload| {
+        let reason = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        let message = format!(
+            "the WGSL compiler cannot handle this source ({}); look for a value of the wrong type in a constant \
+             expression, a constructor or a call of a built-in function",
+            reason.unwrap_or("it gives no reason")
+        );
+        Diagnostic::at(None, message)
+    })
 }
 
 pub(crate) fn validate(module: &Module, capabilities: Capabilities) -> Result<ModuleInfo, Diagnostic> {
-    let outcome = Validator::new(ValidationFlags::all(), capabilities).validate(module);
+    let outcome = in_naga(|| Validator::new(ValidationFlags::all(), capabilities).validate(module))?;
     outcome.map_err(|problem| Diagnostic::of_validation(&problem))
 }
 

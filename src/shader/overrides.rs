@@ -1,5 +1,7 @@
 //! Fixes a module's `override` constants and cuts it down to one entry point.
 
+use std::collections::HashMap;
+
 use naga::back::PipelineConstants;
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::common::wgsl::TypeContext;
@@ -28,8 +30,18 @@ pub(super) fn specialise(
         other => Error::from_causes(Status::Shader, &other),
     })?;
     let mut module = module.into_owned();
-    compact(&mut module, KeepUnused::No);
+    remove_unused(&mut module);
     Ok(module)
+}
+
+/// naga keeps every constant that has a name, and a driver spells out even a zero one that is never used.
+fn remove_unused(module: &mut Module) {
+    let names = module.constants.iter_mut_span().map(|(_, constant, span)| (span.to_range(), constant.name.take()));
+    let mut names: HashMap<_, _> = names.collect();
+    compact(module, KeepUnused::No);
+    for (_, constant, span) in module.constants.iter_mut_span() {
+        constant.name = names.remove(&span.to_range()).flatten();
+    }
 }
 
 /// The key that naga knows the constant by. naga would round a value that does not fit.

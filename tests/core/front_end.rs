@@ -2,7 +2,8 @@
 
 use emcompute::{Arg, Kernel, Status};
 
-use crate::common::{assert_refused, each_device};
+use crate::common::{assert_refused, devices, each_device};
+use crate::{repeat, run};
 
 const DATA: &str = "@group(0) @binding(0) var<storage, read_write> x: array<u32>;\n";
 
@@ -30,5 +31,79 @@ fn a_pointer_to_part_of_a_variable_is_refused() {
     );
     each_device(|device| {
         assert_refused(Kernel::new(device, &source), Status::Shader, &["wgsl:3:", "part of a variable"])
+    });
+}
+
+fn with_body(declarations: &str, body: &str) -> String {
+    format!("{declarations}\n{DATA}@compute @workgroup_size(1) fn main() {{ {body} }}")
+}
+
+#[test]
+fn constants_are_bounded_through_other_names_and_many_uses() {
+    let renamed = repeat(28, |n| format!("const b{n} = a{n}; const a{} = array(b{n}, b{n});", n + 1));
+    let uses = doubling(17).replace("x[0] =", &format!("{} x[0] =", "_ = a17[0];".repeat(1000)));
+    for text in [with_body(&format!("const a0 = 1u; {renamed}"), "_ = a28[0];"), uses] {
+        assert_refused(Kernel::new(&devices()[0], &text), Status::Unsupported, &["parts", "limit"]);
+    }
+}
+
+#[test]
+fn huge_zero_values_are_refused_before_they_are_built() {
+    let doubled = repeat(16, |n| format!("const z{} = array(z{n}, z{n});", n + 1));
+    let cases = [
+        ("const Z = array<u32, 200000000>();", "x[0] = Z[3];"),
+        ("const Z = array<array<vec2<u32>, 10000>, 10000>( );", "x[0] = Z[3][3].x;"),
+        ("const N = 1 << 14; alias Z = array<u32, N << 14>;", "x[0] = u32(Z());"),
+        ("struct Z { a: array<bool, 2000000000> }", "_ = -Z();"),
+        ("", "const n = 20000; let z = array<u32, n * n>() + 1u;"),
+        ("", "_ = array<u32, select(1, 200000000, 2 > 1)>()[0];"),
+        ("", "_ = array<u32, 1 + u32(array<u32, 200000000>())>();"),
+        ("const_assert all(array<u32, 200000000>() == array<u32, 200000000>());", ""),
+        ("override first = abs(array<u32, 200000000>());", ""),
+        ("var<private> p = array<u32, 200000000>();", ""),
+        (&format!("const z0 = array<bool, 16000>(); {doubled}"), "_ = !z16;"),
+    ];
+    for (declarations, body) in cases {
+        println!("{declarations:.60} {body}");
+        let outcome = Kernel::new(&devices()[0], &with_body(declarations, body));
+        assert_refused(outcome, Status::Unsupported, &["zero value", "limit", "()`"]);
+    }
+}
+
+#[test]
+fn zero_values_within_the_limit_are_right() {
+    let unused = repeat(2000, |n| format!("const z{n} = array<u32, {}>();", 4_000_000 - n));
+    let text = with_body(
+        &format!("{unused} struct S {{ a: array<vec2<u32>, 2> }} alias Word = u32;"),
+        "var s = S(); s.a[1].x = 5u; x[0] = z7[3] + s.a[x[0]].x + Word() + array<array<u32, 2>, 1 << 1>()[1][x[0]];",
+    );
+    each_device(|device| assert_eq!(run(device, &text, 1, &[1]), Ok(vec![5])));
+}
+
+#[test]
+fn extensions_of_naga_are_refused() {
+    let floats = "@group(0) @binding(1) var<storage, read_write> f: array<f32>;";
+    let (matrices, rays) = (format!("enable wgpu_cooperative_matrix; {floats}"), "enable wgpu_ray_query;");
+    let cases = [
+        (&*matrices, "coopStore(coopLoad<coop_mat8x8<f32, C>>(&f[0]), &f[64]);"),
+        (&matrices, "let m = coopLoad<coop_mat8x8<f32, A>>(&f[0]);"),
+        (&matrices, "var m: coop_mat8x8<f32, C>; coopStore(m + m, &f[0]);"),
+        (rays, "var query: ray_query; x[0] = u32(rayQueryProceed(&query));"),
+        (&format!("{rays} @group(0) @binding(1) var scene: acceleration_structure;"), "let used = scene;"),
+        (
+            "enable wgpu_binding_array; @group(0) @binding(1) var all: binding_array<texture_2d<f32>, 2>;",
+            "x[0] = textureDimensions(all[0]).x;",
+        ),
+    ];
+    each_device(|device| {
+        for (declarations, body) in cases {
+            let error = Kernel::new(device, &with_body(declarations, body)).unwrap_err();
+            assert!(matches!(error.status(), Status::Unsupported | Status::Shader), "{body}: {error}");
+        }
+        assert_refused(
+            Kernel::new(device, &with_body(cases[0].0, cases[0].1)),
+            Status::Unsupported,
+            &["wgsl:3:", "cooperative"],
+        );
     });
 }

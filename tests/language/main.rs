@@ -5,6 +5,7 @@ mod common;
 
 mod barriers;
 mod generated;
+mod layouts;
 mod model;
 
 use emcompute::{Arg, Device, Kernel, Result, Source};
