@@ -4,8 +4,9 @@
 //! source can still exhaust them.
 
 use naga::valid::{FunctionInfo, ModuleInfo};
-use naga::{AddressSpace, Block, Function, Module, Statement, TypeInner};
+use naga::{AddressSpace, Function, Module, Statement, TypeInner};
 
+use super::nesting;
 use crate::error::{Result, ensure};
 
 const MAX_CALL_DEPTH: u64 = 128;
@@ -25,16 +26,16 @@ pub(crate) struct Demands {
 struct Inlined {
     operations: u64,
     call_depth: u64,
-    branch_depth: u64,
     local_bytes: u64,
 }
 
 pub(super) fn measure(module: &Module, info: &ModuleInfo) -> Result<Demands> {
-    let mut inlined = Vec::new();
+    let (mut inlined, mut depths) = (Vec::new(), Vec::new());
     for (function, info) in super::functions(module, info) {
         inlined.push(inline(module, function, info, &inlined));
+        depths.push(nesting::depth(module, function, &depths));
     }
-    let Inlined { operations, call_depth, branch_depth, local_bytes } = inlined.pop().expect("there is an entry point");
+    let Inlined { operations, call_depth, local_bytes } = inlined.pop().expect("there is an entry point");
     let bytes_in = |space: AddressSpace, alignment: u64| -> u64 {
         let variables = module.global_variables.iter().filter(|(_, variable)| variable.space == space);
         variables.map(|(_, variable)| size_of(module, variable.ty).next_multiple_of(alignment)).sum()
@@ -52,7 +53,10 @@ pub(super) fn measure(module: &Module, info: &ModuleInfo) -> Result<Demands> {
         "each invocation needs {private_bytes} bytes for its variables and values; the limit is \
          {MAX_PRIVATE_BYTES}, so move large arrays to a storage binding"
     );
-    Ok(Demands { workgroup_bytes: bytes_in(AddressSpace::WorkGroup, 16), branch_depth })
+    Ok(Demands {
+        workgroup_bytes: bytes_in(AddressSpace::WorkGroup, 16),
+        branch_depth: depths[module.functions.len()].unrolled,
+    })
 }
 
 pub(super) fn check_type_depth(module: &Module) -> Result<()> {
@@ -99,55 +103,5 @@ fn inline(module: &Module, function: &Function, info: &FunctionInfo, callees: &[
     });
     total.local_bytes += function.local_variables.iter().map(|(_, local)| size_of(module, local.ty)).sum::<u64>();
     total.local_bytes = total.local_bytes.max(largest_value);
-    total.branch_depth = branching(&function.body, callees, false).depth;
-    total
-}
-
-#[derive(Clone, Copy, Default)]
-struct Branching {
-    depth: u64,
-    returns: bool,
-    continues: bool,
-    breaks_switch: bool,
-}
-
-/// Mesa turns each case of a switch, and all that follows an early exit, into a nested branch.
-fn branching(block: &Block, callees: &[Inlined], in_switch: bool) -> Branching {
-    let merge = |first: Branching, second: Branching| Branching {
-        depth: first.depth.max(second.depth),
-        returns: first.returns || second.returns,
-        continues: first.continues || second.continues,
-        breaks_switch: first.breaks_switch || second.breaks_switch,
-    };
-    let of = |block: &Block, in_switch: bool| branching(block, callees, in_switch);
-    let mut total = Branching::default();
-    let mut early_exits = 0;
-    for statement in block {
-        let plain = Branching::default();
-        let (own_depth, inner) = match statement {
-            Statement::Block(body) => (0, of(body, in_switch)),
-            Statement::If { accept, reject, .. } => (1, merge(of(accept, in_switch), of(reject, in_switch))),
-            Statement::Loop { body, continuing, .. } => {
-                (1, Branching { continues: false, ..merge(of(body, false), of(continuing, false)) })
-            }
-            Statement::Switch { cases, .. } => {
-                let bodies = cases.iter().filter(|case| !case.fall_through).count() as u64;
-                (
-                    1 + bodies,
-                    Branching {
-                        breaks_switch: false,
-                        ..cases.iter().map(|case| of(&case.body, true)).fold(plain, merge)
-                    },
-                )
-            }
-            Statement::Call { function, .. } => (callees[function.index()].branch_depth, plain),
-            Statement::Return { .. } => (0, Branching { returns: true, ..plain }),
-            Statement::Continue => (0, Branching { continues: true, ..plain }),
-            Statement::Break => (0, Branching { breaks_switch: in_switch, ..plain }),
-            _ => (0, plain),
-        };
-        total = merge(total, Branching { depth: early_exits + own_depth + inner.depth, ..inner });
-        early_exits += u64::from(inner.returns || inner.continues || inner.breaks_switch);
-    }
     total
 }

@@ -14,6 +14,7 @@ mod extensions;
 mod glsl_layout;
 pub(crate) mod lexing;
 mod library;
+mod nesting;
 mod overrides;
 mod printing;
 pub(crate) mod reflect;

@@ -2,7 +2,7 @@
 
 use emcompute::{Kernel, Source, Status};
 
-use crate::common::{assert_refused, assert_same, devices, each_device};
+use crate::common::{assert_refused, assert_same, devices, each_device, each_own_device};
 use crate::{run, source};
 
 const GUARD: &str = "if id.x >= arrayLength(&x) { return; }";
@@ -159,4 +159,35 @@ fn deeply_nested_loops_are_judged_exactly() {
         source("", &format!("{loops} {innermost} workgroupBarrier(); {}", "}".repeat(40)))
     };
     assert_refused(Kernel::new(&devices()[0], &nest("i0 += lane;")), Status::Shader, &["barrier"]);
+}
+
+#[test]
+fn a_kernel_too_large_to_judge_is_right() {
+    let variables: String = (0..3000).map(|n| format!("var a{n} = 0u;")).collect();
+    let branches = "if x[0] == 9u {}".repeat(3000);
+    let text = source("", &format!("{variables} {branches} {GUARD} {SUM}"));
+    assert_eq!(run(&devices()[0], &text, 64, &[1; 3]), Ok(vec![3, 1, 1]));
+}
+
+#[test]
+fn the_longest_chains_of_branches_round_a_barrier_are_right_or_refused() {
+    let chain = |last: &str| format!("{} {{ {last} }}", "if x[0] == 9u {} else ".repeat(4000));
+    let helpers = format!("fn a() {{ {} }} fn b() {{ {} }}", chain("b();"), chain("workgroupBarrier();"));
+    match run(&devices()[0], &source(&helpers, &format!("{GUARD} a(); {SUM}")), 64, &[1; 3]) {
+        Ok(found) => assert_eq!(found, [3, 1, 1]),
+        refused => assert_refused(refused, Status::Unsupported, &["software"]),
+    }
+}
+
+#[test]
+fn a_guard_before_a_barrier_leaves_an_array_streamable() {
+    let text = source("", &format!("{GUARD} let i = id.x; {SUM} workgroupBarrier(); x[i] += w[0];"));
+    let x = vec![1; 100_010];
+    let sums =
+        x.chunks(64).flat_map(|part| (0..part.len()).map(|lane| part.len() + if lane == 0 { part.len() } else { 1 }));
+    let expected = Vec::from_iter(sums.map(|sum| sum as u32));
+    each_own_device(
+        |options| options.limits.storage_binding_bytes = 1 << 16,
+        |device| assert_same(&run(device, &text, x.len() as u32, &x).unwrap(), &expected, "in chunks"),
+    );
 }

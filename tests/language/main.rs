@@ -4,9 +4,11 @@
 mod common;
 
 mod barriers;
+mod exits;
 mod generated;
 mod layouts;
 mod model;
+mod mutation;
 
 use emcompute::{Arg, Device, Kernel, Result, Source};
 

@@ -16,6 +16,7 @@ pub enum Condition {
     Both(bool, u32, u32),
 }
 
+#[derive(Clone)]
 pub enum Statement {
     Mix(u32),
     /// Each invocation adds what the one so many lanes on has last published.
@@ -27,6 +28,7 @@ pub enum Statement {
     Switch(bool, Vec<Block>),
     /// Goes round so many times, and once more in every other workgroup if the flag is set.
     Loop(u32, bool, Block),
+    Braces(Block),
     Call(usize),
     Break,
     Continue,
@@ -104,6 +106,11 @@ fn write(text: &mut String, block: &Block, shared: &str, exit: &str) -> std::fmt
                 }
                 text.push_str("}\n");
             }
+            Statement::Braces(body) => {
+                text.push_str("{\n");
+                write(text, body, shared, exit)?;
+                text.push_str("}\n");
+            }
             Statement::Call(function) => writeln!(text, "let {name} = f{function}(&v); v += {name}; x[at] = v;")?,
             Statement::Break => text.push_str("break;\n"),
             Statement::Continue => text.push_str("continue;\n"),
@@ -174,6 +181,7 @@ impl Workgroup<'_> {
                     }
                     lanes |= inner.broke;
                 }
+                Statement::Braces(ref body) => lanes = self.run(body, lanes, shared, exits),
                 Statement::Call(function) => {
                     let finished = self.run(&self.program.0[function], lanes, self.id, &mut Exits::default());
                     self.change(lanes, |lane, v| v.wrapping_add(if finished >> lane & 1 == 1 { 7 } else { v >> 3 }));

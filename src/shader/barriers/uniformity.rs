@@ -17,6 +17,8 @@ use crate::shader::{functions, user_range};
 
 /// How many values the walk may compute or copy, which bounds its time and memory on any kernel.
 const BUDGET: usize = 1 << 23;
+/// How deeply blocks may nest through calls, which bounds its stack.
+const MAX_DEPTH: usize = 4096;
 
 enum Stop {
     Refused(Diagnostic),
@@ -38,6 +40,7 @@ pub(super) fn analyse(module: &Module, info: &ModuleInfo) -> Result<Vec<Option<u
         scopes: Vec::new(),
         clock: 0,
         budget: BUDGET,
+        depth: 0,
         contexts: HashMap::new(),
         loop_heads: HashMap::new(),
         met_after_return: Vec::new(),
@@ -62,6 +65,7 @@ struct Walk<'a> {
     scopes: Vec<Scope>,
     clock: u64,
     budget: usize,
+    depth: usize,
     /// The number of the chain of calls that each call makes.
     contexts: HashMap<Site, usize>,
     /// What held at the head of each loop, and when it began. Starting from there the next time
@@ -156,7 +160,13 @@ impl<'a> Walk<'a> {
     }
 
     fn block(&mut self, block: &Block, frame: &mut Frame<'a>) -> Walked {
-        block.span_iter().try_for_each(|(statement, span)| self.statement(statement, *span, frame))
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(Stop::OverBudget);
+        }
+        block.span_iter().try_for_each(|(statement, span)| self.statement(statement, *span, frame))?;
+        self.depth -= 1;
+        Ok(())
     }
 
     fn statement(&mut self, statement: &Statement, span: Span, frame: &mut Frame<'a>) -> Walked {
