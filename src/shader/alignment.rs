@@ -62,10 +62,10 @@ fn evaluate<'a>(text: &str, found: Vec<(Key<'a>, Range<usize>)>) -> Result<Attri
     let values: HashMap<_, _> =
         constants.filter_map(|constant| Some((constant.name.as_ref()?, constant.init))).collect();
     let value = |number| match module.global_expressions[values[&format!("emcompute_attribute{number}")]] {
-        Expression::Literal(Literal::U32(value)) => value,
-        _ => unreachable!("naga has folded the constant"),
+        Expression::Literal(Literal::U32(value)) => Ok(value),
+        _ => Err(Diagnostic::at(None, "nested structs cannot be laid out where `u32` names something else".into())),
     };
-    Ok(found.into_iter().enumerate().map(|(number, (key, place))| (key, (value(number), place))).collect())
+    found.into_iter().enumerate().map(|(number, (key, place))| Ok((key, (value(number)?, place)))).collect()
 }
 
 fn nests_structs(module: &Module) -> bool {

@@ -12,6 +12,7 @@ pub(crate) mod diagnostic;
 mod directives;
 mod extensions;
 mod glsl_layout;
+mod initialisers;
 pub(crate) mod lexing;
 mod library;
 mod nesting;

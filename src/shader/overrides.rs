@@ -9,6 +9,7 @@ use naga::compact::{KeepUnused, compact};
 use naga::valid::ModuleInfo;
 use naga::{Module, ScalarKind, ShaderStage};
 
+use super::initialisers;
 use crate::error::{Error, Result, Status, ensure, error, list};
 
 pub(super) fn specialise(
@@ -30,6 +31,7 @@ pub(super) fn specialise(
         other => Error::from_causes(Status::Shader, &other),
     })?;
     let mut module = module.into_owned();
+    initialisers::store_unevaluated(&mut module);
     remove_unused(&mut module);
     Ok(module)
 }

@@ -107,3 +107,19 @@ fn extensions_of_naga_are_refused() {
         );
     });
 }
+
+#[test]
+fn a_variable_may_start_as_any_expression_of_overrides() {
+    let text = with_body(
+        "override ONE = 0x3f800000u; fn unpacked() -> f32 { var v = unpack2x16float(ONE >> 16u)[0]; return v; }",
+        "if x[0] == 1u { var v = vec2(bitcast<f32>(ONE), 2.0); x[0] = u32((v.x + v.y + unpacked()) * 8.0); }",
+    );
+    each_device(|device| assert_eq!(run(device, &text, 1, &[1]), Ok(vec![39])));
+}
+
+/// naga's sum of the sizes overflows, which is a panic where overflow is checked.
+#[test]
+fn a_panic_in_naga_is_a_refusal() {
+    let text = with_body("struct S { a: u32, @size(4294967295) b: u32, c: u32 }", "var s: S; x[0] = s.c;");
+    assert_refused(Kernel::new(&devices()[0], &text), Status::Shader, &[]);
+}

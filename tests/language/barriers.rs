@@ -171,11 +171,15 @@ fn a_kernel_too_large_to_judge_is_right() {
 
 #[test]
 fn the_longest_chains_of_branches_round_a_barrier_are_right_or_refused() {
-    let chain = |last: &str| format!("{} {{ {last} }}", "if x[0] == 9u {} else ".repeat(4000));
-    let helpers = format!("fn a() {{ {} }} fn b() {{ {} }}", chain("b();"), chain("workgroupBarrier();"));
+    let chain = |last: &str| format!("{} {{ {last} }}", "if skips {} else ".repeat(4000));
+    let helpers = format!(
+        "var<private> skips: bool; fn a() {{ {} }} fn b() {{ {} }}",
+        chain("b();"),
+        chain("workgroupBarrier();")
+    );
     match run(&devices()[0], &source(&helpers, &format!("{GUARD} a(); {SUM}")), 64, &[1; 3]) {
         Ok(found) => assert_eq!(found, [3, 1, 1]),
-        refused => assert_refused(refused, Status::Unsupported, &["software"]),
+        refused => assert_refused(refused, Status::Unsupported, &[]),
     }
 }
 

@@ -63,7 +63,7 @@ fn statement(random: &mut Random, allowed: Allowed) -> Statement {
 
 #[test]
 fn barriers_among_early_returns_match_the_model() {
-    for seed in seeds(12) {
+    for seed in seeds(18) {
         let random = &mut Random(seed);
         let function = |functions| {
             let allowed = Allowed { depth: 0, together: true, leaves: [None; 2], functions };
@@ -75,7 +75,7 @@ fn barriers_among_early_returns_match_the_model() {
         let program = Program((0..1 + seed as usize % 3).map(function).collect());
         let (text, x) = (program.wgsl(), random.words(4 * LANES));
         each_device(|device| {
-            let found = run(device, Source { checked: seed % 8 == 7, ..Source::new(&text) }, x.len() as u32, &x);
+            let found = run(device, Source { checked: seed % 6 == 0, ..Source::new(&text) }, x.len() as u32, &x);
             let found = found.unwrap_or_else(|error| panic!("seed {seed}: {error}\n{text}"));
             assert_same(&found, &program.run(&x), format_args!("seed {seed}\n{text}"));
         });

@@ -1,6 +1,8 @@
 //! Mutated WGSL compiles or is refused. It never gives an internal error, and never ends the process.
 
-use emcompute::{Arg, BindingKind, Kernel, Source, Status};
+use emcompute::{
+    Arg, Array, BindingKind, Channel, Device, Format, Kernel, Result, SampleType, Sampler, Source, Status,
+};
 
 use crate::common::{Random, devices, seeds};
 
@@ -92,6 +94,34 @@ fn mutate(random: &mut Random, tokens: &mut Vec<String>) {
     }
 }
 
+/// Some drivers compile a kernel only when it runs.
+fn launch(device: &Device, kernel: &Kernel) -> Result<()> {
+    let mut memory = Vec::new();
+    let mut arguments = Vec::new();
+    for binding in kernel.reflection().bindings.iter().filter(|binding| binding.min_size < 1 << 16) {
+        let name = &*binding.name;
+        if let Some(texture) = binding.texture {
+            let format = match texture.sample_type {
+                SampleType::U32 => Format::new(Channel::U8, 4),
+                SampleType::I32 => Format::new(Channel::I8, 4),
+                _ => Format::normalized(Channel::U8, 4),
+            };
+            arguments.push(Arg::array(name, &Array::new(device, texture.shape, [2, 2, 1], format)?));
+        } else if binding.kind == BindingKind::Sampler {
+            arguments.push(Arg::sampler(name, Sampler::default()));
+        } else {
+            let size =
+                binding.min_size as usize + binding.tail.map_or(0, |tail| 15 * tail.stride.min(1 << 16) as usize);
+            memory.push((binding, vec![0_u8; size]));
+        }
+    }
+    arguments.extend(memory.iter_mut().map(|(binding, bytes)| match binding.written {
+        true => Arg::in_out(&*binding.name, bytes).element_size(0),
+        false => Arg::input(&*binding.name, bytes).element_size(0),
+    }));
+    kernel.launch(8, &arguments)
+}
+
 /// Returns whether it compiled.
 fn try_out(seed: u64, text: &str) -> bool {
     let device = &devices()[seed as usize / ORIGINALS.len() % devices().len()];
@@ -106,17 +136,7 @@ fn try_out(seed: u64, text: &str) -> bool {
     };
     // A mutated loop may never end.
     if !["loop", "for", "while"].iter().any(|keyword| text.contains(keyword)) {
-        let bindings = kernel.reflection().bindings.iter().filter(|binding| binding.kind != BindingKind::Sampler);
-        let size = |binding: &emcompute::Binding| {
-            (binding.min_size + binding.tail.map_or(0, |tail| 63 * tail.stride)) as usize
-        };
-        let bindings = bindings.filter(|binding| binding.texture.is_none() && binding.min_size < 1 << 16);
-        let mut memory = Vec::from_iter(bindings.map(|binding| (binding, vec![0_u8; size(binding)])));
-        let arguments = memory.iter_mut().map(|(binding, bytes)| match binding.written {
-            true => Arg::in_out(&*binding.name, bytes).element_size(0),
-            false => Arg::input(&*binding.name, bytes).element_size(0),
-        });
-        kernel.launch(8, &Vec::from_iter(arguments)).unwrap_or_else(judge);
+        launch(device, &kernel).unwrap_or_else(judge);
     }
     true
 }
@@ -131,6 +151,33 @@ fn mutated_source_is_compiled_or_refused() {
         let (random, mut tokens) = (&mut Random(seed), split(ORIGINALS[seed as usize % ORIGINALS.len()]));
         (0..1 + random.below(2)).for_each(|_| mutate(random, &mut tokens));
         try_out(seed, &tokens.concat())
+    });
+    assert!(compiled.count() > 0);
+}
+
+/// An expression that heeds no types, mostly of constants, which naga works out before it checks them.
+fn expression(random: &mut Random, depth: u32) -> String {
+    let word = |random: &mut Random, family: usize| random.pick(&Vec::from_iter(FAMILIES[family].split_whitespace()));
+    let choice = if depth == 0 { 0 } else { random.below(8) };
+    let count = [0, 0, 1, 2, random.below(5), random.below(5), 1, 2 + random.below(2)][choice];
+    // Operands that are alike get past the first checks.
+    let first = if count > 0 { expression(random, depth - 1) } else { String::new() };
+    let operands = (0..count).map(|_| if random.one_in(3) { expression(random, depth - 1) } else { first.clone() });
+    let operands = Vec::from_iter(operands);
+    match choice {
+        0 | 1 if random.one_in(6) => random.pick(&["lane", "id", "x[0]", "O"]).into(),
+        0 | 1 => word(random, 0).into(),
+        2 => random.pick(&WRAPPERS).replace('@', &format!("({first})")),
+        3 => format!("({} {} {})", operands[0], word(random, 3), operands[1]),
+        _ => format!("{}({})", word(random, [1, 2, 7, 8][choice - 4]), operands.join(", ")),
+    }
+}
+
+#[test]
+fn untyped_expressions_are_compiled_or_refused() {
+    let compiled = seeds(400).filter(|&seed| {
+        let body = format!("var v = {}; x[1] = 1u;", expression(&mut Random(seed), 2 + seed as u32 % 2));
+        try_out(seed, &format!("enable f16; {}", crate::source("override O = 2u;", &body)))
     });
     assert!(compiled.count() > 0);
 }
