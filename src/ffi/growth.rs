@@ -67,8 +67,8 @@ pub(super) unsafe fn options<T: Growable + Default>(
     name: &str,
 ) -> Result<impl Fn(usize) -> Result<T>> {
     let size = (!first.is_null()).then(|| check_size::<T>(size, format_args!("`{name}_size`"))).transpose()?;
-    // SAFETY: there is a size only if the pointer is not NULL, and then the position lies within the list.
     Ok(move |position| {
+        // SAFETY: there is a size only if the pointer is not NULL, and then the position lies within the list.
         size.map_or(Ok(T::default()), |size| unsafe { read(first.byte_add(position * size), size, name) })
     })
 }
