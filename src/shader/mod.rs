@@ -23,6 +23,7 @@ pub(crate) mod report;
 pub(crate) mod rewrite;
 pub(crate) mod source;
 pub(crate) mod texture;
+mod zero_vectors;
 mod zeros;
 
 use std::ops::Range;
@@ -87,11 +88,13 @@ impl Shader {
 
 /// Parses text that [`source::checked`] has passed.
 pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
-    let mut module = parse_as_is(text)?;
+    // A problem is told in terms of the text as it was given.
+    let spelled_out = zero_vectors::spell_out(text).and_then(|edited| parse_as_is(&edited).ok());
+    let mut module = spelled_out.map_or_else(|| parse_as_is(text), Ok)?;
     alignment::correct(&mut module, text).map(|()| module)
 }
 
-/// With naga's own layout of structs.
+/// With naga's own faults left in.
 fn parse_as_is(text: &str) -> Result<Module, Diagnostic> {
     let text = format!("{PRELUDE}{}", directives::for_naga(text));
     in_naga(|| naga::front::wgsl::parse_str(&text))?.map_err(|problem| Diagnostic::of_parsing(&problem))

@@ -123,3 +123,16 @@ fn a_panic_in_naga_is_a_refusal() {
     let text = with_body("struct S { a: u32, @size(4294967295) b: u32, c: u32 }", "var s: S; x[0] = s.c;");
     assert_refused(Kernel::new(&devices()[0], &text), Status::Shader, &[]);
 }
+
+#[test]
+fn a_zero_vector_fills_its_components_of_a_constant() {
+    let text = with_body(
+        "alias V = vec2<u32>; const Z = vec3u(); const C = vec4(Z, 7u); override O = 1u;",
+        "let late = vec4(vec2< i32 >( ), 3, 4);
+         x[0] = C.y; x[1] = C.w; x[2] = vec4(V(), 5u, 6u).zy.x; x[3] = u32(late.y) + O;
+         x[4] = u32(vec3(vec2<bool>(), true).y); x[5] = vec3(vec2(), 8u)[2];",
+    );
+    each_device(|device| assert_eq!(run(device, &text, 1, &[9; 6]), Ok(vec![0, 7, 5, 1, 0, 8])));
+    let wrong = with_body("", "let v = vec2u();\nx[0] = vec2u();");
+    assert_refused(Kernel::new(&devices()[0], &wrong), Status::Shader, &["wgsl:4:", "x[0] = vec2u();"]);
+}

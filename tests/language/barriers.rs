@@ -195,3 +195,24 @@ fn a_guard_before_a_barrier_leaves_an_array_streamable() {
         |device| assert_same(&run(device, &text, x.len() as u32, &x).unwrap(), &expected, "in chunks"),
     );
 }
+
+#[test]
+fn stores_past_the_thread_count_are_dropped_after_a_guard_too() {
+    let text = source("", &format!("{GUARD} let own = &x[id.x]; workgroupBarrier(); *own = 1u; x[id.x] += 1u;"));
+    each_device(|device| assert_eq!(run(device, &text, 3, &[0; 5]), Ok(vec![2, 2, 2, 0, 0])));
+}
+
+#[test]
+fn an_invocation_that_has_returned_does_nothing_else() {
+    let text = source(
+        "var<workgroup> count: atomic<u32>; var<private> p: u32;
+         fn meet(lane: u32) -> u32 { if lane >= 4u { return 1u; } workgroupBarrier(); p = 10u; return 2u; }",
+        "if lane >= 6u { return; }
+         atomicAdd(&count, 100u); let result = meet(lane); workgroupBarrier();
+         x[lane] = atomicLoad(&count) + p + result + 0u / (6u - lane);",
+    );
+    each_device(|device| {
+        let found = run(device, Source { checked: true, ..Source::new(&text) }, 64, &[0; 7]);
+        assert_eq!(found, Ok(vec![612, 612, 612, 612, 601, 601, 0]));
+    });
+}
