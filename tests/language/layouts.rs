@@ -69,7 +69,7 @@ impl Generator {
     fn any(&mut self, depth: u32) -> (Type, bool) {
         let (number, count) = (self.random.pick(&self.numbers), 2 + self.random.below(3));
         match self.random.below(if depth < 3 { 8 } else { 4 }) {
-            // The columns of an `f16` matrix are closer than Vulkan's validation allows in a uniform.
+            // Vulkan's validation wants a matrix in a uniform aligned to 16, which one of `f16` need not be.
             0 if number.0.starts_with('f') && !(self.is_uniform && number.0 == "f16") => {
                 let rows = 2 + self.random.below(3);
                 (Type::vector(number, rows).repeated(format!("mat{count}x{rows}<{}>", number.0), count), false)

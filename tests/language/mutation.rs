@@ -135,7 +135,7 @@ fn try_out(seed: u64, text: &str) -> bool {
         return false;
     };
     // A mutated loop may never end.
-    if !["loop", "for", "while"].iter().any(|keyword| text.contains(keyword)) {
+    if !split(text).iter().any(|token| ["loop", "for", "while"].contains(&token.as_str())) {
         launch(device, &kernel).unwrap_or_else(judge);
     }
     true
