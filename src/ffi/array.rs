@@ -8,7 +8,7 @@ use super::convert::{bytes, flag, read_enum, store};
 use super::device::emc_device;
 use super::event::{emc_event, store_event};
 use super::growth::{Growable, describe, descriptor};
-use super::handles::{self, Object};
+use super::handles::handle;
 use super::status::export;
 use crate::{Address, Array, ArrayShape, Channel, Compare, Format, Result, Sampler, Status};
 
@@ -88,15 +88,9 @@ pub struct emc_sampler {
     pub compare: MaybeUninit<Compare>,
 }
 
-impl Object for Array {
-    const KIND: &'static str = "array";
-}
+handle!(emc_array, Array, "array");
 
 impl emc_array {
-    pub(super) fn get(self) -> Result<Array> {
-        handles::get(self.id)
-    }
-
     /// # Safety
     /// The pointer is NULL or leads to a region.
     unsafe fn part(self, region: *const emc_region) -> Result<Array> {
@@ -138,16 +132,14 @@ pub unsafe extern "C" fn emc_array_create(
             normalized: flag(&desc.normalized),
         };
         let extent = [desc.width, desc.height, desc.depth];
-        store(array, "array", || {
-            Ok(emc_array { id: handles::insert(Array::new(&device.get()?, shape, extent, format)?) })
-        })
+        store(array, "array", || Array::new(&device.or_default()?, shape, extent, format).map(emc_array::new))
     })
 }
 
 /// Gives up the handle. Work that is under way still completes.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_array_destroy(array: emc_array) -> Status {
-    handles::destroy::<Array>(array.id)
+    array.destroy()
 }
 
 /// Describes an array. Set `info->struct_size` first.

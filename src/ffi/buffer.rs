@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::convert::{bytes, store};
 use super::device::emc_device;
 use super::event::{emc_event, store_event};
-use super::handles::{self, Object};
+use super::handles::handle;
 use super::status::export;
 use crate::{Buffer, Result, Status};
 
@@ -16,19 +16,9 @@ pub struct emc_buffer {
     pub id: u64,
 }
 
-impl Object for Buffer {
-    const KIND: &'static str = "buffer";
-}
+handle!(emc_buffer, Buffer, "buffer");
 
 impl emc_buffer {
-    pub(super) fn new(buffer: Buffer) -> Self {
-        Self { id: handles::insert(buffer) }
-    }
-
-    pub(super) fn get(self) -> Result<Buffer> {
-        handles::get(self.id)
-    }
-
     pub(super) fn range(self, offset: u64, size: u64) -> Result<Buffer> {
         self.get()?.slice(offset..offset.saturating_add(size))
     }
@@ -43,12 +33,12 @@ pub unsafe extern "C" fn emc_buffer_create(
     buffer: *mut emc_buffer,
 ) -> Status {
     let make = || {
-        let device = device.get()?;
+        let device = device.or_default()?;
         if data.is_null() {
             return Buffer::zeroed(&device, size);
         }
         // SAFETY: the caller passes `size` readable bytes.
-        Buffer::from_slice(&device, unsafe { &*bytes(data, size.try_into().unwrap_or(usize::MAX), "`data`")? })
+        Buffer::from_slice(&device, unsafe { &*bytes(data, size, "`data`")? })
     };
     // SAFETY: the caller passes a writable handle.
     export(|| unsafe { store(buffer, "buffer", || make().map(emc_buffer::new)) })
@@ -64,7 +54,7 @@ pub unsafe extern "C" fn emc_buffer_clone(buffer: emc_buffer, clone: *mut emc_bu
 /// Gives up the handle. Work that is under way still completes.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_buffer_destroy(buffer: emc_buffer) -> Status {
-    handles::destroy::<Buffer>(buffer.id)
+    buffer.destroy()
 }
 
 /// Gives a buffer's size.

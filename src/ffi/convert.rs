@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::fmt::Display;
 use std::mem::MaybeUninit;
 
 use crate::error::{Result, ensure, error};
@@ -53,7 +54,8 @@ pub(super) fn item<'a, T>(items: &'a [T], index: usize, kind: &str) -> Result<&'
 }
 
 /// A pointer that a slice of `size` bytes can be made from.
-pub(super) fn bytes(data: *const c_void, size: usize, name: impl std::fmt::Display) -> Result<*mut [u8]> {
+pub(super) fn bytes(data: *const c_void, size: impl TryInto<usize>, name: impl Display) -> Result<*mut [u8]> {
+    let size = size.try_into().unwrap_or(usize::MAX);
     ensure!(size == 0 || !data.is_null(), InvalidArgument, "{name} is NULL, but its length is {size}");
     let is_possible = isize::try_from(size).is_ok() && data.addr().checked_add(size).is_some();
     ensure!(is_possible, InvalidArgument, "{name} has a length of {size} bytes, which no memory at {data:p} can have");
@@ -78,7 +80,7 @@ pub(super) fn flag(value: &MaybeUninit<bool>) -> bool {
 pub(super) fn read_enum<T: Copy, const N: usize>(
     given: &MaybeUninit<T>,
     values: [T; N],
-    name: impl std::fmt::Display,
+    name: impl Display,
 ) -> Result<T> {
     let given = raw_enum(given);
     let found = values.into_iter().find(|&value| raw_enum(&MaybeUninit::new(value)) == given);

@@ -5,9 +5,8 @@ use std::ffi::{c_char, c_void};
 use super::convert::{UserPointer, c_string, store};
 use super::device::emc_device;
 use super::event::{emc_event, store_event};
-use super::handles;
 use super::status::export;
-use crate::{Event, Status};
+use crate::Status;
 
 /// Takes one line that a kernel printed, as UTF-8 without its line break, which lasts until it
 /// returns. It may run on any thread, on several at once, and must not call the library.
@@ -33,13 +32,13 @@ pub unsafe extern "C" fn emc_set_print_callback(callback: emc_print_callback, us
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_event_create_timed(device: emc_device, event: *mut emc_event) -> Status {
     // SAFETY: the caller passes a writable handle.
-    export(|| unsafe { store_event(event, || device.get()?.timed_event()) })
+    export(|| unsafe { store_event(event, || device.or_default()?.timed_event()) })
 }
 
 /// Waits for two timed events of one device, and gives the time between them by its clock.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_event_elapsed(start: emc_event, end: emc_event, nanoseconds: *mut u64) -> Status {
-    let measure = || Ok(handles::get::<Event>(end.id)?.since(&handles::get(start.id)?)?.as_nanos() as u64);
+    let measure = || Ok(end.get()?.since(&start.get()?)?.as_nanos() as u64);
     // SAFETY: the caller passes a writable pointer.
     export(|| unsafe { store(nanoseconds, "nanoseconds", measure) })
 }

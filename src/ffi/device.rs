@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use super::config::{GPUComputingBackend, GPUComputingConfig};
 use super::convert::{UserPointer, flag, item, store};
 use super::growth::{Growable, describe, descriptor};
-use super::handles::{self, Object};
+use super::handles::handle;
 use super::postponed;
 use super::status::export;
 use crate::error::Result;
@@ -63,13 +63,11 @@ impl Growable for emc_device_info {}
 /// it destroys or frees is released as that call returns.
 pub type emc_interrupt_callback = Option<unsafe extern "C" fn(user: *mut c_void) -> bool>;
 
-impl Object for Device {
-    const KIND: &'static str = "device";
-}
+handle!(emc_device, Device, "device");
 
 impl emc_device {
-    pub(super) fn get(self) -> Result<Device> {
-        if self.id == 0 { Device::shared(Config::default()) } else { handles::get(self.id) }
+    pub(super) fn or_default(self) -> Result<Device> {
+        if self.id == 0 { Device::shared(Config::default()) } else { self.get() }
     }
 }
 
@@ -120,34 +118,34 @@ pub unsafe extern "C" fn emc_device_create(desc: *const emc_device_desc, device:
             options.limits = desc.limits;
             options.memory_budget = (desc.memory_budget > 0).then_some(desc.memory_budget);
         }
-        store(device, "device", || Ok(emc_device { id: handles::insert(Device::open(&options)?) }))
+        store(device, "device", || Device::open(&options).map(emc_device::new))
     })
 }
 
 /// Gives up the handle. The device closes, after its work, when its last object is gone.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_device_destroy(device: emc_device) -> Status {
-    handles::destroy::<Device>(device.id)
+    device.destroy()
 }
 
 /// Describes a device as it was opened. Set `info->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_device_get_info(device: emc_device, info: *mut emc_device_info) -> Status {
     // SAFETY: the caller passes a writable struct.
-    export(|| unsafe { describe(info, "info", |size| Ok(emc_device_info::new(size, device.get()?.info()))) })
+    export(|| unsafe { describe(info, "info", |size| Ok(emc_device_info::new(size, device.or_default()?.info()))) })
 }
 
 /// Gives the memory that a device holds now.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_device_get_memory_use(device: emc_device, memory: *mut MemoryUse) -> Status {
     // SAFETY: the caller passes a writable struct.
-    export(|| unsafe { store(memory, "memory", || device.get()?.memory_use()) })
+    export(|| unsafe { store(memory, "memory", || device.or_default()?.memory_use()) })
 }
 
 /// Waits for all work on a device so far.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_device_wait(device: emc_device) -> Status {
-    export(|| device.get()?.wait())
+    export(|| device.or_default()?.wait())
 }
 
 /// Gives back the memory and compiled kernels that every device keeps for reuse.

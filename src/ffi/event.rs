@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::convert::store;
 use super::device::emc_device;
-use super::handles::{self, Object};
+use super::handles::handle;
 use super::status::{export, export_release};
 use crate::{Event, Result, Status};
 
@@ -19,9 +19,7 @@ pub struct emc_event {
     pub id: u64,
 }
 
-impl Object for Event {
-    const KIND: &'static str = "event";
-}
+handle!(emc_event, Event, "event");
 
 /// Starts some work, unless there is nowhere to put its event.
 ///
@@ -29,14 +27,14 @@ impl Object for Event {
 /// As for [`store`].
 pub(super) unsafe fn store_event(event: *mut emc_event, start: impl FnOnce() -> Result<Event>) -> Result<()> {
     // SAFETY: passed on from the caller.
-    unsafe { store(event, "event", || Ok(emc_event { id: handles::insert(start()?) })) }
+    unsafe { store(event, "event", || start().map(emc_event::new)) }
 }
 
 /// Makes an event that finishes when all work on the device so far has.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_event_create(device: emc_device, event: *mut emc_event) -> Status {
     // SAFETY: the caller passes a writable handle.
-    export(|| unsafe { store_event(event, || device.get()?.event()) })
+    export(|| unsafe { store_event(event, || device.or_default()?.event()) })
 }
 
 /// Gives up the handle. If the work uses host memory, this first waits until it is done with it. A
@@ -45,20 +43,20 @@ pub unsafe extern "C" fn emc_event_create(device: emc_device, event: *mut emc_ev
 /// An interrupt, print or log callback cannot wait, so there such a call is refused.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_event_destroy(event: emc_event) -> Status {
-    let waited = export_release(|| handles::get::<Event>(event.id).map_or(Ok(()), |event| event.release_host_memory()));
-    if waited == Status::Ok { handles::destroy::<Event>(event.id) } else { waited }
+    let waited = export_release(|| event.get().map_or(Ok(()), |event| event.release_host_memory()));
+    if waited == Status::Ok { event.destroy() } else { waited }
 }
 
 /// Sets `*done` without waiting, or returns the failure of work that is done.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_event_poll(event: emc_event, done: *mut bool) -> Status {
     // SAFETY: the caller passes a writable pointer.
-    export(|| unsafe { store(done, "done", || handles::get::<Event>(event.id)?.poll()) })
+    export(|| unsafe { store(done, "done", || event.get()?.poll()) })
 }
 
 /// Waits at most `timeout_ns` nanoseconds, or for ever if that is negative, and returns the work's
 /// status. After EMC_STATUS_TIMEOUT or EMC_STATUS_INTERRUPTED the work is still going on.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_event_wait(event: emc_event, timeout_ns: i64) -> Status {
-    export(|| handles::get::<Event>(event.id)?.wait(timeout_ns.try_into().ok().map(Duration::from_nanos)))
+    export(|| event.get()?.wait(timeout_ns.try_into().ok().map(Duration::from_nanos)))
 }

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use super::convert::{flag, items, optional_text, store, text};
 use super::device::emc_device;
 use super::growth::{Growable, descriptor};
-use super::handles::{self, Object};
-use super::reflection::Names;
+use super::handles::{WithStrings, handle};
 use super::status::export;
 use crate::{Kernel, Result, Source, Status};
 
@@ -45,21 +44,7 @@ pub struct emc_kernel_desc {
 
 impl Growable for emc_kernel_desc {}
 
-/// A kernel with the C strings that its reflection hands out.
-pub(super) struct NamedKernel {
-    pub kernel: Kernel,
-    pub names: Names,
-}
-
-impl Object for Arc<NamedKernel> {
-    const KIND: &'static str = "kernel";
-}
-
-impl emc_kernel {
-    pub(super) fn get(self) -> Result<Arc<NamedKernel>> {
-        handles::get(self.id)
-    }
-}
+handle!(emc_kernel, Arc<WithStrings<Kernel>>, "kernel");
 
 /// # Safety
 /// The descriptor, its list and its strings last for the call.
@@ -94,10 +79,8 @@ pub unsafe extern "C" fn emc_kernel_create(
     // SAFETY: the caller's descriptor, list and strings last for the call, and the handle is writable.
     export(|| unsafe {
         store(kernel, "kernel", || {
-            let kernel = with_source(desc, |source| Kernel::new(&device.get()?, source))?;
-            Ok(emc_kernel {
-                id: handles::insert(Arc::new(NamedKernel { names: Names::of(kernel.reflection()), kernel })),
-            })
+            let kernel = with_source(desc, |source| Kernel::new(&device.or_default()?, source))?;
+            Ok(emc_kernel::new(WithStrings::new(kernel)))
         })
     })
 }
@@ -105,5 +88,5 @@ pub unsafe extern "C" fn emc_kernel_create(
 /// Gives up the handle, and the strings of its reflection. Work that is under way still completes.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_kernel_destroy(kernel: emc_kernel) -> Status {
-    handles::destroy::<Arc<NamedKernel>>(kernel.id)
+    kernel.destroy()
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use smallvec::SmallVec;
 
@@ -13,7 +14,9 @@ use super::growth::{Growable, descriptor};
 use super::kernel::emc_kernel;
 use super::status::export;
 use crate::error::{Result, ensure, error};
-use crate::{Arg, Buffer, Grid, Key, Role, Scalar, Status};
+use crate::{Arg, Grid, Key, Role, Scalar, Status};
+
+pub(super) const ROLES: [Role; 4] = [Role::Auto, Role::Input, Role::Output, Role::Scratch];
 
 /// Most launches have so few that they need no allocation.
 pub(super) type Args<'a> = SmallVec<[Arg<'a>; 8]>;
@@ -49,7 +52,7 @@ pub struct emc_arg {
 
 /// How a launch's grid is given.
 #[repr(C)]
-#[allow(dead_code, reason = "C makes the values, and Rust reads them as integers")]
+#[derive(Clone, Copy)]
 pub enum emc_grid {
     /// `x`, `y` and `z` count invocations. Those that fill up the last workgroups do not run,
     /// unless the kernel has barriers or subgroup operations.
@@ -81,104 +84,73 @@ pub struct emc_launch_desc {
 impl Growable for emc_launch_desc {}
 
 impl emc_arg {
+    /// How many of the fields that say where its data is are set.
+    pub(super) fn sources(&self) -> usize {
+        let pointers = [self.data.cast_const(), self.const_data, self.sampler.cast()].map(|pointer| !pointer.is_null());
+        pointers.into_iter().chain([self.buffer.id != 0, self.array.id != 0]).filter(|&is_set| is_set).count()
+    }
+
+    /// With one of `sized_roles` an argument may have a size and no memory.
+    ///
     /// # Safety
-    /// The name is NULL or a string that lasts for `'a`.
-    pub(super) unsafe fn key<'a>(&self) -> Result<Key<'a>> {
-        if self.name.is_null() {
-            return Ok(Key::Slot(self.group, self.binding));
-        }
-        // SAFETY: passed on from the caller.
-        let name = unsafe { CStr::from_ptr(self.name) };
-        name.to_str().map(Key::Name).map_err(|_| error!(InvalidArgument, "the argument name {name:?} is not UTF-8"))
-    }
-
-    pub(super) fn role(&self, key: Key<'_>) -> Result<Role> {
-        read_enum(&self.role, [Role::Auto, Role::Input, Role::Output, Role::Scratch], format_args!("the role of {key}"))
-    }
-
-    pub(super) fn scalar(&self, key: Key<'_>) -> Result<Option<Scalar>> {
-        let is_stated = raw_enum(&self.scalar) != 0;
-        is_stated.then(|| read_enum(&self.scalar, Scalar::ALL, format_args!("the scalar of {key}"))).transpose()
-    }
-
-    pub(super) fn buffer_range(&self) -> Result<Buffer> {
-        if self.size == 0 { self.buffer.get()?.slice(self.offset..) } else { self.buffer.range(self.offset, self.size) }
-    }
-
-    pub(super) fn host(&self, key: Key<'_>) -> Result<*mut [u8]> {
-        ensure!(
-            self.offset == 0,
-            InvalidArgument,
-            "{key} has an offset, which only a buffer takes; add it to the pointer"
-        );
-        let data = if self.data.is_null() { self.const_data } else { self.data };
-        bytes(data, self.size.try_into().unwrap_or(usize::MAX), format_args!("the data for {key}"))
-    }
-
-    /// # Safety
-    /// The name and the host memory are as [`Arg::from_raw`] asks, for `'a`.
-    pub(super) unsafe fn read<'a>(&self) -> Result<Arg<'a>> {
-        // SAFETY: passed on from the caller.
-        let key = unsafe { self.key() }?;
-        let role = self.role(key)?;
-        let scalar = self.scalar(key)?;
-        let is_set = [
-            !self.data.is_null(),
-            !self.const_data.is_null(),
-            self.buffer.id != 0,
-            self.array.id != 0,
-            !self.sampler.is_null(),
-        ];
-        let is_one = is_set.into_iter().filter(|&is_set| is_set).count() <= 1;
-        ensure!(
-            is_one,
-            InvalidArgument,
-            "{key} sets more than one of `data`, `const_data`, `buffer`, `array` and `sampler`"
-        );
-        let arg = match is_set {
-            [_, _, true, ..] => Arg::buffer(key, &self.buffer_range()?),
-            [.., true, _] => return Ok(Arg::array(key, &self.array.get()?).role(role)),
-            // SAFETY: the caller passes a readable sampler.
-            [.., true] => return Ok(Arg::sampler(key, unsafe { self.sampler.read_unaligned() }.read()?).role(role)),
-            [false, false, ..] if role == Role::Scratch => Arg::scratch(key, self.size),
-            [_, is_const, ..] => {
-                let data = self.host(key)?;
-                // SAFETY: passed on from the caller.
-                unsafe { Arg::from_raw(key, data.cast(), data.len(), !is_const) }
-            }
+    /// Its name, sampler and host memory are NULL or last for `'a`, the last as [`Arg::from_raw`] asks.
+    pub(super) unsafe fn read<'a>(&self, sized_roles: &[Role]) -> Result<Arg<'a>> {
+        let key = if self.name.is_null() {
+            Key::Slot(self.group, self.binding)
+        } else {
+            // SAFETY: a name that is not NULL is a string that lasts for `'a`.
+            let name = unsafe { CStr::from_ptr(self.name) };
+            Key::Name(name.to_str().map_err(|_| error!(InvalidArgument, "the argument name {name:?} is not UTF-8"))?)
+        };
+        let role = read_enum(&self.role, ROLES, format_args!("the role of {key}"))?;
+        let is_typed = raw_enum(&self.scalar) != 0;
+        let scalar =
+            is_typed.then(|| read_enum(&self.scalar, Scalar::ALL, format_args!("the scalar of {key}"))).transpose()?;
+        let fields = "`data`, `const_data`, `buffer`, `array` and `sampler`";
+        ensure!(self.sources() <= 1, InvalidArgument, "{key} sets more than one of {fields}");
+        let arg = if self.buffer.id != 0 {
+            let end = if self.size == 0 { Unbounded } else { Excluded(self.offset.saturating_add(self.size)) };
+            Arg::buffer(key, &self.buffer.get()?.slice((Included(self.offset), end))?)
+        } else if self.array.id != 0 {
+            return Ok(Arg::array(key, &self.array.get()?).role(role));
+        } else if !self.sampler.is_null() {
+            // SAFETY: a sampler that is not NULL is readable, and any bytes are valid in one.
+            return Ok(Arg::sampler(key, unsafe { self.sampler.read_unaligned() }.read()?).role(role));
+        } else if self.sources() == 0 && sized_roles.contains(&role) {
+            Arg::scratch(key, self.size)
+        } else {
+            let advice = "which only a buffer takes; add it to the pointer";
+            ensure!(self.offset == 0, InvalidArgument, "{key} has an offset, {advice}");
+            let data = if self.data.is_null() { self.const_data } else { self.data };
+            let data = bytes(data, self.size, format_args!("the data for {key}"))?;
+            // SAFETY: the caller lends the memory for `'a`, and it is written only if it came as `data`.
+            unsafe { Arg::from_raw(key, data.cast(), data.len(), self.const_data.is_null()) }
         };
         Ok(arg.role(role).element_size(self.element_size).scalar(scalar))
     }
 }
 
-impl emc_launch_desc {
-    pub(super) fn grid(&self) -> Result<Grid> {
-        let counts = [self.x, self.y.max(1), self.z.max(1)];
-        match raw_enum(&self.grid) {
-            0 | 1 if self.indirect.id != 0 => {
-                Err(error!(InvalidArgument, "`indirect` is set, but `grid` is not EMC_GRID_INDIRECT"))
-            }
-            0 => Ok(Grid::Threads(counts)),
-            1 => Ok(Grid::Groups(counts)),
-            2 => self.indirect.get()?.slice(self.indirect_offset..).map(Grid::Indirect),
-            other => Err(error!(InvalidArgument, "`grid` is {other}, which is no emc_grid")),
-        }
-    }
-}
-
 /// # Safety
 /// The descriptor and its list last for the call. Names and host memory last for `'a`.
-pub(super) unsafe fn read_launch<'a>(desc: *const emc_launch_desc) -> Result<(Grid, Args<'a>)> {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        let desc = descriptor(desc, "desc")?;
-        let grid = desc.grid()?;
-        let mut args = Args::new();
-        for arg in items(desc.args, desc.arg_count, "args")? {
-            args.push(arg.read()?);
+pub(super) unsafe fn read_launch<'a>(desc: *const emc_launch_desc, sized_roles: &[Role]) -> Result<(Grid, Args<'a>)> {
+    // SAFETY: the descriptor is NULL or readable during this call.
+    let desc = unsafe { descriptor(desc, "desc") }?;
+    let counts = [desc.x, desc.y.max(1), desc.z.max(1)];
+    let grid = match read_enum(&desc.grid, [emc_grid::Threads, emc_grid::Groups, emc_grid::Indirect], "`grid`")? {
+        emc_grid::Indirect => Grid::Indirect(desc.indirect.get()?.slice(desc.indirect_offset..)?),
+        _ if desc.indirect.id != 0 => {
+            return Err(error!(InvalidArgument, "`indirect` is set, but `grid` is not EMC_GRID_INDIRECT"));
         }
-        Ok((grid, args))
+        emc_grid::Threads => Grid::Threads(counts),
+        emc_grid::Groups => Grid::Groups(counts),
+    };
+    let mut args = Args::new();
+    // SAFETY: the list is readable during this call.
+    for arg in unsafe { items(desc.args, desc.arg_count, "args") }? {
+        // SAFETY: what the argument points to lasts for `'a`.
+        args.push(unsafe { arg.read(sized_roles) }?);
     }
+    Ok((grid, args))
 }
 
 /// Runs a kernel. Its arguments follow the rules of compute(), and may mix host memory and buffers.
@@ -189,8 +161,8 @@ pub(super) unsafe fn read_launch<'a>(desc: *const emc_launch_desc) -> Result<(Gr
 pub unsafe extern "C" fn emc_kernel_launch(kernel: emc_kernel, desc: *const emc_launch_desc) -> Status {
     export(|| {
         // SAFETY: the caller lends us all that the descriptor points to, for the call.
-        let (grid, args) = unsafe { read_launch(desc) }?;
-        kernel.get()?.kernel.launch(grid, &args)
+        let (grid, args) = unsafe { read_launch(desc, &[Role::Scratch]) }?;
+        kernel.get()?.object.launch(grid, &args)
     })
 }
 
@@ -207,7 +179,7 @@ pub unsafe extern "C" fn emc_kernel_launch_async(
 ) -> Status {
     // SAFETY: the caller passes a writable handle, and keeps the memory as the comment asks.
     export(|| unsafe {
-        let (grid, args) = read_launch(desc)?;
-        store_event(event, || kernel.get()?.kernel.launch_async(grid, &args))
+        let (grid, args) = read_launch(desc, &[Role::Scratch])?;
+        store_event(event, || kernel.get()?.object.launch_async(grid, &args))
     })
 }

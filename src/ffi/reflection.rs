@@ -1,14 +1,13 @@
 //! What a kernel declares.
 
-use std::ffi::{CString, c_char};
+use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use super::convert::{c_string, item, read_enum};
+use super::convert::{item, read_enum};
 use super::growth::{Growable, describe};
 use super::kernel::emc_kernel;
 use super::status::export;
-use crate::error::Result;
-use crate::{ArrayShape, BindingKind, Channel, Format, Member, Reflection, SampleType, Scalar, Shape, Status, Type};
+use crate::{ArrayShape, BindingKind, Channel, Format, Member, SampleType, Scalar, Shape, Status, Type};
 
 /// A kernel's interface. Its strings, like all in the reflection, last until the kernel's handle
 /// is destroyed.
@@ -109,60 +108,25 @@ pub struct emc_member_info {
 
 impl Growable for emc_member_info {}
 
-/// The names in a [`Reflection`], in its order.
-pub(super) struct Names {
-    entry_point: CString,
-    bindings: Vec<CString>,
-    types: Vec<CString>,
-    members: Vec<Vec<CString>>,
-}
-
-impl Names {
-    pub fn of(kernel: &Reflection) -> Self {
-        Self {
-            entry_point: c_string(&kernel.entry_point),
-            bindings: kernel.bindings.iter().map(|binding| c_string(&binding.name)).collect(),
-            types: kernel.types.iter().map(|ty| c_string(&ty.name)).collect(),
-            members: kernel
-                .types
-                .iter()
-                .map(|ty| members(ty).iter().map(|member| c_string(&member.name)).collect())
-                .collect(),
-        }
-    }
-}
-
 fn members(ty: &Type) -> &[Member] {
     if let Shape::Struct(members) = &ty.shape { members } else { &[] }
-}
-
-/// # Safety
-/// As for [`describe`].
-unsafe fn reflect<T: Growable>(
-    kernel: emc_kernel,
-    info: *mut T,
-    make: impl FnOnce(usize, &Reflection, &Names) -> Result<T>,
-) -> Status {
-    export(|| {
-        let named = kernel.get()?;
-        // SAFETY: passed on from the caller.
-        unsafe { describe(info, "info", |size| make(size, named.kernel.reflection(), &named.names)) }
-    })
 }
 
 /// Describes a kernel. Set `info->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_kernel_get_info(kernel: emc_kernel, info: *mut emc_kernel_info) -> Status {
-    let make = |struct_size, kernel: &Reflection, names: &Names| {
+    let make = |struct_size| {
+        let kernel = kernel.get()?;
+        let reflection = kernel.object.reflection();
         Ok(emc_kernel_info {
             struct_size,
-            entry_point: names.entry_point.as_ptr(),
-            workgroup_size: kernel.workgroup_size,
-            binding_count: kernel.bindings.len(),
+            entry_point: kernel.string(&reflection.entry_point),
+            workgroup_size: reflection.workgroup_size,
+            binding_count: reflection.bindings.len(),
         })
     };
     // SAFETY: the caller passes a writable struct.
-    unsafe { reflect(kernel, info, make) }
+    export(|| unsafe { describe(info, "info", make) })
 }
 
 /// Describes one of a kernel's bindings. Set `info->struct_size` first.
@@ -172,14 +136,15 @@ pub unsafe extern "C" fn emc_kernel_get_binding(
     index: usize,
     info: *mut emc_binding_info,
 ) -> Status {
-    let make = |struct_size, kernel: &Reflection, names: &Names| {
-        let found = item(&kernel.bindings, index, "binding")?;
+    let make = |struct_size| {
+        let kernel = kernel.get()?;
+        let found = item(&kernel.object.reflection().bindings, index, "binding")?;
         let (group, binding) = found.slot.unwrap_or_default();
         let Format { channel, channels, normalized } =
             found.texture.and_then(|texture| texture.storage_format).unwrap_or(Format::new(Channel::F32, 0));
         Ok(emc_binding_info {
             struct_size,
-            name: names.bindings[index].as_ptr(),
+            name: kernel.string(&found.name),
             group,
             binding,
             kind: found.kind,
@@ -198,7 +163,7 @@ pub unsafe extern "C" fn emc_kernel_get_binding(
         })
     };
     // SAFETY: the caller passes a writable struct.
-    unsafe { reflect(kernel, info, make) }
+    export(|| unsafe { describe(info, "info", make) })
 }
 
 /// Describes a type that a binding, an array or a member names. Set `info->struct_size` first.
@@ -208,13 +173,13 @@ pub unsafe extern "C" fn emc_kernel_get_type(
     type_index: usize,
     info: *mut emc_type_info,
 ) -> Status {
-    let make = |struct_size, kernel: &Reflection, names: &Names| {
+    let make = |struct_size| {
         use emc_type_kind as Kind;
-        let ty = item(&kernel.types, type_index, "type")?;
-        let name = names.types[type_index].as_ptr();
+        let kernel = kernel.get()?;
+        let ty = item(&kernel.object.reflection().types, type_index, "type")?;
         let plain = emc_type_info {
             struct_size,
-            name,
+            name: kernel.string(&ty.name),
             kind: Kind::Opaque,
             size: ty.size,
             scalar: Scalar::U32,
@@ -241,7 +206,7 @@ pub unsafe extern "C" fn emc_kernel_get_type(
         })
     };
     // SAFETY: the caller passes a writable struct.
-    unsafe { reflect(kernel, info, make) }
+    export(|| unsafe { describe(info, "info", make) })
 }
 
 /// Describes one member of a struct type. Set `info->struct_size` first.
@@ -252,17 +217,18 @@ pub unsafe extern "C" fn emc_kernel_get_member(
     index: usize,
     info: *mut emc_member_info,
 ) -> Status {
-    let make = |struct_size, kernel: &Reflection, names: &Names| {
-        let member = item(members(item(&kernel.types, type_index, "type")?), index, "member")?;
+    let make = |struct_size| {
+        let kernel = kernel.get()?;
+        let member = item(members(item(&kernel.object.reflection().types, type_index, "type")?), index, "member")?;
         Ok(emc_member_info {
             struct_size,
-            name: names.members[type_index][index].as_ptr(),
+            name: kernel.string(&member.name),
             offset: member.offset,
             type_index: member.ty,
         })
     };
     // SAFETY: the caller passes a writable struct.
-    unsafe { reflect(kernel, info, make) }
+    export(|| unsafe { describe(info, "info", make) })
 }
 
 /// Whether data of the type `given` passes the check of an emc_arg's `scalar`, where the WGSL has

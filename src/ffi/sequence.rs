@@ -7,11 +7,11 @@ use parking_lot::Mutex;
 use super::buffer::emc_buffer;
 use super::convert::{items, store};
 use super::device::emc_device;
-use super::handles::{self, Object};
+use super::handles::handle;
 use super::kernel::emc_kernel;
 use super::launch::{emc_arg, emc_launch_desc, read_launch};
 use super::status::export;
-use crate::{Result, Sequence, Status};
+use crate::{Role, Sequence, Status};
 
 /// For emc_sequence_set_parameter(): every launch that has the parameter.
 #[allow(dead_code, reason = "it is for the header")]
@@ -24,22 +24,12 @@ pub struct emc_sequence {
     pub id: u64,
 }
 
-type SharedSequence = Arc<Mutex<Sequence>>;
-
-impl Object for SharedSequence {
-    const KIND: &'static str = "sequence";
-}
-
-impl emc_sequence {
-    fn get(self) -> Result<SharedSequence> {
-        handles::get(self.id)
-    }
-}
+handle!(emc_sequence, Arc<Mutex<Sequence>>, "sequence");
 
 /// Makes an empty sequence.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_sequence_create(device: emc_device, sequence: *mut emc_sequence) -> Status {
-    let make = || Ok(emc_sequence { id: handles::insert(SharedSequence::new(Sequence::new(&device.get()?).into())) });
+    let make = || Ok(emc_sequence::new(Arc::new(Sequence::new(&device.or_default()?).into())));
     // SAFETY: the caller passes a writable handle.
     export(|| unsafe { store(sequence, "sequence", make) })
 }
@@ -47,7 +37,7 @@ pub unsafe extern "C" fn emc_sequence_create(device: emc_device, sequence: *mut 
 /// Gives up the handle. Runs that are under way still complete.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_sequence_destroy(sequence: emc_sequence) -> Status {
-    handles::destroy::<SharedSequence>(sequence.id)
+    sequence.destroy()
 }
 
 /// Checks a launch and adds it. Its host arguments are parameters: read-only, at most 4 KiB each,
@@ -60,8 +50,8 @@ pub unsafe extern "C" fn emc_sequence_add_launch(
 ) -> Status {
     export(|| {
         // SAFETY: the caller lends us all that the descriptor points to, for the call.
-        let (grid, args) = unsafe { read_launch(desc) }?;
-        sequence.get()?.lock().add_launch(&kernel.get()?.kernel, grid, &args).map(drop)
+        let (grid, args) = unsafe { read_launch(desc, &[Role::Scratch]) }?;
+        sequence.get()?.lock().add_launch(&kernel.get()?.object, grid, &args).map(drop)
     })
 }
 
@@ -94,7 +84,7 @@ pub unsafe extern "C" fn emc_sequence_set_parameter(
 ) -> Status {
     // SAFETY: the caller's argument, its name and its data last for the call.
     export(|| unsafe {
-        let parameter = items(parameter, 1, "parameter")?[0].read()?;
+        let parameter = items(parameter, 1, "parameter")?[0].read(&[Role::Scratch])?;
         sequence.get()?.lock().set_parameter(step.try_into().ok(), &parameter)
     })
 }

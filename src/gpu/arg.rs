@@ -33,15 +33,15 @@ impl From<u32> for Grid {
 /// The data for one binding.
 #[derive(Debug)]
 pub struct Arg<'a> {
-    pub(super) key: Key<'a>,
-    pub(super) data: Data,
-    pub(super) role: Role,
-    pub(super) element: Element,
+    pub(crate) key: Key<'a>,
+    pub(crate) data: Data,
+    pub(crate) role: Role,
+    pub(crate) element: Element,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
 #[derive(Debug)]
-pub(super) enum Data {
+pub(crate) enum Data {
     Host { start: *mut u8, len: usize, writable: bool },
     Buffer(Buffer),
     Scratch(u64),
@@ -82,6 +82,12 @@ impl<'a> Arg<'a> {
     /// Zeroed device memory that lasts for one launch.
     pub fn scratch(key: impl Into<Key<'a>>, bytes: u64) -> Self {
         Self::new(key, Data::Scratch(bytes), Role::Scratch)
+    }
+
+    /// `len` elements that have no memory yet, for a job's batch to provide.
+    pub(crate) fn sized<T>(key: impl Into<Key<'a>>, len: usize, role: Role) -> Self {
+        let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
+        Self { element: element_of::<T>(), ..Self::new(key, Data::Scratch(bytes), role) }
     }
 
     /// A buffer, or a [slice](Buffer::slice) of one.
@@ -129,7 +135,7 @@ impl<'a> Arg<'a> {
 }
 
 /// Single bytes are raw memory, which may hold any WGSL type.
-pub(crate) fn element_of<T>() -> Element {
+fn element_of<T>() -> Element {
     // Only its name tells what an array of any length and depth is made of. Were names to change
     // their form, the type of number would go unchecked.
     let name = type_name::<T>().trim_start_matches('[');

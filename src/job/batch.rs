@@ -5,14 +5,13 @@ use std::sync::Arc;
 use bytemuck::{NoUninit, Pod};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use super::encoded::{Binding, Code, Data, Encoded, OwnedKey};
+use super::encoded::{Binding, Code, Encoded, OwnedKey, Storage};
 use super::store::{ALIGNMENT, Block, Store};
 use crate::error::{Error, Result, ensure, error};
-use crate::gpu::arg::element_of;
+use crate::gpu::arg::Data;
 use crate::gpu::copier;
-use crate::plan::request::Element;
 use crate::shader::definition::OwnedSource;
-use crate::{Buffer, Device, Grid, Kernel, Key, Role, Scalar, Source};
+use crate::{Arg, Buffer, Device, Grid, Kernel, Key, Role, Source};
 
 /// The kernel, grid and bindings of one batch.
 ///
@@ -34,6 +33,7 @@ pub(super) struct Room {
 
 struct Draft {
     room: Room,
+    binding_limit: u64,
     launch: Option<(Code, Grid)>,
     bindings: Vec<Binding>,
     bytes: u64,
@@ -47,34 +47,12 @@ pub(super) enum Outcome {
     Failed(Error),
 }
 
-/// All about a binding but its data.
-#[derive(Clone, Copy)]
-pub(crate) struct Usage<'a> {
-    pub key: Key<'a>,
-    pub role: Role,
-    element: Element,
-}
-
-impl<'a> Usage<'a> {
-    pub fn new(key: Key<'a>, role: Role, element_size: u32, scalar: Option<Scalar>) -> Self {
-        Self { key, role, element: Element { size: element_size, scalar } }
-    }
-
-    /// WGSL has no bytes, so those may stand for any type.
-    fn of<T: 'static>(key: impl Into<Key<'a>>, role: Role) -> Self {
-        Self { key: key.into(), role, element: element_of::<T>() }
-    }
-}
-
-fn bytes_of<T>(len: usize) -> u64 {
-    (len as u64).saturating_mul(size_of::<T>() as u64)
-}
-
 #[allow(clippy::mut_from_ref, reason = "each call hands out memory of its own, as an arena does")]
 impl Batch {
     /// Has `encode` fill a batch for a device.
     pub(super) fn encode(device: Option<&Device>, room: Room, encode: impl FnOnce(&Self) -> Result<()>) -> Outcome {
-        let draft = Draft { room, launch: None, bindings: Vec::new(), bytes: 0, shortage: None };
+        let binding_limit = device.map_or(i32::MAX as u64, |device| device.info().limits.storage_binding_bytes);
+        let draft = Draft { room, binding_limit, launch: None, bindings: Vec::new(), bytes: 0, shortage: None };
         let batch = Self { draft: Arc::new(Some(draft).into()), device: device.cloned() };
         let returned = encode(&batch);
         let Draft { launch, bindings, bytes, shortage, .. } = batch.draft.lock().take().expect("only this takes it");
@@ -119,84 +97,79 @@ impl Batch {
 
     /// `len` zeroed elements of staging memory to fill, which the kernel reads.
     pub fn input<'a, T: Pod>(&self, key: impl Into<Key<'a>>, len: usize) -> Result<&mut [T]> {
-        self.stage_elements(Usage::of::<T>(key, Role::Input), len)
+        self.stage(key.into(), len, Role::Input)
     }
 
     /// Like [`input`](Self::input), but the kernel updates it, and it is among the outputs.
     pub fn in_out<'a, T: Pod>(&self, key: impl Into<Key<'a>>, len: usize) -> Result<&mut [T]> {
-        self.stage_elements(Usage::of::<T>(key, Role::Auto), len)
+        self.stage(key.into(), len, Role::Auto)
     }
 
     /// A copy of `data`, which the kernel reads.
     pub fn input_from<'a, T: NoUninit>(&self, key: impl Into<Key<'a>>, data: &[T]) -> Result<()> {
-        self.copy(Usage::of::<T>(key, Role::Input), bytemuck::cast_slice(data))
+        self.add(&Arg::input(key.into(), data)).map(drop)
     }
 
     /// A copy of one value that the kernel reads, such as a uniform struct.
     pub fn metadata<'a, T: NoUninit>(&self, key: impl Into<Key<'a>>, value: &T) -> Result<()> {
-        let usage = Usage::of::<T>(key, Role::Input);
-        // A struct may be padded past the size of its binding.
-        let element = if usage.element.scalar.is_some() { usage.element } else { Element::default() };
-        self.copy(Usage { element, ..usage }, bytemuck::bytes_of(value))
+        self.add(&Arg::value(key.into(), value)).map(drop)
     }
 
     /// `len` elements that the kernel sees as zeros, and that `decode` gets.
     pub fn output<'a, T: Pod>(&self, key: impl Into<Key<'a>>, len: usize) -> Result<()> {
-        self.reserve(Usage::of::<T>(key, Role::Output), bytes_of::<T>(len))
+        self.add(&Arg::sized::<T>(key, len, Role::Output)).map(drop)
     }
 
     /// Zeroed device memory that lasts for the batch.
     pub fn scratch<'a>(&self, key: impl Into<Key<'a>>, bytes: u64) -> Result<()> {
-        self.reserve(Usage::of::<u8>(key, Role::Scratch), bytes)
+        self.add(&Arg::scratch(key, bytes)).map(drop)
     }
 
     /// A buffer on the batch's [device](Self::device), which the kernel only reads.
     pub fn buffer<'a>(&self, key: impl Into<Key<'a>>, buffer: &Buffer) -> Result<()> {
-        self.share_buffer(Usage::of::<u8>(key, Role::Auto), buffer)
+        self.add(&Arg::buffer(key, buffer)).map(drop)
     }
 
-    pub(crate) fn share_buffer(&self, usage: Usage<'_>, buffer: &Buffer) -> Result<()> {
-        self.draft()?.push(usage, buffer.len(), Data::Buffer(buffer.clone()));
-        Ok(())
-    }
-
-    fn stage_elements<T: Pod>(&self, usage: Usage<'_>, len: usize) -> Result<&mut [T]> {
+    fn stage<T: Pod>(&self, key: Key<'_>, len: usize, role: Role) -> Result<&mut [T]> {
         const { assert!(align_of::<T>() <= ALIGNMENT && size_of::<T>() > 0) };
-        let start = self.stage(usage, bytes_of::<T>(len))?;
-        // SAFETY: the block is aligned, zeroed and handed out only here. It stays where it is,
+        let start = self.add(&Arg::sized::<T>(key, len, role))?;
+        // SAFETY: the memory is aligned, zeroed and handed out only here. It stays where it is,
         // untouched, until `encode` has returned, and users borrow `self` only for that long.
         Ok(unsafe { std::slice::from_raw_parts_mut(start.cast(), len) })
     }
 
-    /// The address of `len` zeroed bytes.
-    pub(crate) fn stage(&self, usage: Usage<'_>, len: u64) -> Result<*mut u8> {
-        let mut draft = self.draft()?;
-        let mut block = draft.allocate(self.device.as_ref(), usage, len)?;
-        block.wipe();
-        let start = block.bytes_mut().as_mut_ptr();
-        draft.push(usage, len, Data::Staged(block));
-        Ok(start)
-    }
-
-    pub(crate) fn copy(&self, usage: Usage<'_>, data: &[u8]) -> Result<()> {
-        let mut draft = self.draft()?;
-        let mut block = draft.allocate(self.device.as_ref(), usage, data.len() as u64)?;
-        let (bytes, padding) = block.bytes_mut().split_at_mut(data.len());
-        copier::copy(data, bytes);
-        padding.fill(0);
-        draft.push(usage, data.len() as u64, Data::Host(block));
-        Ok(())
-    }
-
-    /// Adds an output or scratch.
-    pub(crate) fn reserve(&self, usage: Usage<'_>, len: u64) -> Result<()> {
-        let mut draft = self.draft()?;
-        let data = match usage.role {
-            Role::Scratch => draft.charge(self.device.as_ref(), usage, len).map(|()| Data::Scratch),
-            _ => draft.allocate(self.device.as_ref(), usage, len).map(Data::Host),
-        }?;
-        draft.push(usage, len, data);
-        Ok(())
+    /// Adds a launch's argument, with a copy of its host memory. An input that has only a size gets
+    /// zeroed memory for `encode` to fill, whose address is returned.
+    pub(crate) fn add(&self, arg: &Arg<'_>) -> Result<*mut u8> {
+        let (mut draft, mut staged, &Arg { key, role, element, .. }) = (self.draft()?, std::ptr::null_mut(), arg);
+        let (len, storage) = match (&arg.data, role) {
+            (Data::Array(_) | Data::Sampler(_), _) => {
+                return Err(error!(Unsupported, "{key} is an array or a sampler, which a job's batch does not take"));
+            }
+            (&Data::Scratch(len), Role::Scratch) => (len, draft.charge(key, len).map(|()| Storage::Scratch)?),
+            (&Data::Scratch(len), Role::Output) => (len, Storage::Host(draft.allocate(key, len)?)),
+            (&Data::Scratch(len), _) => {
+                let mut memory = draft.allocate(key, len)?;
+                memory.wipe();
+                staged = memory.bytes_mut().as_mut_ptr();
+                (len, Storage::Staged(memory))
+            }
+            (_, Role::Output | Role::Scratch) => {
+                let reason = "which in a batch has only a size; `decode` gets the results";
+                return Err(error!(InvalidArgument, "{key} is an output or scratch, {reason}"));
+            }
+            (Data::Buffer(buffer), _) => (buffer.len(), Storage::Buffer(buffer.clone())),
+            (&Data::Host { start, len, .. }, _) => {
+                let mut memory = draft.allocate(key, len as u64)?;
+                let (bytes, padding) = memory.bytes_mut().split_at_mut(len);
+                // SAFETY: an `Arg` borrows its host memory, so that is readable while `arg` is.
+                copier::copy(unsafe { std::slice::from_raw_parts(start, len) }, bytes);
+                padding.fill(0);
+                (len as u64, Storage::Host(memory))
+            }
+        };
+        draft.bindings.push(Binding { key: OwnedKey::new(key), role, element, len, storage });
+        Ok(staged)
     }
 
     fn draft(&self) -> Result<MappedMutexGuard<'_, Draft>> {
@@ -206,9 +179,8 @@ impl Batch {
 }
 
 impl Draft {
-    fn charge(&mut self, device: Option<&Device>, usage: Usage<'_>, len: u64) -> Result<()> {
-        let (key, total) = (usage.key, self.bytes.saturating_add(len));
-        let limit = device.map_or(i32::MAX as u64, |device| device.info().limits.storage_binding_bytes);
+    fn charge(&mut self, key: Key<'_>, len: u64) -> Result<()> {
+        let (limit, total) = (self.binding_limit, self.bytes.saturating_add(len));
         let shortage = if len > limit {
             error!(OutOfMemory, "{key} has {len} bytes, past the device's limit of {limit} for one binding")
         } else if total > self.room.bytes {
@@ -220,14 +192,9 @@ impl Draft {
         Err(self.shortage.get_or_insert(shortage).clone())
     }
 
-    fn allocate(&mut self, device: Option<&Device>, usage: Usage<'_>, len: u64) -> Result<Block> {
-        self.charge(device, usage, len)?;
-        let block = self.room.store.take(len.next_multiple_of(4) as usize, self.room.may_pin);
-        block.inspect_err(|cause| self.shortage = Some(cause.clone()))
-    }
-
-    fn push(&mut self, usage: Usage<'_>, len: u64, data: Data) {
-        let Usage { key, role, element } = usage;
-        self.bindings.push(Binding { key: OwnedKey::new(key), role, element, len, data });
+    fn allocate(&mut self, key: Key<'_>, len: u64) -> Result<Block> {
+        self.charge(key, len)?;
+        let memory = self.room.store.take(len.next_multiple_of(4) as usize, self.room.may_pin);
+        memory.inspect_err(|cause| self.shortage = Some(cause.clone()))
     }
 }

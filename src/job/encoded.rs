@@ -25,7 +25,7 @@ pub(super) enum OwnedKey {
     Slot(u32, u32),
 }
 
-pub(super) enum Data {
+pub(super) enum Storage {
     /// Memory that `encode` was handed as zeros.
     Staged(Block),
     Host(Block),
@@ -33,12 +33,13 @@ pub(super) enum Data {
     Buffer(Buffer),
 }
 
+/// An [`Arg`] that owns its name and its memory.
 pub(super) struct Binding {
     pub key: OwnedKey,
     pub role: Role,
     pub element: Element,
     pub len: u64,
-    pub data: Data,
+    pub storage: Storage,
 }
 
 pub(super) struct Encoded {
@@ -109,10 +110,10 @@ impl Binding {
                 u64::from(offset) + u64::from(declared.min_size - offset).next_multiple_of(stride.into())
             });
         let len = stand_in.unwrap_or(self.len);
-        let arg = match &mut self.data {
-            Data::Scratch => Arg::scratch(key, len),
+        let arg = match &mut self.storage {
+            Storage::Scratch => Arg::scratch(key, len),
             _ if self.len == 0 && stand_in.is_some() => Arg::scratch(key, len),
-            Data::Buffer(buffer) => {
+            Storage::Buffer(buffer) => {
                 ensure!(
                     !declared.written,
                     InvalidArgument,
@@ -120,7 +121,7 @@ impl Binding {
                 );
                 Arg::buffer(key, buffer).role(self.role)
             }
-            Data::Staged(block) | Data::Host(block) => {
+            Storage::Staged(block) | Storage::Host(block) => {
                 let bytes = block.at_least(len.next_multiple_of(4) as usize)?;
                 let len = match declared.tail {
                     // A device reaches only whole words directly, and the launch would pad these too.
@@ -151,7 +152,7 @@ impl Encoded {
             check(&"the indirect grid", buffer)?;
         }
         for binding in &self.bindings {
-            if let Data::Buffer(buffer) = &binding.data {
+            if let Storage::Buffer(buffer) = &binding.storage {
                 check(&binding.key.get(), buffer)?;
             }
         }
@@ -167,13 +168,15 @@ impl Encoded {
         let args = self.bindings.iter_mut().map(|binding| binding.arg(reflection)).collect::<Result<Vec<_>>>()?;
         kernel.launch_and_wait(&self.grid, &args)?;
         let mut results = Vec::new();
-        for Binding { key, role, len, data, .. } in self.bindings {
+        for Binding { key, role, len, storage, .. } in self.bindings {
             let position = reflection.find(key.get())?;
             let is_result = role != Role::Input && reflection.bindings[position].written;
-            match data {
-                Data::Staged(block) | Data::Host(block) if is_result => results.push((position, block, len as usize)),
+            match storage {
+                Storage::Staged(block) | Storage::Host(block) if is_result => {
+                    results.push((position, block, len as usize))
+                }
                 // This takes the work off the thread that encodes.
-                Data::Staged(mut block) => block.wipe(),
+                Storage::Staged(mut block) => block.wipe(),
                 _ => {}
             }
         }

@@ -65,7 +65,6 @@ mod store;
 use std::ops::{ControlFlow, Range};
 
 pub use batch::Batch;
-pub(crate) use batch::Usage;
 pub use encoded::Outputs;
 pub use report::{BatchReport, Failure, Reason, Report};
 

@@ -159,8 +159,7 @@ pub(super) fn element_type(value: &MaybeUninit<Scalar>, owner: &str) -> Result<S
 }
 
 pub(super) fn element_bytes(data: *const c_void, count: u64, ty: Scalar, name: &str) -> Result<*mut [u8]> {
-    let size = count.saturating_mul(ty.size().into());
-    bytes(data, size.try_into().unwrap_or(usize::MAX), format_args!("the data of `{name}`"))
+    bytes(data, count.saturating_mul(ty.size().into()), format_args!("the data of `{name}`"))
 }
 
 impl emc_chain_array {
@@ -250,7 +249,7 @@ impl emc_chain_desc {
             let options = options(self.array_options, self.array_options_size, "array_options")?;
             let mut recipe = Recipe::new(self.source.read("source", options(0)?)?);
             if self.device.id != 0 {
-                recipe.device = DeviceChoice::Given(self.device.get()?);
+                recipe.device = DeviceChoice::Given(self.device.or_default()?);
             }
             for (position, array) in arrays.iter().enumerate() {
                 let name = text(array.name, "array.name")?;

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use crate::error::{Result, Status, ensure};
 use crate::ffi::convert::{items, store};
-use crate::ffi::growth::descriptor;
-use crate::ffi::handles::{self, Object};
+use crate::ffi::handles::handle;
 use crate::ffi::kernel::{emc_kernel, emc_kernel_desc, with_source};
-use crate::ffi::launch::{emc_arg, emc_launch_desc};
+use crate::ffi::launch::{ROLES, emc_arg, emc_launch_desc, read_launch};
 use crate::ffi::status::export;
-use crate::job::{Batch, Usage};
+use crate::job::Batch;
 use crate::{Grid, Role};
 
 /// The kernel, grid and bindings of one batch of a job. It lasts until `encode` returns.
@@ -23,58 +22,14 @@ pub struct emc_batch {
     pub id: u64,
 }
 
-impl Object for Arc<Batch> {
-    const KIND: &'static str = "batch";
-}
+handle!(emc_batch, Arc<Batch>, "batch");
 
 impl emc_batch {
     pub(super) fn lend<T>(batch: &Batch, body: impl FnOnce(Self) -> T) -> T {
-        let id = handles::insert(Arc::new(batch.share()));
-        let result = body(Self { id });
-        handles::destroy::<Arc<Batch>>(id);
+        let handle = Self::new(Arc::new(batch.share()));
+        let result = body(handle);
+        handle.destroy();
         result
-    }
-
-    fn get(self) -> Result<Arc<Batch>> {
-        handles::get(self.id)
-    }
-}
-
-impl emc_arg {
-    /// # Safety
-    /// The name is NULL or a string that lasts for `'a`.
-    unsafe fn usage<'a>(&self) -> Result<Usage<'a>> {
-        // SAFETY: passed on from the caller.
-        let key = unsafe { self.key() }?;
-        let is_texture = self.array.id != 0 || !self.sampler.is_null();
-        ensure!(!is_texture, Unsupported, "{key} is an array or a sampler, which a job's batch does not take");
-        Ok(Usage::new(key, self.role(key)?, self.element_size, self.scalar(key)?))
-    }
-
-    fn memories(&self) -> usize {
-        usize::from(!self.data.is_null()) + usize::from(!self.const_data.is_null()) + usize::from(self.buffer.id != 0)
-    }
-
-    /// # Safety
-    /// The name and the host memory last for the call.
-    unsafe fn add_to(&self, batch: &Batch) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        let usage = unsafe { self.usage() }?;
-        let key = usage.key;
-        if matches!(usage.role, Role::Output | Role::Scratch) {
-            ensure!(
-                self.memories() == 0,
-                InvalidArgument,
-                "{key} is an output or scratch, which in a batch has only a size; `decode` gets the results"
-            );
-            return batch.reserve(usage, self.size);
-        }
-        ensure!(self.memories() <= 1, InvalidArgument, "{key} sets more than one of `data`, `const_data` and `buffer`");
-        if self.buffer.id != 0 {
-            return batch.share_buffer(usage, &self.buffer_range()?);
-        }
-        // SAFETY: passed on from the caller.
-        batch.copy(usage, unsafe { &*self.host(key)? })
     }
 }
 
@@ -83,12 +38,9 @@ impl emc_arg {
 /// # Safety
 /// The descriptor and all that it points to last for the call.
 unsafe fn add_arguments(batch: &Batch, desc: *const emc_launch_desc) -> Result<Grid> {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        let desc = descriptor(desc, "desc")?;
-        let grid = desc.grid()?;
-        items(desc.args, desc.arg_count, "args")?.iter().try_for_each(|arg| arg.add_to(batch)).map(|()| grid)
-    }
+    // SAFETY: the arguments are dropped before this returns, and the batch copies what it keeps.
+    let (grid, args) = unsafe { read_launch(desc, &[Role::Scratch, Role::Output]) }?;
+    args.iter().try_for_each(|arg| batch.add(arg).map(drop)).map(|()| grid)
 }
 
 /// Binds `arg->size` zeroed bytes of staging memory, aligned to 16, for `encode` to fill before it
@@ -99,15 +51,15 @@ unsafe fn add_arguments(batch: &Batch, desc: *const emc_launch_desc) -> Result<G
 pub unsafe extern "C" fn emc_batch_stage(batch: emc_batch, arg: *const emc_arg, memory: *mut *mut c_void) -> Status {
     // SAFETY: the caller's argument and its name last for the call, and `memory` is writable.
     export(|| unsafe {
-        let arg = &items(arg, 1, "arg")?[0];
-        let usage = arg.usage()?;
+        let raw = &items(arg, 1, "arg")?[0];
+        let arg = raw.read(&ROLES)?;
         ensure!(
-            arg.memories() == 0 && matches!(usage.role, Role::Auto | Role::Input),
+            raw.sources() == 0 && matches!(arg.role, Role::Auto | Role::Input),
             InvalidArgument,
             "{} is to be staged, so it takes a size, no memory, and the role auto or input",
-            usage.key
+            arg.key
         );
-        store(memory, "memory", || Ok(batch.get()?.stage(usage, arg.size)?.cast()))
+        store(memory, "memory", || Ok(batch.get()?.add(&arg)?.cast()))
     })
 }
 
@@ -139,6 +91,6 @@ pub unsafe extern "C" fn emc_batch_launch_kernel(
     export(|| {
         let batch = batch.get()?;
         // SAFETY: the caller lends us all that the descriptor points to, for the call.
-        batch.launch_kernel(&kernel.get()?.kernel, unsafe { add_arguments(&batch, desc) }?)
+        batch.launch_kernel(&kernel.get()?.object, unsafe { add_arguments(&batch, desc) }?)
     })
 }

@@ -13,6 +13,7 @@ use report::{emc_batch_info, emc_job_report};
 use super::convert::{c_string, items, optional_text, raw_enum, read_enum};
 use super::device::emc_device;
 use super::growth::{Growable, descriptor};
+use super::handles::WithStrings;
 use super::status::{emc_last_error, export};
 use crate::error::{Error, Result, Status, ensure};
 use crate::gpu::process;
@@ -175,7 +176,7 @@ impl Job for CJob<'_> {
             return ControlFlow::Continue(());
         };
         let device_name = c_string(&report::device_name(report, batch));
-        let info = emc_batch_info::new(size_of::<emc_batch_info>(), batch, &device_name);
+        let info = emc_batch_info::new(size_of::<emc_batch_info>(), batch, device_name.as_ptr());
         // SAFETY: as in `decode`.
         let cancels = process::outside(|| unsafe { progress(&raw const info, self.desc.user) });
         if cancels { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -199,7 +200,7 @@ impl emc_job_desc {
         Ok(Options {
             mode,
             budget: unless_zero(self.budget),
-            devices: chooses_devices.then(|| handles.iter().map(|handle| handle.get()).collect()).transpose()?,
+            devices: chooses_devices.then(|| handles.iter().map(|handle| handle.or_default()).collect()).transpose()?,
             span: span.map(|span| span.start..span.end),
             batch_bytes: unless_zero(self.batch_bytes),
             min_gpu_bytes: unless_zero(self.min_gpu_bytes),
@@ -243,7 +244,9 @@ pub unsafe extern "C" fn emc_job_run(desc: *const emc_job_desc, report: *mut emc
         // SAFETY: as above.
         let (mut job, options) = unsafe { (desc.job()?, desc.options()?) };
         let outcome = job::run(&mut job, &options);
-        store(&|| emc_job_report::new(outcome.as_ref().unwrap_or_else(|failure| &failure.report)));
+        store(&|| {
+            emc_job_report::new(WithStrings::new(outcome.as_ref().unwrap_or_else(|failure| &failure.report).clone()))
+        });
         outcome.map(drop).map_err(Error::from)
     })
 }

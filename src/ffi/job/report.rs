@@ -1,13 +1,13 @@
 //! What a job did.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::c_char;
 use std::sync::Arc;
 
 use super::emc_span;
-use crate::error::{Result, Status};
-use crate::ffi::convert::{c_string, item};
+use crate::error::Status;
+use crate::ffi::convert::item;
 use crate::ffi::growth::{Growable, describe};
-use crate::ffi::handles::{self, Object};
+use crate::ffi::handles::{WithStrings, handle};
 use crate::ffi::status::export;
 use crate::job::{BatchReport, Reason, Report};
 
@@ -59,46 +59,19 @@ pub struct emc_job_info {
 
 impl Growable for emc_job_info {}
 
-/// A report with the C strings that it hands out.
-struct NamedReport {
-    report: Report,
-    device_names: Vec<CString>,
-    device_errors: CString,
-}
-
-const CPU: &CStr = c"CPU";
-
-impl Object for Arc<NamedReport> {
-    const KIND: &'static str = "job report";
-}
+handle!(emc_job_report, Arc<WithStrings<Report>>, "job report");
 
 pub(super) fn device_name(report: &Report, batch: &BatchReport) -> String {
-    batch.device.map_or_else(|| CPU.to_string_lossy().into(), |device| report.devices[device].to_string())
-}
-
-impl emc_job_report {
-    pub(super) fn new(report: &Report) -> Self {
-        let errors: Vec<String> = report.device_errors.iter().map(|error| error.message().replace('\n', " ")).collect();
-        let named = NamedReport {
-            device_names: report.devices.iter().map(|device| c_string(&device.to_string())).collect(),
-            device_errors: c_string(&errors.join("\n")),
-            report: report.clone(),
-        };
-        Self { id: handles::insert(Arc::new(named)) }
-    }
-
-    fn get(self) -> Result<Arc<NamedReport>> {
-        handles::get(self.id)
-    }
+    batch.device.map_or_else(|| "CPU".into(), |device| report.devices[device].to_string())
 }
 
 impl emc_batch_info {
-    pub(super) fn new(struct_size: usize, batch: &BatchReport, device_name: &CStr) -> Self {
+    pub(super) fn new(struct_size: usize, batch: &BatchReport, device_name: *const c_char) -> Self {
         Self {
             struct_size,
             span: batch.span.clone().into(),
             device: batch.device.map_or(-1, |device| device as i32),
-            device_name: device_name.as_ptr(),
+            device_name,
             reason: batch.reason,
             bytes: batch.bytes,
             started: batch.started.as_secs_f64(),
@@ -113,13 +86,15 @@ impl emc_batch_info {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_job_report_get_info(report: emc_job_report, info: *mut emc_job_info) -> Status {
     let make = |struct_size| {
-        let NamedReport { report, device_errors, .. } = &*report.get()?;
+        let held = report.get()?;
+        let report = &held.object;
+        let errors = Vec::from_iter(report.device_errors.iter().map(|error| error.message().replace('\n', " ")));
         Ok(emc_job_info {
             struct_size,
             done: report.done().into(),
             left: report.left().into(),
             batch_count: report.batches.len(),
-            device_errors: device_errors.as_ptr(),
+            device_errors: held.string(&errors.join("\n")),
             elapsed: report.elapsed.as_secs_f64(),
         })
     };
@@ -135,9 +110,9 @@ pub unsafe extern "C" fn emc_job_report_get_batch(
     info: *mut emc_batch_info,
 ) -> Status {
     let make = |struct_size| {
-        let NamedReport { report, device_names, .. } = &*report.get()?;
-        let batch = item(&report.batches, index, "batch")?;
-        Ok(emc_batch_info::new(struct_size, batch, batch.device.map_or(CPU, |device| &device_names[device])))
+        let report = report.get()?;
+        let batch = item(&report.object.batches, index, "batch")?;
+        Ok(emc_batch_info::new(struct_size, batch, report.string(&device_name(&report.object, batch))))
     };
     // SAFETY: the caller passes a writable struct.
     export(|| unsafe { describe(info, "info", make) })
@@ -146,5 +121,5 @@ pub unsafe extern "C" fn emc_job_report_get_batch(
 /// Gives up the handle, and its strings.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_job_report_destroy(report: emc_job_report) -> Status {
-    handles::destroy::<Arc<NamedReport>>(report.id)
+    report.destroy()
 }
