@@ -1120,7 +1120,7 @@ typedef struct emc_batch_info {
 } emc_batch_info;
 
 /**
- * Hears of each batch that is done, in order. Returns true to cancel the rest.
+ * Is called for each batch that is done, in order. Returns true to cancel the rest.
  */
 typedef bool (*emc_progress_callback)(const struct emc_batch_info *batch, void *user);
 

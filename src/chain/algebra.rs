@@ -13,7 +13,7 @@ use crate::Scalar::{self, F16, F32, F64, I32, I64, U32, U64};
 
 #[derive(Clone, Copy)]
 pub(super) struct Algebra<'a> {
-    /// With none the later element stands, so that a scan gives the elements themselves.
+    /// With none the result is the later operand, so that a scan gives the elements themselves.
     combiner: Option<&'a Combiner<'a>>,
     element: Scalar,
     pub total: Scalar,
@@ -50,8 +50,8 @@ impl<'a> Algebra<'a> {
         number::infinity(self.element).filter(|_| matches!(self.total, I32 | I64))
     }
 
-    /// The total that beats every other in a minimum or a maximum, and the one that beats none.
-    fn winner_and_loser(&self) -> [Bits; 2] {
+    /// For a minimum or a maximum, the total that it always picks and the one that it never picks.
+    fn absorbing_and_identity(&self) -> [Bits; 2] {
         let [lowest, highest] = number::extremes(self.total);
         if matches!(self.combiner, Some(Combiner::Min)) { [lowest, highest] } else { [highest, lowest] }
     }
@@ -59,7 +59,7 @@ impl<'a> Algebra<'a> {
     /// The total of no elements, for a built-in operation.
     pub fn identity(&self) -> Bits {
         match (self.combiner, self.total) {
-            (Some(Combiner::Min | Combiner::Max), _) => self.winner_and_loser()[1],
+            (Some(Combiner::Min | Combiner::Max), _) => self.absorbing_and_identity()[1],
             (Some(Combiner::Sum | Combiner::WideSum), F32) => Bits::of(-0.0_f32),
             (Some(Combiner::Sum | Combiner::WideSum), F64) => Bits::of(-0.0_f64),
             _ => Bits::default(),
@@ -69,7 +69,7 @@ impl<'a> Algebra<'a> {
     pub fn lift(&self, value: Bits) -> Bits {
         let bits = number::at_top(value, self.element);
         match self.ordered_infinity() {
-            Some(infinity) if bits << 1 > infinity << 1 => self.winner_and_loser()[0],
+            Some(infinity) if bits << 1 > infinity << 1 => self.absorbing_and_identity()[0],
             Some(_) => number::from_top(flip(bits), self.total),
             None => match (self.element, self.total) {
                 (F16, F32) => Bits::of(value.get::<f16>().to_f32()),
@@ -140,7 +140,7 @@ fn emc_lower(total: emc_Total) -> {element} {{ {lower} }}
 
     fn ordering_source(&self, infinity: u64) -> (String, String) {
         let (magnitude, nan) =
-            (self.literal(number::extremes(self.total)[1]), self.literal(self.winner_and_loser()[0]));
+            (self.literal(number::extremes(self.total)[1]), self.literal(self.absorbing_and_identity()[0]));
         let infinity = self.literal(number::from_top(infinity, self.total));
         let flip = |bits: &str| format!("select({bits}, {bits} ^ {magnitude}, {bits} < 0)");
         let (packed, unpacked) = match self.element {

@@ -1,4 +1,4 @@
-//! The Rust face of chains.
+//! The Rust API of chains.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -222,7 +222,7 @@ fn sink_for<T: Element>(output: &mut [T]) -> Sink {
     unsafe { Sink::host(T::TYPE, bytemuck::cast_slice_mut::<T, u8>(output)) }
 }
 
-/// Pages that no result reaches are never touched.
+/// Zeroed pages take no memory until a result is written to them.
 fn room_for<T: Element>(count: u32) -> Result<Vec<T>> {
     let failure = |()| error!(OutOfMemory, "cannot allocate host memory for {count} results");
     bytemuck::allocation::try_zeroed_vec(count as usize).map_err(failure)
@@ -239,7 +239,7 @@ impl Results<'_> {
         process::guard(|| body(&Checked::new(&self.0)?))
     }
 
-    /// Allocates for every element or, where the host has not that much, for those that are kept.
+    /// Allocates for every element. If that fails, it counts those that are kept and allocates for them.
     fn allocate<T>(&self, chain: &Checked<'_>, allocate: impl Fn(u32) -> Result<T>) -> Result<T> {
         allocate(chain.most_results()).or_else(|_| allocate(Chain(self.0.clone()).count()?))
     }

@@ -5,18 +5,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::algebra::Algebra;
 use super::infer::{Typed, step_title};
 use super::number::{self, Bits};
-use super::recipe::{Combiner, CpuFunction, Data, Ending, Expression, Input, Recipe, StepKind};
+use super::recipe::{Combiner, CpuFunction, Elements, Ending, Expression, Input, Recipe, StepKind};
 use super::run::{Checked, nothing_to_reduce};
 use super::sink::Sink;
 use crate::Scalar;
 use crate::error::{Result, ensure, error};
 use crate::gpu::interrupt::Patience;
 
-/// How many elements go by between two looks for an interrupt.
-const STRETCH: u32 = 4096;
+/// The number of elements between two checks for an interrupt.
+const INTERRUPT_INTERVAL: u32 = 4096;
 
 /// The first expression that has no CPU function.
-pub(super) fn obstacle(recipe: &Recipe<'_>) -> Option<String> {
+pub(super) fn missing_function(recipe: &Recipe<'_>) -> Option<String> {
     let step = recipe.steps.iter().position(|step| step.expression.cpu.is_none());
     let operation = || recipe.custom_operation().filter(|own| own.cpu.is_none()).map(|_| "the operation".into());
     step.map(|position| step_title(position, recipe.steps[position].kind)).or_else(operation)
@@ -53,7 +53,7 @@ impl Expression<'_> {
 }
 
 fn element(input: &Input<'_>, index: u32) -> Bits {
-    if let Data::Range { start, step, .. } = input.data {
+    if let Elements::Range { start, step, .. } = input.data {
         return number::wrapped(start.wrapping_add(step.wrapping_mul(index.into())), input.ty);
     }
     let bytes = input.host_bytes(&(index..index + 1)).expect("with no device there is no buffer");
@@ -66,7 +66,7 @@ fn for_each(chain: &Checked<'_>, mut visit: impl FnMut(Bits, u32) -> Result<()>)
     let (mut patience, mut reached) = (Patience::new(None), 0);
     let one = |index: u32| {
         reached = index;
-        if index.is_multiple_of(STRETCH) {
+        if index.is_multiple_of(INTERRUPT_INTERVAL) {
             patience.next_slice()?;
         }
         let kept = chain.recipe.steps.iter().try_fold(element(&chain.recipe.arrays[0].1, index), |x, step| {
@@ -75,7 +75,7 @@ fn for_each(chain: &Checked<'_>, mut visit: impl FnMut(Bits, u32) -> Result<()>)
         });
         kept.map_or(Ok(()), |value| visit(value, index))
     };
-    // As an error, the user's panic is not taken for ours, and earlier results are owned up to.
+    // A panic in user code is a `KernelFault`, not `Internal`, and partial writes are reported too.
     catch_unwind(AssertUnwindSafe(|| (0..chain.count).try_for_each(one)))
         .unwrap_or_else(|_| Err(error!(KernelFault, "a CPU function panicked at element {reached}")))
 }

@@ -169,8 +169,8 @@ struct emc_Element {{ value: emc_Value, is_kept: bool }}
 struct emc_Quad {{ at: u32{members} }}
 fn emc_read(at: u32) -> emc_Quad {{ return emc_Quad(at{reads}); }}
 fn emc_evaluate(emc_quad: emc_Quad, emc_member: u32, emc_at: u32) -> emc_Element {{
-    let emc_i = emc_job.first + emc_at;
-    var emc_keeps = emc_at < emc_job.count;
+    let emc_i = emc_chunk.first + emc_at;
+    var emc_keeps = emc_at < emc_chunk.count;
 {body}    return emc_Element({x}, emc_keeps);
 }}
 "

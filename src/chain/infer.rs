@@ -91,7 +91,7 @@ fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
     });
     let mut types = vec![number::name(recipe.arrays[0].1.ty).to_owned()];
     for batch in steps.collect::<Vec<_>>().chunks(NESTED_STEPS) {
-        // A wrong step misleads those after it, so after a failure each is checked alone.
+        // A wrong step causes errors in those after it, so after a failure each is checked alone.
         if prober.follow(batch, &mut types).is_err() {
             batch.chunks(1).try_for_each(|step| prober.follow(step, &mut types))?;
         }
@@ -119,9 +119,9 @@ fn check_module(text: &str) -> Result<naga::Module, Diagnostic> {
     shader::validate(&module, Capabilities::all()).map(|_| module)
 }
 
-/// Tells a problem in terms of the user's text, which lay at `start` in what was compiled.
+/// Reports a problem in terms of the user's text, which lay at `start` in what was compiled.
 fn locate(mut problem: Diagnostic, title: &str, text: &str, start: usize) -> Error {
-    // The last closing bracket is ours, and takes the blame for an expression that stops short.
+    // The error for an incomplete expression points at our closing bracket, just past the text.
     problem.labels.retain(|(range, _)| (start..=start + text.len() + 1).contains(&range.start));
     for (range, _) in &mut problem.labels {
         let end = text.trim_end().len();
@@ -167,8 +167,8 @@ impl Prober<'_> {
         Ok(())
     }
 
-    /// The types of the expressions, whose `own` parameters go before the names. A problem is told as
-    /// one of the first.
+    /// The types of the expressions, whose `own` parameters go before the names. A problem is
+    /// reported as that of the first expression.
     fn probe(&self, expressions: &[Probed<'_>], own: &str) -> Result<Vec<String>> {
         let parameters = generate::parameters(own, &self.names);
         let mut code = format!("{}fn emc_probe({parameters}) {{\n", self.helpers);

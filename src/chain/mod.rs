@@ -17,13 +17,13 @@
 
 mod algebra;
 mod builder;
+mod chunks;
 mod cpu;
 mod generate;
 mod infer;
 mod map;
 pub(crate) mod number;
 mod partial;
-mod pieces;
 pub(crate) mod recipe;
 pub(crate) mod run;
 pub(crate) mod sink;

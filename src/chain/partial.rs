@@ -2,7 +2,7 @@
 
 use super::algebra::Algebra;
 use super::number::Bits;
-use super::{generate, pieces::Run};
+use super::{chunks::DeviceChain, generate};
 
 /// A lane's run is at most this long, which keeps it in registers.
 const RUN_BYTES: u32 = 64;
@@ -34,10 +34,10 @@ impl Algebra<'_> {
     }
 
     /// The elements in a tile of `lanes` runs, and the WGSL that every kernel over such tiles starts from.
-    pub fn tile(&self, run: &Run<'_>, lanes: u32) -> (u32, String) {
-        let length = LONGEST_RUN.min(RUN_BYTES / run.typed.result.size());
+    pub fn tile(&self, chain: &DeviceChain<'_>, lanes: u32) -> (u32, String) {
+        let length = LONGEST_RUN.min(RUN_BYTES / chain.typed.result.size());
         let sizes = format!("{}const EMC_RUN = {length}u;\n", generate::lanes(lanes));
-        let own = [include_str!("kernels/job.wgsl"), include_str!("kernels/combine.wgsl")];
+        let own = [include_str!("kernels/chunk.wgsl"), include_str!("kernels/combine.wgsl")];
         (lanes * length, [&sizes, &self.source(), own[0], own[1]].concat())
     }
 }

@@ -18,11 +18,11 @@ const MAX_NAMES: usize = 64;
 #[derive(Clone, Debug)]
 pub struct Input<'a> {
     pub(super) ty: Scalar,
-    pub(super) data: Data<'a>,
+    pub(super) data: Elements<'a>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Data<'a> {
+pub(super) enum Elements<'a> {
     /// Not a slice, since the results may be written over it.
     Host(*const [u8], PhantomData<&'a [u8]>),
     Buffer(Buffer),
@@ -35,9 +35,9 @@ pub(super) enum Data<'a> {
 }
 
 // SAFETY: the pointer stands for a shared borrow of plain bytes.
-unsafe impl Send for Data<'_> {}
-// SAFETY: as above.
-unsafe impl Sync for Data<'_> {}
+unsafe impl Send for Elements<'_> {}
+// SAFETY: nothing is written through the pointer.
+unsafe impl Sync for Elements<'_> {}
 
 impl<'a> Input<'a> {
     /// A buffer, or a slice of one, that holds elements of `T`.
@@ -47,7 +47,7 @@ impl<'a> Input<'a> {
 
     /// The `u32` values `0..count`, which take no memory.
     pub fn indices(count: u32) -> Self {
-        Self { ty: Scalar::U32, data: Data::Range { start: 0, step: 1, count } }
+        Self { ty: Scalar::U32, data: Elements::Range { start: 0, step: 1, count } }
     }
 
     /// `count` integers that are `step` apart, and take no memory.
@@ -58,35 +58,35 @@ impl<'a> Input<'a> {
         let held = if matches!(ty, Scalar::I32 | Scalar::I64) { -span / 2..span / 2 } else { 0..span };
         let fits = held.contains(&start.into()) && held.contains(&last);
         ensure!(fits, OutOfRange, "`{name}` runs from {start} to {last}, which {ty} cannot hold; give it a wider type");
-        Ok(Self { ty, data: Data::Range { start, step, count } })
+        Ok(Self { ty, data: Elements::Range { start, step, count } })
     }
 
     /// The start and the step of a range, wrapped to its type, unless its elements are just `i`.
     pub(super) fn progression(&self) -> Option<[Bits; 2]> {
-        let Data::Range { start, step, .. } = self.data else { return None };
+        let Elements::Range { start, step, .. } = self.data else { return None };
         ((self.ty, start, step) != (Scalar::U32, 0, 1))
             .then(|| [start, step].map(|value| number::wrapped(value, self.ty)))
     }
 
     pub(crate) fn from_buffer(ty: Scalar, buffer: Buffer) -> Self {
-        Self { ty, data: Data::Buffer(buffer) }
+        Self { ty, data: Elements::Buffer(buffer) }
     }
 
     /// # Safety
     /// For `'a` the bytes are readable, and nothing but the chain writes to them.
     pub(crate) unsafe fn from_raw(ty: Scalar, bytes: *const [u8]) -> Self {
-        Self { ty, data: Data::Host(bytes, PhantomData) }
+        Self { ty, data: Elements::Host(bytes, PhantomData) }
     }
 
     pub(super) fn takes_memory(&self) -> bool {
-        !matches!(self.data, Data::Range { .. })
+        !matches!(self.data, Elements::Range { .. })
     }
 
     fn count(&self, name: &str) -> Result<u64> {
         let bytes = match &self.data {
-            Data::Host(bytes, _) => bytes.len() as u64,
-            Data::Buffer(buffer) => buffer.len(),
-            Data::Range { count, .. } => return Ok((*count).into()),
+            Elements::Host(bytes, _) => bytes.len() as u64,
+            Elements::Buffer(buffer) => buffer.len(),
+            Elements::Range { count, .. } => return Ok((*count).into()),
         };
         let (size, ty) = (self.ty.size().into(), number::name(self.ty));
         ensure!(bytes.is_multiple_of(size), Layout, "`{name}` has {bytes} bytes, which is no whole number of {ty}");
@@ -290,7 +290,7 @@ impl<'a> Recipe<'a> {
 
     pub(super) fn open_device(&self) -> Result<Device> {
         let mut buffers = self.arrays.iter().filter_map(|(name, input)| match &input.data {
-            Data::Buffer(buffer) => Some((name, buffer.device())),
+            Elements::Buffer(buffer) => Some((name, buffer.device())),
             _ => None,
         });
         let device = match (&self.device, buffers.clone().next()) {

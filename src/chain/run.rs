@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::algebra::Algebra;
+use super::chunks::DeviceChain;
 use super::infer::{self, Typed};
 use super::number::{self, Bits};
-use super::pieces::Run;
-use super::recipe::{Combiner, Data, Ending, Input, Operation, Recipe};
+use super::recipe::{Combiner, Elements, Ending, Input, Operation, Recipe};
 use super::sink::Sink;
 use super::sort::{self, Column};
-use super::tiles::{Companion, Tiles};
+use super::tiles::{Payload, Tiles};
 use super::{Chain, Report, cpu, map, unordered};
 use crate::error::{Error, Result, Status, ensure, error};
 use crate::gpu::process;
@@ -106,10 +106,12 @@ impl<'a> Checked<'a> {
     /// `None` if the chain runs on the CPU.
     pub(super) fn device(&self, needs_buffer: bool) -> Result<Option<Device>> {
         match self.recipe.open_device() {
-            Err(cause) if cause.status() == Status::NoDevice && !needs_buffer => match cpu::obstacle(self.recipe) {
-                None => Ok(None),
-                Some(step) => Err(error!(NoDevice, "{step} has no CPU function to fall back on: {cause}")),
-            },
+            Err(cause) if cause.status() == Status::NoDevice && !needs_buffer => {
+                match cpu::missing_function(self.recipe) {
+                    None => Ok(None),
+                    Some(step) => Err(error!(NoDevice, "{step} has no CPU function to fall back on: {cause}")),
+                }
+            }
             opened => opened.map(Some),
         }
     }
@@ -152,10 +154,10 @@ impl<'a> Checked<'a> {
             let is_shared = sink.host.zip(keys.host).is_some_and(|(a, b)| overlap(a, b));
             ensure!(!is_shared, InvalidArgument, "the outputs for the keys and the values overlap");
         }
-        // In place, a result lands only on elements that have been read.
+        // Working in place is safe only if each result overwrites an element that has been read.
         for (output, ty) in [sink].into_iter().chain(keys).filter_map(|sink| Some((sink.host?, sink.ty))) {
             for (name, input) in &self.recipe.arrays {
-                let Data::Host(bytes, _) = input.data else { continue };
+                let Elements::Host(bytes, _) = input.data else { continue };
                 ensure!(
                     !overlap(bytes, output) || (bytes.addr() == output.addr() && input.ty.size() == ty.size()),
                     InvalidArgument,
@@ -182,23 +184,23 @@ impl<'a> Checked<'a> {
         }
     }
 
-    fn on<'r>(&'r self, device: &'r Device) -> Run<'r> {
-        Run::new(device, self.recipe, &self.typed, self.count)
+    fn on<'r>(&'r self, device: &'r Device) -> DeviceChain<'r> {
+        DeviceChain::new(device, self.recipe, &self.typed, self.count)
     }
 
     fn end_on(&self, device: &Device, sink: &mut Sink, keys: Option<&mut Sink>) -> Result<()> {
-        let (run, ty) = (self.on(device), self.typed.result);
+        let (chain, ty) = (self.on(device), self.typed.result);
         let initial = self.recipe.ending.initial(ty);
         match &self.recipe.ending {
-            Ending::Elements if self.recipe.is_filtered() => Tiles::new(&run, None).scan(None, false, sink, None),
-            Ending::Elements => map::map(&run, sink),
+            Ending::Elements if self.recipe.is_filtered() => Tiles::new(&chain, None).scan(None, false, sink, None),
+            Ending::Elements => map::map(&chain, sink),
             Ending::Count => sink.put_one(Some(device), &self.count_kept(Some(device))?.to_ne_bytes()),
             Ending::Reduce(Operation { combiner, .. }) => {
                 let algebra = Algebra::new(Some(combiner), ty);
                 let total = if algebra.is_custom() {
-                    Tiles::new(&run, Some(combiner)).reduce(initial)
+                    Tiles::new(&chain, Some(combiner)).reduce(initial)
                 } else {
-                    unordered::reduce(&run, algebra, initial)
+                    unordered::reduce(&chain, algebra, initial)
                 }?;
                 if total.count == 0 && initial.is_none() {
                     return Err(nothing_to_reduce());
@@ -206,20 +208,20 @@ impl<'a> Checked<'a> {
                 sink.put_one(Some(device), algebra.lower(total.value).bytes(algebra.result()))
             }
             Ending::Scan { operation, is_exclusive } => {
-                Tiles::new(&run, Some(&operation.combiner)).scan(initial, *is_exclusive, sink, None)
+                Tiles::new(&chain, Some(&operation.combiner)).scan(initial, *is_exclusive, sink, None)
             }
-            Ending::Sort => self.sort(&run, Some(sink), None),
-            Ending::SortValues(_) => self.sort(&run, keys, Some(sink)),
+            Ending::Sort => self.sort(&chain, Some(sink), None),
+            Ending::SortValues(_) => self.sort(&chain, keys, Some(sink)),
         }
     }
 
-    fn sort(&self, run: &Run<'_>, keys: Option<&mut Sink>, values: Option<&mut Sink>) -> Result<()> {
+    fn sort(&self, chain: &DeviceChain<'_>, keys: Option<&mut Sink>, values: Option<&mut Sink>) -> Result<()> {
         let fits = |count: u32| {
             let types = [self.typed.result, self.result_type()];
-            types.into_iter().try_for_each(|ty| sort::check_fits(run.device, count.into(), ty))
+            types.into_iter().try_for_each(|ty| sort::check_fits(chain.device, count.into(), ty))
         };
-        fits(self.count).or_else(|_| fits(self.count_kept(Some(run.device))?))?;
-        let (count, mut key_column, mut value_column) = self.columns(run)?;
+        fits(self.count).or_else(|_| fits(self.count_kept(Some(chain.device))?))?;
+        let (count, mut key_column, mut value_column) = self.columns(chain)?;
         if count == 0 {
             return Ok(());
         }
@@ -229,8 +231,8 @@ impl<'a> Checked<'a> {
     }
 
     /// The number of a sort's keys, and the keys and the values on the device.
-    fn columns(&self, run: &Run<'_>) -> Result<(u32, Column, Option<Column>)> {
-        let device = run.device;
+    fn columns(&self, chain: &DeviceChain<'_>) -> Result<(u32, Column, Option<Column>)> {
+        let device = chain.device;
         let collect = |mut sink: Sink| -> Result<Column> {
             Ok(Column { ty: sink.ty, buffer: sink.take_buffer(device)?.expect("the sink makes a buffer") })
         };
@@ -252,14 +254,14 @@ impl<'a> Checked<'a> {
                 other => other.clone(),
             };
             let mut values = input.as_ref().map(|input| Sink::new_buffer(input.ty));
-            let companion = input.as_ref().zip(values.as_mut()).map(|(input, sink)| Companion { input, sink });
-            Tiles::new(run, None).scan(None, false, &mut keys, companion)?;
+            let payload = input.as_ref().zip(values.as_mut()).map(|(input, sink)| Payload { input, sink });
+            Tiles::new(chain, None).scan(None, false, &mut keys, payload)?;
             return Ok((keys.count, collect(keys)?, values.map(collect).transpose()?));
         }
         let keys = if self.recipe.steps.is_empty() {
             whole(&self.recipe.arrays[0].1)?
         } else {
-            map::map(run, &mut keys).and_then(|()| collect(keys))?
+            map::map(chain, &mut keys).and_then(|()| collect(keys))?
         };
         Ok((self.count, keys, self.values.as_ref().map(whole).transpose()?))
     }

@@ -4,14 +4,15 @@ use std::sync::LazyLock;
 
 use super::number::{self, bytes_of};
 use super::recipe::{Input, Operation};
-use super::{Chain, generate, pieces, sink};
+use super::{Chain, chunks, generate, sink};
 use crate::error::{Result, ensure};
 use crate::gpu::interrupt::Patience;
+use crate::shader::lexing::symbols;
 use crate::{Arg, Buffer, Device, Scalar};
 
 /// Keys per lane. The kernel needs at least as many as it has teams.
 const ROWS: u32 = 16;
-/// One team.
+/// The lanes of one team, which ranks keys together.
 const FEWEST_LANES: u32 = 16;
 const MOST_LANES: u32 = 256;
 
@@ -29,25 +30,25 @@ pub(super) fn check_fits(device: &Device, count: u64, ty: Scalar) -> Result<()> 
     Ok(())
 }
 
-/// Sorts `count` keys, and the values with them. Without `wants_keys` they end in no useful order.
+/// Sorts `count` keys, and the values with them. Without `wants_keys` the last pass moves only the values.
 pub(super) fn sort(count: u32, keys: &mut Column, mut values: Option<&mut Column>, wants_keys: bool) -> Result<()> {
     let device = &keys.buffer.device().clone();
     let limits = &device.info().limits;
     // Each lane has its rows' cells and three more words in workgroup memory.
     let lanes =
-        1 << pieces::lanes(device, MOST_LANES).min(limits.workgroup_bytes / (4 * (ROWS + 3))).max(FEWEST_LANES).ilog2();
+        1 << chunks::lanes(device, MOST_LANES).min(limits.workgroup_bytes / (4 * (ROWS + 3))).max(FEWEST_LANES).ilog2();
     let text = source(lanes, keys.ty, values.as_ref().map_or(Scalar::U32, |values| values.ty));
     let tiles = count.div_ceil(lanes * ROWS);
     let launch =
-        |entry_point, args: &[Arg<'_>]| pieces::kernel(device, &text, entry_point)?.launch(pieces::groups(tiles), args);
+        |entry_point, args: &[Arg<'_>]| chunks::kernel(device, &text, entry_point)?.launch(chunks::groups(tiles), args);
     let lowest = 64 - 8 * keys.ty.size();
     let words = [lowest..32, lowest.max(32)..64];
     let mut shifts = words.into_iter().flat_map(|bits| bits.step_by(lanes.ilog2() as usize)).peekable();
     let mut patience = Patience::new(None);
     while let Some(shift) = shifts.next() {
         patience.next_slice()?;
-        let job = [count, tiles, shift];
-        let mut args = vec![Arg::value("job", &job), Arg::buffer("keys", &keys.buffer)];
+        let parameters = [count, tiles, shift];
+        let mut args = vec![Arg::value("parameters", &parameters), Arg::buffer("keys", &keys.buffer)];
         let tallies = Buffer::unwritten(device, bytes_of(tiles * lanes, Scalar::U32))?;
         args.push(Arg::buffer("tallies", &tallies));
         launch("count", &args)?;
@@ -101,13 +102,18 @@ fn {lower}_of(bits: vec2u) -> {alias} {{ return {from_bits}; }}
     )
 }
 
-/// Writes out each loop over the rows, which makes a pass about a fifth faster on NVIDIA's driver.
-/// WGSL has no way to ask for that.
+/// Writes out each loop that is marked `@unroll`, which makes a pass about a fifth faster on NVIDIA's
+/// driver. WGSL has no such attribute, so a loop that this missed would not compile.
 fn unroll_rows(text: &str) -> String {
-    let mut parts = text.split("    for (var row = 0u; row < ROWS; row++) {");
+    let mut parts = text.split("@unroll for (var row = 0u; row < ROWS; row++)");
     let mut unrolled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let (body, rest) = part.split_once("\n    }").expect("a loop ends at its own indentation");
+        let mut depth = 0;
+        let last = symbols(part).find(|&(_, symbol)| {
+            depth += i32::from(symbol == '{') - i32::from(symbol == '}');
+            depth == 0
+        });
+        let (body, rest) = part.split_at(last.expect("the loop's braces are balanced").0 + 1);
         unrolled.extend((0..ROWS).map(|row| format!("{{ const row = {row}u;{body} }}\n")));
         unrolled.push_str(rest);
     }

@@ -1,4 +1,4 @@
-//! Keeps users' WGSL in its place: a step is one expression, and helpers only declare things.
+//! Checks that users' WGSL cannot change the generated code: a step is one expression, and helpers only declare things.
 
 use std::ops::Range;
 

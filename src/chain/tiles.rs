@@ -3,26 +3,26 @@
 //! Each level of a tree is a launch of its own, so no workgroup waits for another.
 
 use super::algebra::Algebra;
+use super::chunks::{self, Chunk, DeviceChain, Staged};
 use super::generate;
 use super::number::{self, Bits};
 use super::partial::Partial;
-use super::pieces::{self, Job, Run, Staged};
 use super::recipe::{Combiner, Input};
 use super::sink::Sink;
 use crate::error::Result;
 use crate::{Arg, Buffer, Kernel};
 
-/// More wait longer at barriers, and their staged results pass the smallest limit on workgroup memory.
+/// More lanes would wait longer at barriers, and need more workgroup memory than some devices have.
 const MOST_LANES: u32 = 128;
 
-/// A sort's values, which a filter keeps beside its keys.
-pub(super) struct Companion<'a> {
+/// The values of a sort. A filter keeps those whose keys it keeps.
+pub(super) struct Payload<'a> {
     pub input: &'a Input<'a>,
     pub sink: &'a mut Sink,
 }
 
 pub(super) struct Tiles<'a> {
-    run: &'a Run<'a>,
+    chain: &'a DeviceChain<'a>,
     algebra: Algebra<'a>,
     tile: u32,
     /// The WGSL that the kernels over elements and those over partials share.
@@ -31,24 +31,24 @@ pub(super) struct Tiles<'a> {
 
 impl<'a> Tiles<'a> {
     /// With no combiner, a scan gives the elements that the filters keep.
-    pub fn new(run: &'a Run<'a>, combiner: Option<&'a Combiner<'a>>) -> Self {
-        let algebra = Algebra::new(combiner, run.typed.result);
-        let lanes = pieces::lanes(run.device, MOST_LANES).max(2);
-        let (tile, shared) = algebra.tile(run, lanes);
-        Self { run, algebra, tile, shared: shared + include_str!("kernels/tile.wgsl") }
+    pub fn new(chain: &'a DeviceChain<'a>, combiner: Option<&'a Combiner<'a>>) -> Self {
+        let algebra = Algebra::new(combiner, chain.typed.result);
+        let lanes = chunks::lanes(chain.device, MOST_LANES).max(2);
+        let (tile, shared) = algebra.tile(chain, lanes);
+        Self { chain, algebra, tile, shared: shared + include_str!("kernels/tile.wgsl") }
     }
 
     /// The combination of `initial` and all the elements.
     pub fn reduce(&self, initial: Option<Bits>) -> Result<Partial> {
-        let (run, seed) = (self.run, self.algebra.seed(initial));
-        if run.count == 0 {
+        let (chain, seed) = (self.chain, self.algebra.seed(initial));
+        if chain.count == 0 {
             return Ok(seed);
         }
-        // One array for all the pieces makes the tree, and so the rounding, independent of them.
-        let totals = self.partials(run.count.div_ceil(self.tile))?;
-        run.in_pieces(self.tile, run.longest_piece(run.arrays(), [].into_iter()), |elements| {
-            let job = Job { first_tile: elements.start / self.tile, ..Job::of(&elements) };
-            self.fold(job, &run.stage(run.arrays(), &elements)?, &totals)
+        // One array for all the chunks makes the tree, and so the rounding, independent of them.
+        let totals = self.partials(chain.count.div_ceil(self.tile))?;
+        chain.in_chunks(self.tile, chain.longest_chunk(chain.arrays(), [].into_iter()), |elements| {
+            let chunk = Chunk { first_tile: elements.start / self.tile, ..Chunk::of(&elements) };
+            self.fold(chunk, &chain.stage(chain.arrays(), &elements)?, &totals)
         })?;
         self.read_total(&self.build_levels(totals)?, seed)
     }
@@ -58,35 +58,35 @@ impl<'a> Tiles<'a> {
         initial: Option<Bits>,
         is_exclusive: bool,
         sink: &mut Sink,
-        mut companion: Option<Companion<'_>>,
+        mut payload: Option<Payload<'_>>,
     ) -> Result<()> {
-        let (run, device, is_filtered) = (self.run, self.run.device, self.run.recipe.is_filtered());
+        let (chain, device, is_filtered) = (self.chain, self.chain.device, self.chain.recipe.is_filtered());
         // It takes the slot after the chain's own arrays.
-        let extra = companion.as_ref().map(|companion| (run.recipe.arrays.len(), companion.input));
+        let extra = payload.as_ref().map(|payload| (chain.recipe.arrays.len(), payload.input));
         let kernel = if is_filtered {
-            let own = accompany(extra) + include_str!("kernels/compact.wgsl");
+            let own = copy_payload(extra) + include_str!("kernels/compact.wgsl");
             self.element_kernel("emc_compact", is_exclusive, &own)?
         } else {
-            sink.expect(device, run.count)?;
+            sink.expect(device, chain.count)?;
             self.element_kernel("emc_scan", is_exclusive, include_str!("kernels/scan.wgsl"))?
         };
-        let arrays = || run.arrays().chain(extra.filter(|(_, input)| input.takes_memory()));
+        let arrays = || chain.arrays().chain(extra.filter(|(_, input)| input.takes_memory()));
         let outputs = [(sink.ty, sink.host.is_some())].into_iter().chain(extra.map(|(_, input)| (input.ty, false)));
         let mut carry = self.algebra.seed(initial);
-        run.in_pieces(self.tile, run.longest_piece(arrays(), outputs), |elements| {
-            let job = Job { carried: carry.count, ..Job::of(&elements) };
-            let (staged, totals) = (run.stage(arrays(), &elements)?, self.partials(job.count.div_ceil(self.tile))?);
-            let pass = |job: Job, room: u32| -> Result<(Buffer, Option<Buffer>)> {
+        chain.in_chunks(self.tile, chain.longest_chunk(arrays(), outputs), |elements| {
+            let chunk = Chunk { carried: carry.count, ..Chunk::of(&elements) };
+            let (staged, totals) = (chain.stage(arrays(), &elements)?, self.partials(chunk.count.div_ceil(self.tile))?);
+            let pass = |chunk: Chunk, room: u32| -> Result<(Buffer, Option<Buffer>)> {
                 let results = sink.room(device, room)?;
-                let values = companion.as_ref().map(|companion| companion.sink.room(device, room)).transpose()?;
+                let values = payload.as_ref().map(|payload| payload.sink.room(device, room)).transpose()?;
                 let mut args = vec![Arg::buffer("emc_results", &results)];
-                args.extend(values.as_ref().map(|values| Arg::buffer("emc_companions", values)));
-                self.launch(&kernel, job, &staged, &totals, args).map(|()| (results, values))
+                args.extend(values.as_ref().map(|values| Arg::buffer("emc_payloads", values)));
+                self.launch(&kernel, chunk, &staged, &totals, args).map(|()| (results, values))
             };
-            if is_filtered { pass(job, 1).map(drop) } else { self.fold(job, &staged, &totals) }?;
+            if is_filtered { pass(chunk, 1).map(drop) } else { self.fold(chunk, &staged, &totals) }?;
             let levels = self.build_levels(totals.clone())?;
-            let (earlier, mut kept) = (carry, job.count);
-            if is_filtered || elements.end < run.count {
+            let (earlier, mut kept) = (carry, chunk.count);
+            if is_filtered || elements.end < chain.count {
                 carry = self.read_total(&levels, earlier)?;
                 kept = carry.count.wrapping_sub(earlier.count);
             }
@@ -94,45 +94,54 @@ impl<'a> Tiles<'a> {
                 return Ok(());
             }
             self.spread(&levels, earlier)?;
-            let (results, values) = pass(Job { writes: 1, ..job }, kept)?;
-            if let Some((companion, values)) = companion.as_mut().zip(values) {
-                companion.sink.put(&values, kept)?;
+            let (results, values) = pass(Chunk { writes: 1, ..chunk }, kept)?;
+            if let Some((payload, values)) = payload.as_mut().zip(values) {
+                payload.sink.put(&values, kept)?;
             }
             sink.put(&results, kept)
         })
     }
 
     fn element_kernel(&self, entry_point: &str, is_exclusive: bool, own: &str) -> Result<Kernel> {
-        let (typed, mode) = (self.run.typed, format!("const EMC_IS_EXCLUSIVE = {is_exclusive};\n"));
+        let (typed, mode) = (self.chain.typed, format!("const EMC_IS_EXCLUSIVE = {is_exclusive};\n"));
         let parts =
             [&typed.declarations, &typed.steps, &self.shared, &mode, include_str!("kernels/elements.wgsl"), own];
-        pieces::kernel(self.run.device, &parts.concat(), entry_point)
+        chunks::kernel(self.chain.device, &parts.concat(), entry_point)
     }
 
-    /// Launches a kernel over the elements of a piece.
-    fn launch(&self, kernel: &Kernel, job: Job, staged: &Staged, totals: &Buffer, args: Vec<Arg<'_>>) -> Result<()> {
+    /// Launches a kernel over the elements of a chunk.
+    fn launch(
+        &self,
+        kernel: &Kernel,
+        chunk: Chunk,
+        staged: &Staged,
+        totals: &Buffer,
+        args: Vec<Arg<'_>>,
+    ) -> Result<()> {
         let mut args = args;
-        args.extend(self.run.args(staged).chain([Arg::value("emc_job", &job), Arg::buffer("emc_totals", totals)]));
-        kernel.launch(pieces::groups(job.count.div_ceil(self.tile)), &args)
+        args.extend(
+            self.chain.args(staged).chain([Arg::value("emc_chunk", &chunk), Arg::buffer("emc_totals", totals)]),
+        );
+        kernel.launch(chunks::groups(chunk.count.div_ceil(self.tile)), &args)
     }
 
-    /// Makes the totals of a piece's tiles.
-    fn fold(&self, job: Job, staged: &Staged, totals: &Buffer) -> Result<()> {
+    /// Makes the totals of a chunk's tiles.
+    fn fold(&self, chunk: Chunk, staged: &Staged, totals: &Buffer) -> Result<()> {
         let (kernel, nothing) =
             (self.element_kernel("emc_fold", false, "")?, self.algebra.encode(self.algebra.seed(None)));
-        self.launch(&kernel, job, staged, totals, vec![Arg::value("emc_seed", &nothing)])
+        self.launch(&kernel, chunk, staged, totals, vec![Arg::value("emc_seed", &nothing)])
     }
 
     /// Launches a kernel over a level. Chains share these, unless their operation is their own.
     fn launch_over(&self, level: &Buffer, entry_point: &str, args: Vec<Arg<'_>>) -> Result<()> {
-        let declarations = if self.algebra.is_custom() { &self.run.typed.declarations } else { generate::DIRECTIVES };
+        let declarations = if self.algebra.is_custom() { &self.chain.typed.declarations } else { generate::DIRECTIVES };
         let text = [declarations, &self.shared, include_str!("kernels/partials.wgsl")].concat();
-        let job = Job { count: (level.len() / self.partial_bytes()) as u32, ..Job::default() };
+        let chunk = Chunk { count: (level.len() / self.partial_bytes()) as u32, ..Chunk::default() };
         let mut args = args;
-        args.extend([Arg::value("emc_job", &job), Arg::buffer("emc_partials", level)]);
-        args.extend(self.run.scalars().filter(|_| self.algebra.is_custom()));
-        pieces::kernel(self.run.device, &text, entry_point)?
-            .launch(pieces::groups(job.count.div_ceil(self.tile)), &args)
+        args.extend([Arg::value("emc_chunk", &chunk), Arg::buffer("emc_partials", level)]);
+        args.extend(self.chain.scalars().filter(|_| self.algebra.is_custom()));
+        chunks::kernel(self.chain.device, &text, entry_point)?
+            .launch(chunks::groups(chunk.count.div_ceil(self.tile)), &args)
     }
 
     /// Adds the totals of each level's tiles as a new level, until the last is a single tile.
@@ -176,21 +185,21 @@ impl<'a> Tiles<'a> {
     }
 
     fn partials(&self, count: u32) -> Result<Buffer> {
-        Buffer::unwritten(self.run.device, u64::from(count) * self.partial_bytes())
+        Buffer::unwritten(self.chain.device, u64::from(count) * self.partial_bytes())
     }
 }
 
 /// WGSL that copies an element of the array in some slot to where its key goes.
-fn accompany(array: Option<(usize, &Input<'_>)>) -> String {
-    let Some((position, input)) = array else { return "fn emc_accompany(position: u32, at: u32) {}\n".into() };
+fn copy_payload(array: Option<(usize, &Input<'_>)>) -> String {
+    let Some((position, input)) = array else { return "fn emc_copy_payload(position: u32, at: u32) {}\n".into() };
     let (array, value) = if input.takes_memory() {
         (generate::declare_array(position, input.ty), format!("emc_array{position}[at / 4u][at % 4u]"))
     } else {
-        (String::new(), "emc_job.first + at".into())
+        (String::new(), "emc_chunk.first + at".into())
     };
     format!(
-        "{array}@group(0) @binding(5) var<storage, read_write> emc_companions: array<{}>;
-fn emc_accompany(position: u32, at: u32) {{ emc_companions[position] = {value}; }}
+        "{array}@group(0) @binding(5) var<storage, read_write> emc_payloads: array<{}>;
+fn emc_copy_payload(position: u32, at: u32) {{ emc_payloads[position] = {value}; }}
 ",
         number::name(input.ty)
     )

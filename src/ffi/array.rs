@@ -94,7 +94,7 @@ impl emc_array {
     /// # Safety
     /// The pointer is NULL or leads to a region.
     unsafe fn part(self, region: *const emc_region) -> Result<Array> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: a region that is not NULL is readable, and any bytes are valid in one.
         match unsafe { region.as_ref() } {
             Some(&emc_region { x, y, z, width, height, depth }) => {
                 self.get()?.region([x, y, z], [width, height, depth])

@@ -23,7 +23,7 @@ pub(super) unsafe fn optional_text<'a>(text: *const c_char) -> Result<Option<Cow
     if text.is_null() {
         return Ok(None);
     }
-    // SAFETY: passed on from the caller.
+    // SAFETY: the pointer is not NULL, so it leads to a terminated string.
     let text = unsafe { CStr::from_ptr(text) };
     source::check_length(text.count_bytes())?;
     Ok(Some(text.to_string_lossy()))
@@ -32,7 +32,7 @@ pub(super) unsafe fn optional_text<'a>(text: *const c_char) -> Result<Option<Cow
 /// # Safety
 /// As for [`optional_text`].
 pub(super) unsafe fn text<'a>(text: *const c_char, name: &str) -> Result<Cow<'a, str>> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the pointer is NULL or a string that lasts for `'a`.
     unsafe { optional_text(text) }?.ok_or_else(|| error!(InvalidArgument, "`{name}` is NULL"))
 }
 
@@ -45,7 +45,7 @@ pub(super) unsafe fn items<'a, T>(items: *const T, count: usize, name: &str) -> 
     ensure!(!items.is_null(), InvalidArgument, "`{name}` is NULL, but its length is {count}");
     ensure!(items.is_aligned(), InvalidArgument, "`{name}` is at {items:p}, which is not aligned for its type");
     ensure!(count <= MAX_ITEMS, Unsupported, "`{name}` has {count} items; the limit is {MAX_ITEMS}");
-    // SAFETY: passed on from the caller.
+    // SAFETY: the pointer is aligned and not NULL, so it leads to `count` items.
     Ok(unsafe { std::slice::from_raw_parts(items, count) })
 }
 
@@ -94,7 +94,7 @@ pub(super) fn read_enum<T: Copy, const N: usize>(
 pub(super) unsafe fn store<T>(out: *mut T, name: &str, make: impl FnOnce() -> Result<T>) -> Result<()> {
     ensure!(!out.is_null(), InvalidArgument, "`{name}` is NULL");
     let value = make()?;
-    // SAFETY: passed on from the caller.
+    // SAFETY: the pointer is not NULL, so it is writable, and this write needs no alignment.
     unsafe { out.write_unaligned(value) };
     Ok(())
 }
@@ -106,5 +106,5 @@ pub(super) struct UserPointer(pub *mut c_void);
 // SAFETY: the library only hands it back to the callback, on the threads that the header names, or
 // frees it.
 unsafe impl Send for UserPointer {}
-// SAFETY: as above.
+// SAFETY: the library never reads or writes through it.
 unsafe impl Sync for UserPointer {}

@@ -26,7 +26,7 @@ handle!(emc_event, Event, "event");
 /// # Safety
 /// As for [`store`].
 pub(super) unsafe fn store_event(event: *mut emc_event, start: impl FnOnce() -> Result<Event>) -> Result<()> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: `event` is NULL or writable, which is all that `store` needs.
     unsafe { store(event, "event", || start().map(emc_event::new)) }
 }
 

@@ -52,7 +52,7 @@ pub(super) unsafe fn with_source<T>(
     desc: *const emc_kernel_desc,
     body: impl FnOnce(Source<'_>) -> Result<T>,
 ) -> Result<T> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the descriptor, its list and its strings last until `body` has returned.
     unsafe {
         let desc = descriptor(desc, "desc")?;
         let (source, entry_point) = (text(desc.source, "source")?, optional_text(desc.entry_point)?);

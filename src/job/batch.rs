@@ -6,7 +6,7 @@ use bytemuck::{NoUninit, Pod};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::encoded::{Binding, Code, Encoded, OwnedKey, Storage};
-use super::store::{ALIGNMENT, Block, Store};
+use super::host_pool::{ALIGNMENT, HostBuffer, HostPool};
 use crate::error::{Error, Result, ensure, error};
 use crate::gpu::arg::Data;
 use crate::gpu::copier;
@@ -25,14 +25,14 @@ pub struct Batch {
 
 /// The memory that a batch may take.
 #[derive(Clone)]
-pub(super) struct Room {
-    pub store: Arc<Store>,
+pub(super) struct Allowance {
+    pub host_pool: Arc<HostPool>,
     pub bytes: u64,
     pub may_pin: bool,
 }
 
 struct Draft {
-    room: Room,
+    allowance: Allowance,
     binding_limit: u64,
     launch: Option<(Code, Grid)>,
     bindings: Vec<Binding>,
@@ -50,14 +50,18 @@ pub(super) enum Outcome {
 #[allow(clippy::mut_from_ref, reason = "each call hands out memory of its own, as an arena does")]
 impl Batch {
     /// Has `encode` fill a batch for a device.
-    pub(super) fn encode(device: Option<&Device>, room: Room, encode: impl FnOnce(&Self) -> Result<()>) -> Outcome {
+    pub(super) fn encode(
+        device: Option<&Device>,
+        allowance: Allowance,
+        encode: impl FnOnce(&Self) -> Result<()>,
+    ) -> Outcome {
         let binding_limit = device.map_or(i32::MAX as u64, |device| device.info().limits.storage_binding_bytes);
-        let draft = Draft { room, binding_limit, launch: None, bindings: Vec::new(), bytes: 0, shortage: None };
+        let draft = Draft { allowance, binding_limit, launch: None, bindings: Vec::new(), bytes: 0, shortage: None };
         let batch = Self { draft: Arc::new(Some(draft).into()), device: device.cloned() };
         let returned = encode(&batch);
         let Draft { launch, bindings, bytes, shortage, .. } = batch.draft.lock().take().expect("only this takes it");
         match (shortage, returned, launch) {
-            // Whatever `encode` made of the refusal, a binding is missing.
+            // A binding is missing even if `encode` ignored the error.
             (Some(shortage), ..) => Outcome::TooLarge(shortage),
             (_, Err(error), _) => Outcome::Failed(error),
             (_, _, None) => Outcome::Failed(error!(InvalidArgument, "it returned without giving a kernel and a grid")),
@@ -183,8 +187,8 @@ impl Draft {
         let (limit, total) = (self.binding_limit, self.bytes.saturating_add(len));
         let shortage = if len > limit {
             error!(OutOfMemory, "{key} has {len} bytes, past the device's limit of {limit} for one binding")
-        } else if total > self.room.bytes {
-            error!(OutOfMemory, "{key} brings the batch to {total} bytes, and its budget is {}", self.room.bytes)
+        } else if total > self.allowance.bytes {
+            error!(OutOfMemory, "{key} brings the batch to {total} bytes, and its budget is {}", self.allowance.bytes)
         } else {
             self.bytes = total;
             return Ok(());
@@ -192,9 +196,9 @@ impl Draft {
         Err(self.shortage.get_or_insert(shortage).clone())
     }
 
-    fn allocate(&mut self, key: Key<'_>, len: u64) -> Result<Block> {
+    fn allocate(&mut self, key: Key<'_>, len: u64) -> Result<HostBuffer> {
         self.charge(key, len)?;
-        let memory = self.room.store.take(len.next_multiple_of(4) as usize, self.room.may_pin);
+        let memory = self.allowance.host_pool.take(len.next_multiple_of(4) as usize, self.allowance.may_pin);
         memory.inspect_err(|cause| self.shortage = Some(cause.clone()))
     }
 }

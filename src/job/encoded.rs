@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use naga::valid::Capabilities;
 use parking_lot::Mutex;
 
-use super::store::Block;
+use super::host_pool::HostBuffer;
 use crate::error::{Result, ensure, error, list};
 use crate::gpu::process;
 use crate::plan::request::Element;
@@ -27,8 +27,8 @@ pub(super) enum OwnedKey {
 
 pub(super) enum Storage {
     /// Memory that `encode` was handed as zeros.
-    Staged(Block),
-    Host(Block),
+    Staged(HostBuffer),
+    Host(HostBuffer),
     Scratch,
     Buffer(Buffer),
 }
@@ -54,7 +54,7 @@ pub(super) struct Encoded {
 pub struct Outputs {
     kernel: Kernel,
     /// With their positions in the kernel's reflection, in the order that `encode` gave them.
-    results: Vec<(usize, Block, usize)>,
+    results: Vec<(usize, HostBuffer, usize)>,
 }
 
 impl OwnedKey {
@@ -76,7 +76,7 @@ impl OwnedKey {
 impl Code {
     /// Finds errors in the WGSL without a device.
     pub fn check(&self) -> Result<()> {
-        /// A small job would otherwise spend longer here than on its items.
+        /// Recent sources, as checking takes longer than a small job's items do.
         static CHECKED: Mutex<VecDeque<OwnedSource>> = Mutex::new(VecDeque::new());
         const KEPT: usize = 8;
         let Self::Source(owned) = self else { return Ok(()) };
@@ -98,21 +98,21 @@ impl Binding {
     fn arg(&mut self, kernel: &Reflection) -> Result<Arg<'_>> {
         let key = self.key.get();
         let declared = &kernel.bindings[kernel.find(key)?];
-        // A launch lets this pass for a binding that the kernel does not use.
+        // A launch checks this only for the bindings that the kernel uses.
         ensure!(
             self.role != Role::Output || declared.written,
             InvalidArgument,
             "{declared} is given as an output, but the kernel never writes to it"
         );
-        // Users do not choose the spans, so one of empty items has to run too.
-        let stand_in =
+        // A span may have only empty items. A binding cannot be empty, so it is padded to one element.
+        let padded_len =
             declared.tail.filter(|tail| self.len == u64::from(tail.offset)).map(|Tail { offset, stride, .. }| {
                 u64::from(offset) + u64::from(declared.min_size - offset).next_multiple_of(stride.into())
             });
-        let len = stand_in.unwrap_or(self.len);
+        let len = padded_len.unwrap_or(self.len);
         let arg = match &mut self.storage {
             Storage::Scratch => Arg::scratch(key, len),
-            _ if self.len == 0 && stand_in.is_some() => Arg::scratch(key, len),
+            _ if self.len == 0 && padded_len.is_some() => Arg::scratch(key, len),
             Storage::Buffer(buffer) => {
                 ensure!(
                     !declared.written,
@@ -121,8 +121,8 @@ impl Binding {
                 );
                 Arg::buffer(key, buffer).role(self.role)
             }
-            Storage::Staged(block) | Storage::Host(block) => {
-                let bytes = block.at_least(len.next_multiple_of(4) as usize)?;
+            Storage::Staged(memory) | Storage::Host(memory) => {
+                let bytes = memory.at_least(len.next_multiple_of(4) as usize)?;
                 let len = match declared.tail {
                     // A device reaches only whole words directly, and the launch would pad these too.
                     Some(tail) if tail.offset == 0 && kernel.takes_any_length(tail) => bytes.len(),
@@ -172,11 +172,11 @@ impl Encoded {
             let position = reflection.find(key.get())?;
             let is_result = role != Role::Input && reflection.bindings[position].written;
             match storage {
-                Storage::Staged(block) | Storage::Host(block) if is_result => {
-                    results.push((position, block, len as usize))
+                Storage::Staged(memory) | Storage::Host(memory) if is_result => {
+                    results.push((position, memory, len as usize))
                 }
-                // This takes the work off the thread that encodes.
-                Storage::Staged(mut block) => block.wipe(),
+                // Zeroing it now saves the thread that encodes from doing so.
+                Storage::Staged(mut memory) => memory.wipe(),
                 _ => {}
             }
         }
@@ -189,16 +189,16 @@ impl Outputs {
     pub fn get<'a, T: Pod>(&self, key: impl Into<Key<'a>>) -> Result<&[T]> {
         let key = key.into();
         let wanted = self.kernel.reflection().find(key)?;
-        let (_, block, len) = self.results.iter().find(|(position, ..)| *position == wanted).ok_or_else(|| {
+        let (_, memory, len) = self.results.iter().find(|(position, ..)| *position == wanted).ok_or_else(|| {
             error!(InvalidArgument, "{key} is no output; the batch has {}", list(self.iter().map(|(name, _)| name)))
         })?;
-        bytemuck::try_cast_slice(&block.bytes()[..*len])
+        bytemuck::try_cast_slice(&memory.bytes()[..*len])
             .map_err(|_| error!(Layout, "{key} has {len} bytes, which are no {}-byte elements", size_of::<T>()))
     }
 
     /// The name and the bytes of each result, in the order that `encode` gave them.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &[u8])> {
         let declared = &self.kernel.reflection().bindings;
-        self.results.iter().map(|(position, block, len)| (declared[*position].name.as_str(), &block.bytes()[..*len]))
+        self.results.iter().map(|(position, memory, len)| (declared[*position].name.as_str(), &memory.bytes()[..*len]))
     }
 }

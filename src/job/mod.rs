@@ -54,13 +54,13 @@
 //! ```
 
 mod batch;
-mod crew;
 mod encoded;
-mod pace;
+mod host_pool;
 mod report;
 mod runner;
 mod sizes;
-mod store;
+mod sizing;
+mod workers;
 
 use std::ops::{ControlFlow, Range};
 

@@ -1,18 +1,18 @@
 //! The loop on the calling thread: cuts batches, hands them out, and delivers them in order.
 //!
-//! Every item that is not done is in exactly one of `waiting`, the crew's hands and `ready`. The
-//! first waiting span always goes next, so the span that delivery needs is never starved of memory.
+//! Every item that is not done is in exactly one of `waiting`, the worker pool and `ready`. The first
+//! waiting span always goes next, so the span that must be decoded next is never starved of memory.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::batch::{Batch, Outcome, Room};
-use super::crew::{Crew, Finished, Member, Setback, Ticket};
+use super::batch::{Allowance, Batch, Outcome};
 use super::encoded::Outputs;
-use super::pace::Pace;
-use super::sizes::Sizes;
-use super::store::Store;
+use super::host_pool::HostPool;
+use super::sizes::ItemSizes;
+use super::sizing::BatchSizing;
+use super::workers::{Attempt, BatchError, DeviceWorkers, Finished, WorkerPool};
 use super::{BatchReport, Job, Mode, Options, Reason, Report, Span};
 use crate::error::{Error, Result, Status, ensure, error};
 use crate::gpu::interrupt::{self, Patience};
@@ -20,16 +20,16 @@ use crate::gpu::{process, registry};
 
 const DEFAULT_MIN_GPU_BYTES: u64 = 256 << 10;
 /// The host memory that a job with no budget keeps for each device.
-const DEFAULT_STORE_BYTES: u64 = 256 << 20;
+const DEFAULT_HOST_POOL_BYTES: u64 = 256 << 20;
 
 struct Runner<'a, J: ?Sized> {
     job: &'a mut J,
     mode: Mode,
     report: &'a mut Report,
-    sizes: Sizes,
-    pace: Pace,
-    crew: Crew,
-    store: Arc<Store>,
+    sizes: ItemSizes,
+    sizing: BatchSizing,
+    workers: WorkerPool,
+    host_pool: Arc<HostPool>,
     patience: Patience,
     /// By their first items: the ends of spans that have yet to run, and why they wait.
     waiting: BTreeMap<usize, (usize, Reason)>,
@@ -47,7 +47,7 @@ pub(super) fn run<J: Job + ?Sized>(job: &mut J, options: &Options, report: &mut 
     ensure!(budget != Some(0), InvalidArgument, "its budget is 0 bytes");
     ensure!(options.batch_bytes != Some(0), InvalidArgument, "its `batch_bytes` is 0");
     let mut patience = Patience::new(None);
-    let sizes = Sizes::measure(job, report.span.clone(), &mut patience)?;
+    let sizes = ItemSizes::measure(job, report.span.clone(), &mut patience)?;
     if report.span.is_empty() {
         return Ok(());
     }
@@ -67,17 +67,17 @@ pub(super) fn run<J: Job + ?Sized>(job: &mut J, options: &Options, report: &mut 
         return Err(error!(InvalidArgument, "its devices list {} twice", devices[twice].info()));
     }
     report.devices = devices.iter().map(|device| device.info().clone()).collect();
-    let crew = Crew::new(devices);
-    let binding_limits: Vec<u64> = crew.members.iter().map(Member::binding_limit).collect();
+    let workers = WorkerPool::new(devices);
+    let binding_limits: Vec<u64> = workers.devices.iter().map(DeviceWorkers::binding_limit).collect();
     let largest_binding = binding_limits.iter().copied().max().unwrap_or(u64::MAX);
     sizes.check_largest(job, largest_binding, "the devices' limit for one binding")?;
     let mut runner = Runner {
         job,
         mode,
-        pace: Pace::new(options, &sizes, &binding_limits),
+        sizing: BatchSizing::new(options, &sizes, &binding_limits),
         sizes,
-        store: Store::new(budget.unwrap_or(DEFAULT_STORE_BYTES * binding_limits.len() as u64)),
-        crew,
+        host_pool: HostPool::new(budget.unwrap_or(DEFAULT_HOST_POOL_BYTES * binding_limits.len() as u64)),
+        workers,
         patience,
         waiting: [(report.span.start, (report.span.end, Reason::DeviceFree))].into(),
         ready: BTreeMap::new(),
@@ -85,7 +85,7 @@ pub(super) fn run<J: Job + ?Sized>(job: &mut J, options: &Options, report: &mut 
         cpu_reason,
         wgsl_is_checked: mode == Mode::CpuOnly,
     };
-    runner.run_all().inspect_err(|error| runner.wind_down(error))
+    runner.run_all().inspect_err(|error| runner.drain(error))
 }
 
 fn failed(stage: &str, span: &Span, cause: &Error) -> Error {
@@ -103,12 +103,12 @@ impl<J: Job + ?Sized> Runner<'_, J> {
     fn run_all(&mut self) -> Result<()> {
         while !self.report.left().is_empty() {
             let slice = self.patience.next_slice()?;
-            while let Some(finished) = self.crew.receive(Duration::ZERO) {
+            while let Some(finished) = self.workers.receive(Duration::ZERO) {
                 self.collect(finished)?;
             }
-            // Feeding goes first, so that the devices work while this thread decodes.
-            if !(self.feed()? || self.decode()? || self.run_on_cpu()?)
-                && let Some(finished) = self.crew.receive(slice)
+            // Encoding goes first, so that the devices work while this thread decodes.
+            if !(self.encode_next()? || self.decode()? || self.run_on_cpu()?)
+                && let Some(finished) = self.workers.receive(slice)
             {
                 self.collect(finished)?;
             }
@@ -116,12 +116,12 @@ impl<J: Job + ?Sized> Runner<'_, J> {
         Ok(())
     }
 
-    /// Waits until the devices have let go of the job's memory, unless the caller wants out.
-    fn wind_down(&mut self, error: &Error) {
-        self.crew.dismiss();
-        while error.status() != Status::Interrupted && self.crew.running() > 0 {
+    /// Waits until the devices are done with the job's memory, unless the job was interrupted.
+    fn drain(&mut self, error: &Error) {
+        self.workers.cancel();
+        while error.status() != Status::Interrupted && self.workers.running() > 0 {
             let Ok(slice) = self.patience.next_slice() else { return };
-            self.crew.receive(slice);
+            self.workers.receive(slice);
         }
     }
 
@@ -136,7 +136,7 @@ impl<J: Job + ?Sized> Runner<'_, J> {
     /// Takes a batch's worth of items from the first waiting span, and gives their bytes.
     fn take_waiting(&mut self) -> (Span, u64) {
         let (start, (end, reason)) = self.waiting.pop_first().expect("a span is waiting");
-        let (span, bytes) = self.sizes.cut(self.job, start..end, self.pace.limit);
+        let (span, bytes) = self.sizes.cut(self.job, start..end, self.sizing.limit);
         if span.end < end {
             self.wait_again(span.end..end, reason);
         }
@@ -145,10 +145,16 @@ impl<J: Job + ?Sized> Runner<'_, J> {
 
     /// The device for the batch that starts at an item, if there is one and memory is free.
     fn choose_device(&mut self, start: usize) -> Option<usize> {
-        if !self.pace.one_by_one {
-            return self.crew.freest().filter(|_| self.crew.running() + self.ready.len() < self.pace.window);
+        if !self.sizing.one_by_one {
+            return self
+                .workers
+                .least_busy()
+                .filter(|_| self.workers.running() + self.ready.len() < self.sizing.most_in_flight);
         }
-        let device = self.crew.roomiest().filter(|_| start == self.report.done().end && self.crew.running() == 0)?;
+        let device = self
+            .workers
+            .with_largest_bindings()
+            .filter(|_| start == self.report.done().end && self.workers.running() == 0)?;
         // Later results hold memory that this batch needs, so they have to be made again.
         while let Some((_, (record, _))) = self.ready.pop_first() {
             self.wait_again(record.span, record.reason);
@@ -157,64 +163,65 @@ impl<J: Job + ?Sized> Runner<'_, J> {
     }
 
     /// Encodes one batch for a device. Returns whether there was one.
-    fn feed(&mut self) -> Result<bool> {
+    fn encode_next(&mut self) -> Result<bool> {
         let Some((next, reason)) = self.first_waiting() else { return Ok(false) };
-        self.pace.one_by_one |= self.job.item_size(next.start) > self.pace.share;
+        self.sizing.one_by_one |= self.job.item_size(next.start) > self.sizing.share;
         let Some(index) = self.choose_device(next.start) else { return Ok(false) };
         let (span, item_bytes) = self.take_waiting();
-        let is_alone = self.pace.one_by_one;
+        let is_alone = self.sizing.one_by_one;
         let mut record = self.report.begin(span.clone(), Some(index), reason);
         // Pinned memory is rounded up, which a batch that has the whole budget cannot afford.
-        let room = Room { store: Arc::clone(&self.store), bytes: self.pace.allowance(), may_pin: !is_alone };
-        let device = &self.crew.members[index].device;
+        let allowance =
+            Allowance { host_pool: Arc::clone(&self.host_pool), bytes: self.sizing.allowance(), may_pin: !is_alone };
+        let device = &self.workers.devices[index].device;
         let encode = |batch: &Batch| self.job.encode(span.clone(), batch);
-        match timed(&mut record.encode, || Batch::encode(Some(device), room, encode)) {
+        match timed(&mut record.encode, || Batch::encode(Some(device), allowance, encode)) {
             Outcome::Encoded(batch) => {
                 record.bytes = batch.bytes;
-                let ticket = Ticket { record, item_bytes, is_alone };
-                self.crew.send(index, ticket, batch, self.pace.spare_device_bytes())?;
+                let attempt = Attempt { record, item_bytes, is_alone };
+                self.workers.send(index, attempt, batch, self.sizing.spare_device_bytes())?;
             }
-            Outcome::TooLarge(cause) => self.make_room(Ticket { record, item_bytes, is_alone }, &cause, false)?,
+            Outcome::TooLarge(cause) => self.retry_smaller(Attempt { record, item_bytes, is_alone }, &cause, false)?,
             Outcome::Failed(cause) => return Err(failed("`encode`", &span, &cause)),
         }
         Ok(true)
     }
 
-    /// Halves a batch that ran out of memory. One item gets a last try with nothing beside it.
-    fn make_room(&mut self, ticket: Ticket, cause: &Error, on_device: bool) -> Result<()> {
-        let BatchReport { span, reason, .. } = ticket.record;
+    /// Halves a batch that ran out of memory. A single item is tried once more, with the whole budget.
+    fn retry_smaller(&mut self, attempt: Attempt, cause: &Error, on_device: bool) -> Result<()> {
+        let BatchReport { span, reason, .. } = attempt.record;
         if span.len() > 1 {
             let (halves, half_bytes) = self.sizes.halve(self.job, span);
             halves.into_iter().for_each(|half| self.wait_again(half, Reason::Halved));
-            self.pace.shrink(half_bytes, on_device);
+            self.sizing.shrink(half_bytes, on_device);
         } else {
-            ensure!(!ticket.is_alone, OutOfMemory, "no batch can hold item {}: {cause}", span.start);
+            ensure!(!attempt.is_alone, OutOfMemory, "no batch can hold item {}: {cause}", span.start);
             self.wait_again(span, reason);
-            self.pace.one_by_one = true;
+            self.sizing.one_by_one = true;
         }
         Ok(())
     }
 
-    fn collect(&mut self, Finished { ticket, outcome }: Finished) -> Result<()> {
-        let span = ticket.record.span.clone();
-        let index = ticket.record.device.expect("it ran on a device");
+    fn collect(&mut self, Finished { attempt, outcome }: Finished) -> Result<()> {
+        let span = attempt.record.span.clone();
+        let index = attempt.record.device.expect("it ran on a device");
         match outcome {
             Ok(outputs) => {
                 self.wgsl_is_checked = true;
-                self.pace.note_success(ticket.item_bytes, ticket.record.bytes, ticket.is_alone);
-                self.ready.insert(span.start, (ticket.record, outputs));
+                self.sizing.note_success(attempt.item_bytes, attempt.record.bytes, attempt.is_alone);
+                self.ready.insert(span.start, (attempt.record, outputs));
                 // Its results may fill the budget, so they go before anything else is encoded.
-                if ticket.is_alone {
+                if attempt.is_alone {
                     self.decode()?;
                 }
             }
-            Err(Setback::OutOfMemory(cause)) => self.make_room(ticket, &cause, true)?,
-            Err(Setback::Lost(cause)) => self.retire(index, span, Reason::DeviceLost, cause),
-            // The CPU is no way round a kernel that no device can run.
-            Err(Setback::Unfit(cause)) if self.crew.active().any(|(other, _)| other != index) => {
+            Err(BatchError::OutOfMemory(cause)) => self.retry_smaller(attempt, &cause, true)?,
+            Err(BatchError::Lost(cause)) => self.retire(index, span, Reason::DeviceLost, cause),
+            // A kernel that no device can run is an error, and does not fall back to the CPU.
+            Err(BatchError::Unfit(cause)) if self.workers.active().any(|(other, _)| other != index) => {
                 self.retire(index, span, Reason::DeviceUnfit, cause);
             }
-            Err(Setback::Unfit(cause) | Setback::Fatal(cause)) => {
+            Err(BatchError::Unfit(cause) | BatchError::Fatal(cause)) => {
                 return Err(failed(&format!("the launch on {}", self.report.devices[index]), &span, &cause));
             }
         }
@@ -222,7 +229,7 @@ impl<J: Job + ?Sized> Runner<'_, J> {
     }
 
     fn retire(&mut self, index: usize, span: Span, reason: Reason, cause: Error) {
-        if !std::mem::replace(&mut self.crew.members[index].is_retired, true) {
+        if !std::mem::replace(&mut self.workers.devices[index].is_retired, true) {
             log::warn!("a job goes on without {}: {cause}", self.report.devices[index]);
             self.report.device_errors.push(cause);
             self.cpu_reason = reason;
@@ -242,8 +249,8 @@ impl<J: Job + ?Sized> Runner<'_, J> {
     /// Runs the next items on the CPU if no device will. Returns whether it did.
     fn run_on_cpu(&mut self) -> Result<bool> {
         let next = self.report.done().end;
-        // What the devices still hold may yet bring an error that the fallback must not hide.
-        if self.crew.active().next().is_some() || self.crew.running() > 0 || !self.waiting.contains_key(&next) {
+        // A batch that is still on a device may yet fail, and the fallback must not hide that.
+        if self.workers.active().next().is_some() || self.workers.running() > 0 || !self.waiting.contains_key(&next) {
             return Ok(false);
         }
         self.check_fallback()?;
@@ -257,21 +264,21 @@ impl<J: Job + ?Sized> Runner<'_, J> {
     }
 
     fn check_fallback(&self) -> Result<()> {
-        let obstacle = match self.mode {
+        let reason = match self.mode {
             Mode::GpuOnly => "its mode is GPU only",
             _ if !self.job.has_cpu() => "it has no `cpu`",
             _ => return Ok(()),
         };
         let none_given = error!(NoDevice, "its list of devices is empty");
         let cause = self.report.device_errors.last().unwrap_or(&none_given);
-        Err(Error::new(cause.status(), format!("it has no device to run on, and {obstacle}: {cause}")))
+        Err(Error::new(cause.status(), format!("it has no device to run on, and {reason}: {cause}")))
     }
 
     /// No device has compiled the kernel, so an error in it would otherwise wait for a larger job
     /// or another machine.
     fn check_wgsl(&mut self, span: Span) -> Result<()> {
-        let room = Room { store: Arc::clone(&self.store), bytes: self.pace.budget, may_pin: false };
-        match Batch::encode(None, room, |batch| self.job.encode(span.clone(), batch)) {
+        let allowance = Allowance { host_pool: Arc::clone(&self.host_pool), bytes: self.sizing.budget, may_pin: false };
+        match Batch::encode(None, allowance, |batch| self.job.encode(span.clone(), batch)) {
             Outcome::Encoded(batch) => batch.code.check(),
             Outcome::TooLarge(cause) => Err(error!(OutOfMemory, "no batch can hold item {}: {cause}", span.start)),
             Outcome::Failed(cause) if cause.status() == Status::NoDevice => Ok(()),

@@ -20,7 +20,7 @@ fn weigh(job: &(impl Job + ?Sized), span: Span) -> u64 {
     span.fold(0, |sum, item| sum.saturating_add(weight(job, item)))
 }
 
-pub(super) struct Sizes {
+pub(super) struct ItemSizes {
     span: Span,
     run_items: usize,
     run_sums: Vec<u64>,
@@ -28,7 +28,7 @@ pub(super) struct Sizes {
     largest: u64,
 }
 
-impl Sizes {
+impl ItemSizes {
     pub fn measure(job: &(impl Job + ?Sized), span: Span, patience: &mut Patience) -> Result<Self> {
         let count = job.item_count();
         ensure!(count as u64 <= MAX_ITEMS, Unsupported, "it has {count} items; the limit is {MAX_ITEMS}");

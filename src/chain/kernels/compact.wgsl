@@ -19,7 +19,7 @@ fn emc_compact(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_ind
     var run: emc_Run;
     emc_load(&run, start);
     let place = emc_scan_lanes(&run, lane);
-    if emc_job.writes == 0u {
+    if emc_chunk.writes == 0u {
         if lane == 0u {
             emc_totals[tile.x] = place.whole_tile;
         }
@@ -31,14 +31,14 @@ fn emc_compact(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_ind
         let result = emc_advance(&running, run[k]);
         if run[k].count != 0u {
             emc_staged[emc_slot(count - earlier.count)] = result;
-            emc_accompany(count - emc_job.carried, start + k);
+            emc_copy_payload(count - emc_chunk.carried, start + k);
         }
     }
     workgroupBarrier();
     for (var k = 0u; k < EMC_RUN; k++) {
         let position = k * EMC_LANES + lane;
         if position < place.whole_tile.count {
-            emc_results[earlier.count - emc_job.carried + position] = emc_staged[emc_slot(position)];
+            emc_results[earlier.count - emc_chunk.carried + position] = emc_staged[emc_slot(position)];
         }
     }
 }

@@ -6,7 +6,7 @@
 @compute @workgroup_size(EMC_LANES)
 fn emc_map(@builtin(global_invocation_id) id: vec3u) {
     let at = id.x * 4u;
-    if at < emc_job.count {
+    if at < emc_chunk.count {
         let quad = emc_read(id.x);
         emc_results[id.x] = vec4<emc_Value>(
             emc_evaluate(quad, 0u, at).value,

@@ -6,7 +6,7 @@
 fn emc_load(run: ptr<function, emc_Run>, start: u32) {
     for (var k = 0u; k < EMC_RUN; k++) {
         let partial = emc_partials[emc_inside(start + k)];
-        (*run)[k] = emc_partial(partial.value, select(0u, partial.count, start + k < emc_job.count));
+        (*run)[k] = emc_partial(partial.value, select(0u, partial.count, start + k < emc_chunk.count));
     }
 }
 
@@ -18,7 +18,7 @@ fn emc_spread(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_inde
     emc_load(&run, start);
     var running = emc_join(emc_earlier[tile.x], emc_scan_lanes(&run, lane).before);
     for (var k = 0u; k < EMC_RUN; k++) {
-        if start + k < emc_job.count {
+        if start + k < emc_chunk.count {
             emc_partials[start + k] = running;
         }
         running = emc_join(running, run[k]);

@@ -41,7 +41,7 @@ fn emc_scan(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index)
         workgroupBarrier();
         for (var row = 0u; row < EMC_ROWS / 2u; row++) {
             let quad = tile.x * (EMC_TILE / 4u) + part * EMC_HALF_QUADS + row * EMC_LANES + lane;
-            if 4u * quad < emc_job.count {
+            if 4u * quad < emc_chunk.count {
                 emc_results[quad] = emc_staged[emc_slot(row * EMC_LANES + lane)];
             }
         }

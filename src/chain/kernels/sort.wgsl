@@ -5,6 +5,8 @@
 //
 // Keys and values are only bits here, as (low, high), and narrow types fill the top. Drivers may
 // fold away tests for NaN and flush tiny floats to zero, so no float is ever compared.
+//
+// sort.rs writes out each loop that is marked `@unroll`.
 
 struct Pass {
     count: u32,
@@ -13,7 +15,7 @@ struct Pass {
     shift: u32,
 }
 
-@group(0) @binding(0) var<uniform> job: Pass;
+@group(0) @binding(0) var<uniform> parameters: Pass;
 @group(0) @binding(1) var<storage, read_write> tallies: array<u32>;
 @group(0) @binding(2) var<storage, read> starts: array<u32>;
 @group(0) @binding(3) var<storage, read> keys: array<Key>;
@@ -23,7 +25,7 @@ struct Pass {
 
 const LANES = EMC_LANES;
 const TILE = LANES * ROWS;
-// A team of lanes ranks its own stretch of the tile, a row of keys at a time.
+// A team of lanes ranks its own part of the tile, a row of keys at a time.
 const TEAM = 16u;
 const TEAMS = LANES / TEAM;
 const ONE_KEY = 1u << TEAM;
@@ -58,28 +60,28 @@ fn ordered(bits: vec2u) -> vec2u {
 }
 
 fn inside(at: u32) -> u32 {
-    return min(at, job.count - 1u);
+    return min(at, parameters.count - 1u);
 }
 
 // Places past the end have the last digit, and so stay at the end.
 fn digit(bits: vec2u, at: u32) -> u32 {
     let words = ordered(bits);
-    let word = select(words.y, words.x, KEY_IS_WIDE && job.shift < 32u);
-    return select(LANES - 1u, (word >> (job.shift % 32u)) % LANES, at < job.count);
+    let word = select(words.y, words.x, KEY_IS_WIDE && parameters.shift < 32u);
+    return select(LANES - 1u, (word >> (parameters.shift % 32u)) % LANES, at < parameters.count);
 }
 
 @compute @workgroup_size(LANES)
 fn count(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lane: u32) {
     var digits: Words;
-    for (var row = 0u; row < ROWS; row++) {
+    @unroll for (var row = 0u; row < ROWS; row++) {
         let at = held(tile.x, lane, row);
         digits[row] = digit(key_bits(keys[inside(at)]), at);
     }
-    for (var row = 0u; row < ROWS; row++) {
+    @unroll for (var row = 0u; row < ROWS; row++) {
         atomicAdd(&histogram[digits[row]], 1u);
     }
     workgroupBarrier();
-    tallies[lane * job.tiles + tile.x] = atomicLoad(&histogram[lane]);
+    tallies[lane * parameters.tiles + tile.x] = atomicLoad(&histogram[lane]);
 }
 
 // The sum of what the earlier lanes give.
@@ -124,11 +126,11 @@ fn place_digits(start: u32, lane: u32) {
 
 fn trade_words(words: ptr<private, Words>, lane: u32) {
     workgroupBarrier();
-    for (var row = 0u; row < ROWS; row++) {
+    @unroll for (var row = 0u; row < ROWS; row++) {
         atomicStore(&cells[ranks[row]], (*words)[row]);
     }
     workgroupBarrier();
-    for (var row = 0u; row < ROWS; row++) {
+    @unroll for (var row = 0u; row < ROWS; row++) {
         (*words)[row] = atomicLoad(&cells[row * LANES + lane]);
     }
 }
@@ -143,16 +145,16 @@ fn trade(is_wide: bool, lane: u32) {
 
 // Sorts the tile's keys among the lanes.
 fn arrange(tile: u32, lane: u32) {
-    let start = starts[lane * job.tiles + tile];
+    let start = starts[lane * parameters.tiles + tile];
     let member = lane % TEAM;
     var own_cells: Words;
-    for (var row = 0u; row < ROWS; row++) {
+    @unroll for (var row = 0u; row < ROWS; row++) {
         let bits = key_bits(keys[inside(loaded(tile, lane, row))]);
         low[row] = bits.x;
         high[row] = bits.y;
         own_cells[row] = lane / TEAM * LANES + digit(bits, loaded(tile, lane, row));
     }
-    for (var row = 0u; row < ROWS; row++) {
+    @unroll for (var row = 0u; row < ROWS; row++) {
         atomicAdd(&cells[own_cells[row]], ONE_KEY + (1u << member));
         workgroupBarrier();
         let cell = atomicLoad(&cells[own_cells[row]]);
@@ -163,33 +165,33 @@ fn arrange(tile: u32, lane: u32) {
     workgroupBarrier();
     place_digits(start, lane);
     workgroupBarrier();
-    for (var row = 0u; row < ROWS; row++) {
+    @unroll for (var row = 0u; row < ROWS; row++) {
         ranks[row] += atomicLoad(&cells[own_cells[row]]);
     }
     trade(KEY_IS_WIDE, lane);
-    for (var row = 0u; row < ROWS; row++) {
+    @unroll for (var row = 0u; row < ROWS; row++) {
         let distance = atomicLoad(&histogram[digit(vec2u(low[row], high[row]), held(tile, lane, row))]);
         destinations[row] = distance + row * LANES + lane;
     }
 }
 
 fn store_keys(tile: u32, lane: u32) {
-    for (var row = 0u; row < ROWS; row++) {
-        if held(tile, lane, row) < job.count {
+    @unroll for (var row = 0u; row < ROWS; row++) {
+        if held(tile, lane, row) < parameters.count {
             moved_keys[destinations[row]] = key_of(vec2u(low[row], high[row]));
         }
     }
 }
 
 fn store_values(tile: u32, lane: u32) {
-    for (var row = 0u; row < ROWS; row++) {
+    @unroll for (var row = 0u; row < ROWS; row++) {
         let bits = value_bits(values[inside(loaded(tile, lane, row))]);
         low[row] = bits.x;
         high[row] = bits.y;
     }
     trade(VALUE_IS_WIDE, lane);
-    for (var row = 0u; row < ROWS; row++) {
-        if held(tile, lane, row) < job.count {
+    @unroll for (var row = 0u; row < ROWS; row++) {
+        if held(tile, lane, row) < parameters.count {
             moved_values[destinations[row]] = value_of(vec2u(low[row], high[row]));
         }
     }

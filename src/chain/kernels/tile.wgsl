@@ -45,6 +45,6 @@ fn emc_fold(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index)
     emc_load(&run, tile.x * EMC_TILE + lane * EMC_RUN);
     let place = emc_scan_lanes(&run, lane);
     if lane == 0u {
-        emc_totals[emc_job.first_tile + tile.x] = emc_join(emc_seed, place.whole_tile);
+        emc_totals[emc_chunk.first_tile + tile.x] = emc_join(emc_seed, place.whole_tile);
     }
 }

@@ -181,7 +181,7 @@ impl emc_chain_array {
         } else if has_buffer {
             Ok(Input::from_buffer(ty, self.buffer.range(self.offset, number::bytes_of(count, ty))?))
         } else {
-            // SAFETY: passed on from the caller.
+            // SAFETY: `data` holds `count` elements, which stay readable for `'a`.
             Ok(unsafe { Input::from_raw(ty, element_bytes(self.data, self.count, ty, name)?) })
         }
     }
@@ -191,11 +191,11 @@ impl emc_chain_scalar {
     /// # Safety
     /// Its name lasts for `'a`, and its value is readable.
     unsafe fn read<'a>(&self) -> Result<Constant<'a>> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the name is NULL or a string that lasts for `'a`.
         let name = unsafe { text(self.name, "scalar.name") }?;
         let (ty, count) = (element_type(&self.r#type, &name)?, self.components.max(1));
         ensure!(count <= 4, InvalidArgument, "`{name}` has {count} components; a vector has at most 4");
-        // SAFETY: passed on from the caller.
+        // SAFETY: the value holds `count` numbers of its type, which are copied here.
         let bytes = unsafe { &*element_bytes(self.value, count.into(), ty, &name)? }.to_vec();
         Ok(Constant { name, ty, bytes })
     }
@@ -220,7 +220,7 @@ impl emc_chain_step {
     /// # Safety
     /// Its text lasts for `'a`, and its function may be called for as long.
     unsafe fn read<'a>(&self, number: usize) -> Result<Step<'a>> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: each is NULL or a string that lasts for `'a`.
         let (kind, text) = match unsafe { (optional_text(self.map)?, optional_text(self.filter)?) } {
             (Some(text), None) => (StepKind::Map, text),
             (None, Some(text)) => (StepKind::Filter, text),
@@ -243,7 +243,7 @@ impl emc_chain_desc {
     /// # Safety
     /// All that it points to lasts for `'a`.
     pub(super) unsafe fn steps<'a>(&self) -> Result<Recipe<'a>> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: every list, string and array that the descriptor leads to is NULL or lasts for `'a`.
         unsafe {
             let arrays = items(self.arrays, self.array_count, "arrays")?;
             let options = options(self.array_options, self.array_options_size, "array_options")?;
@@ -270,7 +270,7 @@ impl emc_chain_desc {
     /// # Safety
     /// All that it points to lasts for `'a`, and any initial value is of type `ty`.
     pub(super) unsafe fn ending<'a>(&self, ty: Scalar) -> Result<Ending<'a>> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the strings last for `'a`, and `ty` is the type of any initial value.
         let (operation, values) = unsafe { (self.operation(ty)?, optional_text(self.values)?) };
         let kind = raw_enum(&self.ending);
         ensure!(
@@ -306,12 +306,12 @@ impl emc_chain_desc {
             1 => Combiner::Min,
             2 => Combiner::Max,
             4 => Combiner::WideSum,
-            // SAFETY: passed on from the caller.
+            // SAFETY: the expression is NULL or a string that lasts for `'a`.
             3 => Combiner::Custom(Expression { text: unsafe { text(self.expression, "expression") }?, cpu }),
             other => return Err(error!(InvalidArgument, "`operation` is {other}, which is no emc_chain_operation")),
         };
         let initial = (!self.initial.is_null()).then(|| element_bytes(self.initial, 1, ty, "initial")).transpose()?;
-        // SAFETY: passed on from the caller.
+        // SAFETY: the initial value is one readable number of type `ty`, which is copied here.
         Ok(Operation { combiner, initial: initial.map(|value| (ty, Bits::from_bytes(unsafe { &*value }))) })
     }
 }

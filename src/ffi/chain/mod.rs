@@ -41,14 +41,14 @@ impl Growable for emc_chain_output {}
 /// # Safety
 /// The pointer is NULL or leads to an output, whose memory stays writable while the sink lives.
 unsafe fn sink(output: *const emc_chain_output, name: &str) -> Result<Sink> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: an output that is not NULL has `struct_size` readable bytes.
     let output = unsafe { descriptor(output, name) }?;
     let ty = element_type(&output.r#type, name)?;
     if flag(&output.to_buffer) {
         ensure!(output.data.is_null(), InvalidArgument, "`{name}` sets both `data` and `to_buffer`");
         return Ok(Sink::new_buffer(ty));
     }
-    // SAFETY: passed on from the caller.
+    // SAFETY: `data` has room for `capacity` results, and stays writable while the sink lives.
     Ok(unsafe { Sink::host(ty, element_bytes(output.data, output.capacity, ty, name)?) })
 }
 

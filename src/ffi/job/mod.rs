@@ -57,7 +57,7 @@ pub type emc_decode_callback = Option<
 /// Does the work of `encode`, the kernel and `decode` for a span.
 pub type emc_cpu_callback = Option<unsafe extern "C" fn(span: emc_span, user: *mut c_void) -> MaybeUninit<Status>>;
 
-/// Hears of each batch that is done, in order. Returns true to cancel the rest.
+/// Is called for each batch that is done, in order. Returns true to cancel the rest.
 pub type emc_progress_callback = Option<unsafe extern "C" fn(batch: *const emc_batch_info, user: *mut c_void) -> bool>;
 
 /// Items of known sizes, and how to process a span of them.
@@ -147,7 +147,7 @@ impl Job for CJob<'_> {
 
     fn encode(&mut self, span: Span, batch: &Batch) -> Result<()> {
         let encode = self.desc.encode.expect("it was checked");
-        // SAFETY: the caller of `emc_job_run` vouches for its callbacks and their pointer.
+        // SAFETY: the callback and its pointer are valid during the job.
         emc_batch::lend(batch, |handle| call(|| unsafe { encode(span.into(), handle, self.desc.user) }))
     }
 
@@ -157,7 +157,7 @@ impl Job for CJob<'_> {
         let list: Vec<emc_output> = (names.iter().zip(outputs.iter()))
             .map(|(name, (_, data))| emc_output { name: name.as_ptr(), data: data.as_ptr().cast(), size: data.len() })
             .collect();
-        // SAFETY: as in `encode`. The list and all that it points to outlive the call.
+        // SAFETY: the callback is valid during the job, and the list and all that it points to outlive the call.
         call(|| unsafe { decode(span.into(), list.as_ptr(), list.len(), self.desc.user) })
     }
 
@@ -167,7 +167,7 @@ impl Job for CJob<'_> {
 
     fn cpu(&mut self, span: Span) -> Result<()> {
         let cpu = self.desc.cpu.expect("the job has a `cpu`");
-        // SAFETY: as in `encode`.
+        // SAFETY: the callback and its pointer are valid during the job.
         call(|| unsafe { cpu(span.into(), self.desc.user) })
     }
 
@@ -177,7 +177,7 @@ impl Job for CJob<'_> {
         };
         let device_name = c_string(&report::device_name(report, batch));
         let info = emc_batch_info::new(size_of::<emc_batch_info>(), batch, device_name.as_ptr());
-        // SAFETY: as in `decode`.
+        // SAFETY: the callback is valid during the job, and `info` and its name outlive the call.
         let cancels = process::outside(|| unsafe { progress(&raw const info, self.desc.user) });
         if cancels { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
@@ -188,7 +188,7 @@ impl emc_job_desc {
     /// The list of devices and the span are NULL or readable.
     unsafe fn options(&self) -> Result<Options> {
         let mode = read_enum(&self.mode, [Mode::Auto, Mode::PreferGpu, Mode::GpuOnly, Mode::CpuOnly], "`mode`")?;
-        // SAFETY: passed on from the caller.
+        // SAFETY: the list and the span are each checked for NULL, and are otherwise readable.
         let (handles, span) = unsafe {
             (
                 items(self.devices, self.device_count, "devices")?,
@@ -220,7 +220,7 @@ impl emc_job_desc {
         );
         ensure!(sizes.is_aligned(), InvalidArgument, "`item_sizes` is at {sizes:p}, which is not aligned for its type");
         ensure!(count <= isize::MAX as usize / 8, InvalidArgument, "`item_count` is {count}, which no job can have");
-        // SAFETY: passed on from the caller.
+        // SAFETY: the sizes are aligned and not too many, and like the label last as long as `self` is borrowed.
         unsafe {
             let sizes = (!sizes.is_null()).then(|| std::slice::from_raw_parts(sizes, count));
             Ok(CJob { desc: self, label: optional_text(self.label)?.unwrap_or_default().into(), sizes })
@@ -241,7 +241,7 @@ pub unsafe extern "C" fn emc_job_run(desc: *const emc_job_desc, report: *mut emc
     export(|| {
         // SAFETY: the caller lends us all that the descriptor points to, for the call.
         let desc = unsafe { descriptor(desc, "desc") }?;
-        // SAFETY: as above.
+        // SAFETY: its lists, its span and its label last for the call too.
         let (mut job, options) = unsafe { (desc.job()?, desc.options()?) };
         let outcome = job::run(&mut job, &options);
         store(&|| {

@@ -1,5 +1,5 @@
 // The part of a chain's elements that one launch covers.
-struct emc_Job {
+struct emc_Chunk {
     // The index, in the whole source, of its first element.
     first: u32,
     count: u32,
@@ -11,9 +11,9 @@ struct emc_Job {
     writes: u32,
 }
 
-@group(0) @binding(0) var<uniform> emc_job: emc_Job;
+@group(0) @binding(0) var<uniform> emc_chunk: emc_Chunk;
 
 // The nearest place that can be read. What is read for a place past the end is never used.
 fn emc_inside(at: u32) -> u32 {
-    return min(at, emc_job.count - 1u);
+    return min(at, emc_chunk.count - 1u);
 }

@@ -9,7 +9,7 @@ use crate::Pinned;
 use crate::error::{Result, error};
 use crate::gpu::pinned_pool;
 
-/// Every block starts at a multiple of this.
+/// Every buffer starts at a multiple of this.
 pub(super) const ALIGNMENT: usize = 16;
 /// Less is quicker to copy than to pin.
 const SMALLEST_PINNED: usize = 64 << 10;
@@ -19,14 +19,14 @@ const SMALLEST_PINNED: usize = 64 << 10;
 struct Aligned([u8; ALIGNMENT]);
 
 /// One job's memory. It frees what it keeps for reuse before it would pass its limit.
-pub(super) struct Store {
+pub(super) struct HostPool {
     limit: usize,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// In blocks and in spares.
+    /// In buffers and in spares.
     held: usize,
     spares: Vec<Pages>,
 }
@@ -42,21 +42,21 @@ enum Memory {
     Plain(Vec<Aligned>),
 }
 
-/// Whole words of memory, which stay at one address when the block is moved.
-pub(super) struct Block {
+/// Whole words of memory, which stay at one address when the buffer is moved.
+pub(super) struct HostBuffer {
     memory: Memory,
     len: usize,
-    store: Arc<Store>,
+    host_pool: Arc<HostPool>,
 }
 
-impl Store {
+impl HostPool {
     pub fn new(limit: u64) -> Arc<Self> {
         Arc::new(Self { limit: limit.try_into().unwrap_or(usize::MAX), state: Mutex::default() })
     }
 
-    /// A block of `len` bytes, a multiple of four, that may hold an earlier batch's data. A pinned
+    /// A buffer of `len` bytes, a multiple of four, that may hold an earlier batch's data. A pinned
     /// one takes up to twice that.
-    pub fn take(self: &Arc<Self>, len: usize, may_pin: bool) -> Result<Block> {
+    pub fn take(self: &Arc<Self>, len: usize, may_pin: bool) -> Result<HostBuffer> {
         let pinned_len = len.checked_next_power_of_two().filter(|_| may_pin && len >= SMALLEST_PINNED);
         let mut state = self.state.lock();
         let memory = match state.spares.iter().position(|spare| Some(spare.memory.len()) == pinned_len) {
@@ -70,11 +70,11 @@ impl Store {
                 memory
             }
         };
-        Ok(Block { memory, len, store: Arc::clone(self) })
+        Ok(HostBuffer { memory, len, host_pool: Arc::clone(self) })
     }
 }
 
-impl Drop for Store {
+impl Drop for HostPool {
     fn drop(&mut self) {
         self.state.get_mut().spares.drain(..).for_each(|spare| pinned_pool::give_back(spare.memory));
     }
@@ -91,7 +91,7 @@ impl Memory {
     }
 }
 
-impl Block {
+impl HostBuffer {
     pub fn bytes(&self) -> &[u8] {
         match &self.memory {
             Memory::Pinned(pages) => &pages.memory[..self.len],
@@ -112,7 +112,7 @@ impl Block {
     /// Its bytes, grown with zeros to `len`, a multiple of four. Growing moves them.
     pub fn at_least(&mut self, len: usize) -> Result<&mut [u8]> {
         if self.len < len {
-            let mut larger = self.store.take(len, false)?;
+            let mut larger = self.host_pool.take(len, false)?;
             larger.bytes_mut()[..self.len].copy_from_slice(self.bytes());
             *self = larger;
         }
@@ -127,9 +127,9 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for HostBuffer {
     fn drop(&mut self) {
-        let mut state = self.store.state.lock();
+        let mut state = self.host_pool.state.lock();
         match std::mem::replace(&mut self.memory, Memory::Plain(Vec::new())) {
             Memory::Pinned(pages) => state.spares.push(pages),
             Memory::Plain(_) => state.held -= self.len,

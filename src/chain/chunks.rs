@@ -1,19 +1,19 @@
-//! A checked chain on its device, and the pieces in which its arrays reach the kernels.
+//! A checked chain on its device, and the chunks in which its arrays reach the kernels.
 
 use std::ops::Range;
 
 use super::infer::Typed;
 use super::number::bytes_of;
-use super::recipe::{Data, Input, Recipe};
+use super::recipe::{Elements, Input, Recipe};
 use super::{generate, sink};
 use crate::error::Result;
 use crate::gpu::interrupt::Patience;
 use crate::{Arg, Buffer, Device, Grid, Kernel, Scalar, Source};
 
-/// How much host data a piece brings. Each piece drains the transfer's pipeline once.
+/// How much host data a chunk brings. Each chunk drains the transfer's pipeline once.
 const STREAMED_BYTES: u64 = 256 << 20;
 
-pub(super) struct Run<'a> {
+pub(super) struct DeviceChain<'a> {
     pub device: &'a Device,
     pub recipe: &'a Recipe<'a>,
     pub typed: &'a Typed,
@@ -21,13 +21,13 @@ pub(super) struct Run<'a> {
     scalars: Vec<u8>,
 }
 
-/// A piece of each of some arrays, on the device, by the array's position.
+/// A chunk of each of some arrays, on the device, by the array's position.
 pub(super) type Staged = Vec<(usize, Buffer)>;
 
-/// `emc_Job` in the WGSL.
+/// `emc_Chunk` in the WGSL.
 #[repr(C)]
 #[derive(Clone, Copy, Default, bytemuck::NoUninit)]
-pub(super) struct Job {
+pub(super) struct Chunk {
     pub first: u32,
     pub count: u32,
     pub first_tile: u32,
@@ -35,7 +35,7 @@ pub(super) struct Job {
     pub writes: u32,
 }
 
-impl Job {
+impl Chunk {
     pub fn of(elements: &Range<u32>) -> Self {
         Self { first: elements.start, count: elements.end - elements.start, ..Self::default() }
     }
@@ -58,7 +58,7 @@ pub(super) fn groups(count: u32) -> Grid {
 impl Input<'_> {
     /// The bytes of some elements, if they are on the host.
     pub(super) fn host_bytes(&self, elements: &Range<u32>) -> Option<*const [u8]> {
-        let Data::Host(bytes, _) = self.data else { return None };
+        let Elements::Host(bytes, _) = self.data else { return None };
         let [start, end] = [elements.start, elements.end].map(|at| bytes_of(at, self.ty) as usize);
         Some(std::ptr::slice_from_raw_parts(bytes.cast::<u8>().wrapping_add(start), end - start))
     }
@@ -68,7 +68,7 @@ impl Input<'_> {
         let count = elements.end - elements.start;
         let (start, len) = (bytes_of(elements.start, self.ty), bytes_of(count, self.ty));
         let own = match &self.data {
-            Data::Buffer(buffer) => Some(buffer.slice(start..start + len)?),
+            Elements::Buffer(buffer) => Some(buffer.slice(start..start + len)?),
             _ => None,
         };
         if let Some(whole) = own.as_ref().and_then(|own| own.extended(len.next_multiple_of(bytes_of(4, self.ty)))) {
@@ -85,7 +85,7 @@ impl Input<'_> {
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> DeviceChain<'a> {
     pub fn new(device: &'a Device, recipe: &'a Recipe<'a>, typed: &'a Typed, count: u32) -> Self {
         Self { device, recipe, typed, count, scalars: generate::scalar_bytes(recipe) }
     }
@@ -112,14 +112,14 @@ impl<'a> Run<'a> {
 
     /// The most elements at a time that bindings and memory allow. `outputs` says of each type of
     /// result whether it only passes through the device.
-    pub fn longest_piece(
+    pub fn longest_chunk(
         &self,
         inputs: impl Iterator<Item = (usize, &'a Input<'a>)>,
         outputs: impl Iterator<Item = (Scalar, bool)>,
     ) -> u32 {
         let (mut widest, mut streamed) = (1, 0);
         for (ty, is_streamed) in
-            inputs.map(|(_, input)| (input.ty, matches!(input.data, Data::Host(..)))).chain(outputs)
+            inputs.map(|(_, input)| (input.ty, matches!(input.data, Elements::Host(..)))).chain(outputs)
         {
             widest = widest.max(u64::from(ty.size()));
             streamed += u64::from(is_streamed) * u64::from(ty.size());
@@ -129,12 +129,12 @@ impl<'a> Run<'a> {
     }
 
     /// Calls `work` on the elements in whole tiles, at most `longest` at a time if a tile fits that.
-    pub fn in_pieces(&self, tile: u32, longest: u32, mut work: impl FnMut(Range<u32>) -> Result<()>) -> Result<()> {
-        let piece = (longest / tile).max(1) * tile;
+    pub fn in_chunks(&self, tile: u32, longest: u32, mut work: impl FnMut(Range<u32>) -> Result<()>) -> Result<()> {
+        let chunk = (longest / tile).max(1) * tile;
         let mut patience = Patience::new(None);
-        (0..self.count).step_by(piece as usize).try_for_each(|first| {
+        (0..self.count).step_by(chunk as usize).try_for_each(|first| {
             patience.next_slice()?;
-            work(first..first.saturating_add(piece).min(self.count))
+            work(first..first.saturating_add(chunk).min(self.count))
         })
     }
 }
