@@ -11,7 +11,8 @@
  *   destroying a zero handle does nothing. An object keeps what it needs alive, so handles may be
  *   destroyed in any order, even while work on them is under way.
  * - A struct that starts with struct_size needs that set to its sizeof. Zero is the default for
- *   every other field. One from a newer header works while its newer fields are zero.
+ *   every other field. One from an older header always works, and one from a newer header works
+ *   while its newer fields are zero. Other structs never change.
  *
  * Generated from the Rust source by scripts/update-header.
  */
@@ -23,6 +24,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+
+/* The version of this header. emc_version() gives that of the library. */
+#define EMC_VERSION_MAJOR 7
+#define EMC_VERSION_MINOR 1
+#define EMC_VERSION_PATCH 0
+
+/* One number for #if, such as 70100 for 7.1.0. The 7.0.0 header lacks it, so there it counts as 0. */
+#define EMC_VERSION (EMC_VERSION_MAJOR * 10000 + EMC_VERSION_MINOR * 100 + EMC_VERSION_PATCH)
 
 /**
  * A timeout for emc_event_wait() that never passes.
@@ -2070,7 +2079,7 @@ enum emc_status emc_sequence_run(struct emc_sequence sequence, uint64_t times);
 const char *emc_last_error(void);
 
 /**
- * The library's version, such as "7.0.0". The text lasts for ever.
+ * The library's version, such as "7.1.0". The text lasts for ever.
  */
 const char *emc_version(void);
 

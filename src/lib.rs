@@ -17,8 +17,11 @@
 //!
 //! To keep data on the device between launches, see [`Kernel`], [`Buffer`] and [`Sequence`].
 
+#![cfg_attr(not(feature = "c-api"), allow(dead_code, reason = "some internals serve only the C exports"))]
+
 pub mod chain;
 mod error;
+#[cfg(feature = "c-api")]
 mod ffi;
 mod gpu;
 pub mod job;

@@ -1,5 +1,7 @@
 //! The committed C header is the one that the source generates.
 
+#![cfg(feature = "c-api")]
+
 const GENERATED: &str = include_str!(concat!(env!("OUT_DIR"), "/emcompute.h"));
 
 #[test]

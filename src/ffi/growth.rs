@@ -1,7 +1,6 @@
 //! Reads and writes structs whose size depends on the version of the caller's header.
 //!
-//! A struct grows only at its end, in whole 8-byte words with no padding. So a new field never lies
-//! in the padding of an older version, which may hold anything.
+//! `docs/building.md` has the rules for growing one, and `tests/abi/run` checks them.
 
 use std::mem::MaybeUninit;
 

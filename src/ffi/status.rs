@@ -57,7 +57,7 @@ pub extern "C" fn emc_last_error() -> *const c_char {
     LAST_ERROR.with_borrow(|last| last.as_deref().unwrap_or_default().as_ptr())
 }
 
-/// The library's version, such as "7.0.0". The text lasts for ever.
+/// The library's version, such as "7.1.0". The text lasts for ever.
 #[unsafe(no_mangle)]
 pub extern "C" fn emc_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()

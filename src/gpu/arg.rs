@@ -21,14 +21,24 @@ pub enum Grid {
     Threads([u32; 3]),
     /// Workgroups as three `u32` at the start of a buffer, read when the launch runs.
     Indirect(Buffer),
+    /// What `From` makes of a count that is negative or past `u32::MAX`. A launch refuses it.
+    #[doc(hidden)]
+    Invalid(i128),
 }
 
-/// A number of invocations along x.
-impl From<u32> for Grid {
-    fn from(threads: u32) -> Self {
-        Self::Threads([threads, 1, 1])
-    }
+macro_rules! grid_from {
+    ($($count:ty),+) => {$(
+        /// A number of invocations along x.
+        impl From<$count> for Grid {
+            fn from(threads: $count) -> Self {
+                let threads = threads as i128;
+                u32::try_from(threads).map_or(Self::Invalid(threads), |threads| Self::Threads([threads, 1, 1]))
+            }
+        }
+    )+};
 }
+// Where several types would do, a plain literal is an `i32`.
+grid_from!(u32, usize, i32);
 
 /// The data for one binding.
 #[derive(Debug)]

@@ -14,7 +14,7 @@ use super::memory::Region;
 use super::operation::HostBytes;
 use super::program::Program;
 use super::sampler::{Compare, DeviceSampler};
-use crate::error::{Error, Hint, Result, ensure};
+use crate::error::{Error, Hint, Result, ensure, error};
 use crate::plan::grid::Extent;
 use crate::plan::limits::Target;
 use crate::plan::request::{Argument, Element, GridRequest, Key, Origin, Role};
@@ -93,6 +93,9 @@ impl Launch {
         let (request, indirect) = match *grid {
             Grid::Groups(groups) => (GridRequest::Groups(groups), None),
             Grid::Threads(threads) => (GridRequest::Threads(threads), None),
+            Grid::Invalid(count) => {
+                return Err(error!(InvalidArgument, "the grid has {count} threads; an axis takes 0 to {}", u32::MAX));
+            }
             Grid::Indirect(ref buffer) => {
                 buffer.check_device(device)?;
                 (GridRequest::Indirect, Some(buffer.slice(..INDIRECT_GRID_BYTES)?))

@@ -181,12 +181,14 @@ fn others_are_inside() -> bool {
 }
 
 fn install_hooks() {
-    let outer_hook = std::panic::take_hook();
-    std::panic::set_hook(Box::new(
-        move |panic| {
-            if IS_INSIDE.get() { log::error!("{panic}") } else { outer_hook(panic) }
-        },
-    ));
+    if cfg!(feature = "c-api") {
+        let outer_hook = std::panic::take_hook();
+        std::panic::set_hook(Box::new(
+            move |panic| {
+                if IS_INSIDE.get() { log::error!("{panic}") } else { outer_hook(panic) }
+            },
+        ));
+    }
     precede_driver_at_exit();
     #[cfg(unix)]
     unix::stay_loaded();

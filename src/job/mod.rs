@@ -38,7 +38,7 @@
 //!             starts[index + 1] = starts[index] + row.len() as u32;
 //!         }
 //!         batch.output::<u32>("sums", rows.len())?;
-//!         batch.launch(SUM_ROWS, rows.len() as u32)
+//!         batch.launch(SUM_ROWS, rows.len())
 //!     }
 //!
 //!     fn decode(&mut self, _: Span, outputs: &Outputs) -> Result<()> {

@@ -1,6 +1,8 @@
 /* NULL pointers, enums out of range and wrong struct sizes in the handle API. */
 #include "support.h"
 
+#include <stddef.h>
+
 #define NO(call, name) REFUSED(call, INVALID_ARGUMENT, name)
 
 static void on_message(emc_log_level level, const char *message, void *user) {
@@ -129,6 +131,50 @@ static void a_struct_from_a_newer_header_works_unless_it_uses_new_fields(void) {
     REFUSED(emc_kernel_create(DEFAULT_DEVICE, &desc.known, &kernel), UNSUPPORTED, "version");
 }
 
+/* It ends where readable memory does, and its padding is not zero. */
+static void a_struct_from_an_older_header_is_read_only_to_its_end(void) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), size = offsetof(emc_chain_desc, array_options);
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0);
+    emc_chain_desc desc = {.struct_size = size, .source = {.type = EMC_SCALAR_U32, .indices = true, .count = 4}};
+    memset((char *)&desc.source.indices + 1, 0xff, 7);
+    const emc_chain_desc *old = memcpy(pages + page - size, &desc, size);
+    uint32_t x[4];
+    emc_chain_output output = {.struct_size = sizeof output, .type = EMC_SCALAR_U32, .data = x, .capacity = 4};
+    OK(emc_chain_run(old, &output, NULL));
+    EACH(x, 4, i);
+    munmap(pages, 2 * page);
+    desc.struct_size = size - 8;
+    NO(emc_chain_run(&desc, &output, NULL), "struct_size");
+    desc.struct_size = size + 1;
+    NO(emc_chain_run(&desc, &output, NULL), "struct_size");
+}
+
+static void options_from_a_newer_header_work_unless_they_use_new_fields(void) {
+    struct {
+        emc_chain_array_options known;
+        uint64_t newer;
+    } options[2] = {{{.start = 10}, 0}, {{.step = 100}, 0}};
+    const emc_chain_array indices = {"y", EMC_SCALAR_U32, .indices = true, .count = 4};
+    emc_chain_desc desc = {.struct_size = sizeof desc, .source = indices, .arrays = &indices, .array_count = 1};
+    desc.steps = &(emc_chain_step){.map = "x + y"}, desc.step_count = 1;
+    desc.array_options = &options[0].known;
+    uint32_t x[4];
+    emc_chain_output output = {.struct_size = sizeof output, .type = EMC_SCALAR_U32, .data = x, .capacity = 4};
+    NO(emc_chain_run(&desc, &output, NULL), "array_options_size");
+    desc.array_options_size = sizeof *options;
+    OK(emc_chain_run(&desc, &output, NULL));
+    EACH(x, 4, 10 + 101 * i);
+    options[1].newer = 1;
+    REFUSED(emc_chain_run(&desc, &output, NULL), UNSUPPORTED, "version");
+}
+
+static void the_header_has_the_version_of_the_library(void) {
+    int major, minor, patch;
+    EQUAL(sscanf(emc_version(), "%d.%d.%d", &major, &minor, &patch), 3);
+    EQUAL(EMC_VERSION, major * 10000 + minor * 100 + patch);
+}
+
 int main(int argc, char **argv) {
     const struct test tests[] = {
         TEST(null_pointers_are_named),
@@ -136,6 +182,9 @@ int main(int argc, char **argv) {
         TEST(any_byte_but_zero_is_true),
         TEST(a_struct_size_that_was_never_set_is_refused),
         TEST(a_struct_from_a_newer_header_works_unless_it_uses_new_fields),
+        TEST(a_struct_from_an_older_header_is_read_only_to_its_end),
+        TEST(options_from_a_newer_header_work_unless_they_use_new_fields),
+        TEST(the_header_has_the_version_of_the_library),
     };
     return RUN_TOGETHER(tests);
 }

@@ -323,3 +323,17 @@ fn a_refusal_says_when_the_device_could_do_more() {
         },
     );
 }
+
+#[test]
+fn a_grid_is_a_length_or_a_literal_and_is_never_truncated() {
+    each_device(|device| {
+        let (kernel, mut x) = (Kernel::new(device, &source("", "x[id.x] += 1u;")).unwrap(), [0_u32; 4]);
+        kernel.launch(x.len(), &[Arg::in_out("x", &mut x)]).unwrap();
+        kernel.launch(3, &[Arg::in_out("x", &mut x)]).unwrap();
+        kernel.launch(2_u32, &[Arg::in_out("x", &mut x)]).unwrap();
+        let too_many = kernel.launch((1_usize << 32) + 1, &[Arg::in_out("x", &mut x)]);
+        assert_refused(too_many, Status::InvalidArgument, &["4294967297", "4294967295"]);
+        assert_refused(kernel.launch(-1, &[Arg::in_out("x", &mut x)]), Status::InvalidArgument, &["-1"]);
+        assert_eq!(x, [3, 3, 2, 1]);
+    });
+}

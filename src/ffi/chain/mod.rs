@@ -85,7 +85,10 @@ pub unsafe extern "C" fn emc_chain_run(
         let report = |output: *mut emc_chain_output, buffer: Option<Buffer>| {
             let (count, on_cpu) = (outcome.report.count as u64, MaybeUninit::new(outcome.report.on_cpu));
             let buffer = buffer.map_or(emc_buffer { id: 0 }, emc_buffer::new);
-            output.write_unaligned(emc_chain_output { buffer, count, on_cpu, ..output.read_unaligned() });
+            // The caller's struct may be shorter than ours, so only these fields are written.
+            (&raw mut (*output).buffer).write_unaligned(buffer);
+            (&raw mut (*output).count).write_unaligned(count);
+            (&raw mut (*output).on_cpu).write_unaligned(on_cpu);
         };
         report(results, outcome.buffer);
         if !keys.is_null() {
