@@ -570,8 +570,8 @@ typedef enum emc_type_kind {
  * A device. Zero is the default device, which compute() uses under the default config.
  *
  * Work on a device runs in the order of the calls. A call that needs no host memory afterwards
- * returns before its work is done. A failure of such work is returned once, by the next call
- * that waits for the device or reads from a buffer.
+ * returns before its work is done. A failure of such work is returned once, by the next wait for
+ * the device. Reads of what it should have written fail too, until that is overwritten whole.
  */
 typedef struct emc_device {
   uint64_t id;
@@ -1838,7 +1838,7 @@ enum emc_status emc_event_create(struct emc_device device, struct emc_event *eve
 
 /**
  * Gives up the handle. If the work uses host memory, this first waits until it is done with it. A
- * failure that was not reported goes to the next call that waits for the device or reads.
+ * failure that was not reported goes to the next call that waits for the device.
  *
  * An interrupt, print or log callback cannot wait, so there such a call is refused.
  */

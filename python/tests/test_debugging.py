@@ -43,8 +43,9 @@ def test_planted_faults(device, body, what):
     assert x.tolist() == list(range(8))
     buffer = emc.Buffer(x, device=device)
     kernel(8, x=buffer)
+    # A read gives the fault only if the kernel writes to the buffer.
     with pytest.raises(emc.KernelFaultError, match=message):
-        buffer.numpy()
+        buffer.numpy() if kernel.bindings["x"].written else device.wait()
 
 
 def test_copies_of_a_kernel_stay_checked():
@@ -52,7 +53,7 @@ def test_copies_of_a_kernel_stay_checked():
         x = np.zeros(2, "u4")
         with pytest.raises(emc.KernelFaultError):
             duplicate(emc.Kernel(STEP, checked=True))(3, x=x)
-        duplicate(emc.Kernel(STEP))(3, x=x)
+        duplicate(emc.Kernel(STEP))(emc.Groups(1), x=x)
         assert x.tolist() == [1, 1]
 
 

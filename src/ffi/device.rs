@@ -15,8 +15,8 @@ use crate::{Config, Device, DeviceInfo, DeviceOptions, Features, Limits, MemoryU
 /// A device. Zero is the default device, which compute() uses under the default config.
 ///
 /// Work on a device runs in the order of the calls. A call that needs no host memory afterwards
-/// returns before its work is done. A failure of such work is returned once, by the next call
-/// that waits for the device or reads from a buffer.
+/// returns before its work is done. A failure of such work is returned once, by the next wait for
+/// the device. Reads of what it should have written fail too, until that is overwritten whole.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct emc_device {

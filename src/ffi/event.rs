@@ -38,7 +38,7 @@ pub unsafe extern "C" fn emc_event_create(device: emc_device, event: *mut emc_ev
 }
 
 /// Gives up the handle. If the work uses host memory, this first waits until it is done with it. A
-/// failure that was not reported goes to the next call that waits for the device or reads.
+/// failure that was not reported goes to the next call that waits for the device.
 ///
 /// An interrupt, print or log callback cannot wait, so there such a call is refused.
 #[unsafe(no_mangle)]

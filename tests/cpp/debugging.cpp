@@ -17,7 +17,7 @@ static void a_checked_kernel_throws_its_fault() {
     THROWS(KERNEL_FAULT, "`x`: index 4, length 4", emc::kernel::checked(SETS_SEVEN, {{"BY", 1}})(4, {{"x", x}}));
     THROWS(KERNEL_FAULT, "wgsl:3:", emc::kernel::checked(emc::device::open(), SETS_SEVEN, {}, "main")(5, {{"x", x}}));
     CHECK(x == ramp(4));
-    emc::kernel(SETS_SEVEN, {{"BY", 1}})(4, {{"x", x}});
+    emc::kernel(SETS_SEVEN, {{"BY", 1}})(emc::groups(1), {{"x", x}});
     CHECK(x == words{0, 7, 7, 7});
 }
 

@@ -117,6 +117,7 @@ static void a_failure_is_thrown_once_even_if_its_event_is_dropped() {
     emc::device().wait();
     (void)tally.async(emc::indirect(counts), {{"counter", counter}});
     THROWS(KERNEL_FAULT, "indirect", counter.read());
+    THROWS(KERNEL_FAULT, "indirect", emc::device().wait());
     emc::device().wait();
 }
 
