@@ -8,17 +8,16 @@ const DRIVERS: [&str; 3] = ["wgpu", "ash", "gpu_allocator"];
 const PUBLIC: &str = "the public API";
 
 /// For each layer, the paths from the crate's root that it may use, beside its own and `error`.
-const LAYERS: [(&str, &[&str]); 6] = [
+const LAYERS: [(&str, &[&str]); 8] = [
+    ("host", &["gpu", "shader"]),
+    ("kernels", &["host", "shader", "plan", "gpu", "chain", PUBLIC]),
     ("shader", &[]),
     ("plan", &["shader"]),
-    ("gpu", &["shader", "plan", PUBLIC]),
-    ("chain", &["shader", "plan", "gpu", PUBLIC]),
-    ("job", &["shader", "plan", "gpu", PUBLIC]),
+    ("gpu", &["host", "shader", "plan", PUBLIC]),
+    ("chain", &["host", "kernels", "shader", "plan", "gpu", PUBLIC]),
+    ("job", &["host", "shader", "plan", "gpu", PUBLIC]),
     // The guards, pinned memory by address, ids and the limit on text have no public form.
-    (
-        "ffi",
-        &["chain", "job", PUBLIC, "gpu::process", "gpu::interrupt", "gpu::pinned", "gpu::unique_id", "shader::source"],
-    ),
+    ("ffi", &["chain", "job", PUBLIC, "host", "kernels", "gpu::memory::pinned", "shader::front::source"]),
 ];
 
 fn rust_files(directory: &Path) -> Vec<PathBuf> {

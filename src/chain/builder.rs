@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::number::{Bits, Element};
-use super::recipe::{
+use super::run::{Checked, Outcome};
+use crate::error::{Result, error};
+use crate::host::process;
+use crate::kernels::number::{Bits, Element};
+use crate::kernels::recipe::{
     Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Input, Operation, Recipe, Step, StepKind,
 };
-use super::run::{Checked, Outcome};
-use super::sink::Sink;
-use crate::error::{Result, error};
-use crate::gpu::process;
+use crate::kernels::sink::Sink;
 use crate::{Buffer, Config, Device, Scalar};
 
 /// Steps over the elements of an array. Nothing is checked or run until a result is asked for.

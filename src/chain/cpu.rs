@@ -2,15 +2,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::algebra::Algebra;
-use super::infer::{Typed, step_title};
-use super::number::{self, Bits};
-use super::recipe::{Combiner, CpuFunction, Elements, Ending, Expression, Input, Recipe, StepKind};
 use super::run::{Checked, nothing_to_reduce};
-use super::sink::Sink;
 use crate::Scalar;
 use crate::error::{Result, ensure, error};
-use crate::gpu::interrupt::Patience;
+use crate::host::deadline::Patience;
+use crate::kernels::algebra::Algebra;
+use crate::kernels::infer::{Typed, step_title};
+use crate::kernels::number::{self, Bits};
+use crate::kernels::recipe::{Combiner, CpuFunction, Elements, Ending, Input, Recipe, StepKind};
+use crate::kernels::sink::Sink;
 
 /// The number of elements between two checks for an interrupt.
 const INTERRUPT_INTERVAL: u32 = 4096;
@@ -44,12 +44,6 @@ pub(super) fn check_types(recipe: &Recipe<'_>, typed: &Typed) -> Result<()> {
     }
     let (operation, ty) = (recipe.custom_operation().and_then(|own| own.cpu.as_ref()), number::name(typed.result));
     operation.map_or(Ok(()), |function| check(&|| "the operation".into(), function, ty, ty))
-}
-
-impl Expression<'_> {
-    pub(super) fn call(&self, first: Bits, second: Bits) -> Bits {
-        (self.cpu.as_ref().expect("every expression has a CPU function").call)(first, second)
-    }
 }
 
 fn element(input: &Input<'_>, index: u32) -> Bits {

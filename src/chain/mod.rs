@@ -12,27 +12,13 @@
 //! # Ok::<(), emcompute::Error>(())
 //! ```
 //!
-//! A [`Chain`] fills in a `recipe`. `infer` checks its text and `generate` writes its WGSL, both
-//! without a device. `run` then hands it to `map`, `tiles`, `sort` or `cpu`, which fill a `sink`.
+//! A [`Chain`] fills in a recipe. `run` checks it, and hands it to the generated kernels or to `cpu`.
 
-mod algebra;
-mod builder;
-mod chunks;
-mod cpu;
-mod generate;
-mod infer;
-mod map;
-pub(crate) mod number;
-mod partial;
-pub(crate) mod recipe;
+pub(crate) mod builder;
+pub(crate) mod cpu;
 pub(crate) mod run;
-pub(crate) mod sink;
-mod sort;
-mod text;
-mod tiles;
-mod unordered;
 
+pub use crate::kernels::number::Element;
+pub use crate::kernels::recipe::{Input, Operation};
 pub use builder::{Chain, Report, Results};
 pub use half::f16;
-pub use number::Element;
-pub use recipe::{Input, Operation};

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::algebra::Algebra;
-use super::chunks::DeviceChain;
-use super::infer::{self, Typed};
-use super::number::{self, Bits};
-use super::recipe::{Combiner, Elements, Ending, Input, Operation, Recipe};
-use super::sink::Sink;
-use super::sort::{self, Column};
-use super::tiles::{Payload, Tiles};
-use super::{Chain, Report, cpu, map, unordered};
+use super::{Chain, Report, cpu};
 use crate::error::{Error, Result, Status, ensure, error};
-use crate::gpu::process;
+use crate::host::process;
+use crate::kernels::algebra::Algebra;
+use crate::kernels::chunks::DeviceChain;
+use crate::kernels::infer::{self, Typed};
+use crate::kernels::number::{self, Bits};
+use crate::kernels::recipe::{Combiner, Elements, Ending, Input, Operation, Recipe};
+use crate::kernels::sink::Sink;
+use crate::kernels::sort::{self, Column};
+use crate::kernels::tiles::{Payload, Tiles};
+use crate::kernels::{map, unordered};
 use crate::{Buffer, Device, Scalar};
 
 /// A recipe that has passed every check that needs no device.

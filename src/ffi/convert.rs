@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::mem::MaybeUninit;
 
 use crate::error::{Result, ensure, error};
-use crate::shader::source;
+use crate::shader::front::source;
 
 /// The longest list that a call takes. A longer one is a length that was never set.
 const MAX_ITEMS: usize = 1 << 16;

@@ -11,7 +11,7 @@ use super::convert::c_string;
 use super::postponed;
 use super::status::export_release;
 use crate::error::{Error, Result, Status, error};
-use crate::gpu::unique_id;
+use crate::host::unique_id;
 
 /// Ties a C handle to its object, which is cheap to clone. A call works on its own clone, so another
 /// thread may destroy the handle meanwhile.

@@ -6,7 +6,7 @@ use super::convert::{UserPointer, bytes, store};
 use super::status::{export, export_release};
 use super::{logging, postponed};
 use crate::Status;
-use crate::gpu::pinned;
+use crate::gpu::memory::pinned;
 
 /// Allocates `size` zeroed bytes of pinned memory, aligned to a page.
 ///

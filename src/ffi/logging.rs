@@ -13,7 +13,7 @@ use super::convert::{UserPointer, c_string, raw_enum};
 use super::status::export;
 use crate::Status;
 use crate::error::error;
-use crate::gpu::interrupt;
+use crate::host::deadline;
 
 /// How much a log message matters.
 #[repr(C)]
@@ -66,7 +66,7 @@ impl log::Log for Logger {
         let message = c_string(&record.args().to_string());
         let was_in_callback = IS_IN_CALLBACK.replace(true);
         // SAFETY: whoever set the callback keeps it and its pointer valid until they replace it.
-        interrupt::as_callback(|| unsafe { callback(level, message.as_ptr(), user.0) });
+        deadline::as_callback(|| unsafe { callback(level, message.as_ptr(), user.0) });
         IS_IN_CALLBACK.set(was_in_callback);
     }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::gpu::{interrupt, process};
+use crate::host::{deadline, process};
 
 struct Release {
     /// The thread whose call must end first, as it may still use what is released.
@@ -31,7 +31,7 @@ fn this_thread() -> usize {
 
 /// Runs `release` now, unless this export was called from a callback.
 pub(super) fn now_or_later(release: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
-    if interrupt::forbid_reentry().is_ok() {
+    if deadline::forbid_reentry().is_ok() {
         return release();
     }
     let mut waiting = WAITING.lock();
@@ -47,7 +47,7 @@ pub(super) fn after(body: impl FnOnce() -> Result<()>) -> Result<()> {
     let outcome = process::guard(body);
     while IS_ANY_WAITING.load(Ordering::Relaxed)
         && DEPTH.get() == 1
-        && interrupt::forbid_reentry().is_ok()
+        && deadline::forbid_reentry().is_ok()
         && let Some(release) = take_due()
     {
         process::guard(release.run).unwrap_or_else(|error| log::warn!("an object was not released: {error}"));

@@ -7,7 +7,7 @@ use std::mem::ManuallyDrop;
 use super::convert::c_string;
 use super::{logging, postponed};
 use crate::error::ensure;
-use crate::gpu::process;
+use crate::host::process;
 use crate::{Result, Status};
 
 thread_local! {

@@ -8,9 +8,9 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use super::encoded::{Binding, Code, Encoded, OwnedKey, Storage};
 use super::host_pool::{ALIGNMENT, HostBuffer, HostPool};
 use crate::error::{Error, Result, ensure, error};
-use crate::gpu::arg::Data;
-use crate::gpu::copier;
-use crate::shader::definition::OwnedSource;
+use crate::gpu::api::arg::Data;
+use crate::host::copy;
+use crate::shader::front::definition::OwnedSource;
 use crate::{Arg, Buffer, Device, Grid, Kernel, Key, Role, Source};
 
 /// The kernel, grid and bindings of one batch.
@@ -167,7 +167,7 @@ impl Batch {
                 let mut memory = draft.allocate(key, len as u64)?;
                 let (bytes, padding) = memory.bytes_mut().split_at_mut(len);
                 // SAFETY: an `Arg` borrows its host memory, so that is readable while `arg` is.
-                copier::copy(unsafe { std::slice::from_raw_parts(start, len) }, bytes);
+                copy::copy(unsafe { std::slice::from_raw_parts(start, len) }, bytes);
                 padding.fill(0);
                 (len as u64, Storage::Host(memory))
             }

@@ -9,10 +9,11 @@ use parking_lot::Mutex;
 
 use super::host_pool::HostBuffer;
 use crate::error::{Result, ensure, error, list};
-use crate::gpu::process;
+use crate::host::process;
 use crate::plan::request::Element;
-use crate::shader::definition::OwnedSource;
-use crate::shader::{Shader, source};
+use crate::shader::Shader;
+use crate::shader::front::definition::OwnedSource;
+use crate::shader::front::source;
 use crate::{Arg, Buffer, Device, Grid, Kernel, Key, Reflection, Role, Tail};
 
 pub(super) enum Code {

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::Pinned;
 use crate::error::{Result, error};
-use crate::gpu::pinned_pool;
+use crate::gpu::memory::pinned_pool;
 
 /// Every buffer starts at a multiple of this.
 pub(super) const ALIGNMENT: usize = 16;

@@ -15,8 +15,9 @@ use super::sizing::BatchSizing;
 use super::workers::{Attempt, BatchError, DeviceWorkers, Finished, WorkerPool};
 use super::{BatchReport, Job, Mode, Options, Reason, Report, Span};
 use crate::error::{Error, Result, Status, ensure, error};
-use crate::gpu::interrupt::{self, Patience};
-use crate::gpu::{process, registry};
+use crate::gpu::api::registry;
+use crate::host::deadline::{self, Patience};
+use crate::host::process;
 
 const DEFAULT_MIN_GPU_BYTES: u64 = 256 << 10;
 /// The host memory that a job with no budget keeps for each device.
@@ -41,7 +42,7 @@ struct Runner<'a, J: ?Sized> {
 }
 
 pub(super) fn run<J: Job + ?Sized>(job: &mut J, options: &Options, report: &mut Report) -> Result<()> {
-    interrupt::forbid_reentry()?;
+    deadline::forbid_reentry()?;
     let Options { mode, budget, .. } = *options;
     ensure!(mode != Mode::CpuOnly || job.has_cpu(), InvalidArgument, "its mode is CPU only, but it has no `cpu`");
     ensure!(budget != Some(0), InvalidArgument, "its budget is 0 bytes");

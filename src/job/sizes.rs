@@ -2,7 +2,7 @@
 
 use super::{Job, Span};
 use crate::error::{Result, ensure};
-use crate::gpu::interrupt::Patience;
+use crate::host::deadline::Patience;
 
 /// Sums are kept for runs of at least this many items, so that a cut need not visit each again.
 const SHORTEST_RUN: usize = 256;

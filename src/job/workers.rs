@@ -14,7 +14,7 @@ use super::BatchReport;
 use super::encoded::{Encoded, Outputs};
 use super::sizing::QUEUED_PER_DEVICE;
 use crate::error::{Error, Hint, Result, error};
-use crate::gpu::process;
+use crate::host::process;
 use crate::{Device, Status};
 
 /// A launch blocks. While one finishes, the other keeps the device's queue from running dry.

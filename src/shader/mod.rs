@@ -1,30 +1,14 @@
 //! WGSL to a naga module: limits, reflection, access analysis and rewrites. Needs no device.
 
-mod access;
-mod alignment;
-mod barriers;
-mod bounds;
-mod complexity;
-mod constants;
+pub(crate) mod analysis;
 pub(crate) mod control;
-pub(crate) mod definition;
-pub(crate) mod diagnostic;
-mod directives;
-mod extensions;
-mod glsl_layout;
-mod initialisers;
-pub(crate) mod lexing;
-mod library;
-mod nesting;
-mod overrides;
-mod printing;
+pub(crate) mod front;
+pub(crate) mod library;
+pub(crate) mod printing;
 pub(crate) mod reflect;
 pub(crate) mod report;
 pub(crate) mod rewrite;
-pub(crate) mod source;
 pub(crate) mod texture;
-mod zero_vectors;
-mod zeros;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -33,8 +17,10 @@ use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Valid
 use naga::{Expression, Function, Module, ShaderStage, Statement};
 
 use crate::error::{Error, Result, Status, ensure, error, list};
-use definition::{OwnedSource, Source};
-use diagnostic::Diagnostic;
+use analysis::{access, barriers, complexity};
+use front::definition::{OwnedSource, Source};
+use front::diagnostic::Diagnostic;
+use front::{alignment, directives, extensions, overrides, source, zero_vectors};
 use reflect::Reflection;
 
 /// Goes before the user's text, so that kernels need none of naga's own directives.

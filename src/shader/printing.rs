@@ -7,7 +7,7 @@ use naga::front::Typifier;
 use naga::proc::ResolveContext;
 use naga::{Block, Function, Module, Span, Statement};
 
-use super::diagnostic::Diagnostic;
+use super::front::diagnostic::Diagnostic;
 use super::reflect::Scalar;
 use super::user_range;
 

@@ -7,8 +7,8 @@ use naga::common::wgsl::TypeContext;
 use naga::valid::ModuleInfo;
 use naga::{AddressSpace, ArraySize, GlobalVariable, Handle, Module, ScalarKind, TypeInner};
 
-use super::access::{Access, Analysis, OwnStores, Traits};
-use super::complexity::Demands;
+use super::analysis::access::{Access, Analysis, OwnStores, Traits};
+use super::analysis::complexity::Demands;
 use super::texture::TextureDeclaration;
 use crate::error::{Result, ensure};
 

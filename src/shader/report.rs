@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::diagnostic::Diagnostic;
-use super::lexing::unmarked;
+use super::front::diagnostic::Diagnostic;
+use super::front::lexing::unmarked;
 use super::printing::Line;
 use crate::error::{Error, Hint, Result, Status, ensure};
 

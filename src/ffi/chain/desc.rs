@@ -5,15 +5,15 @@ use std::mem::{MaybeUninit, offset_of};
 use std::sync::Arc;
 
 use crate::Scalar;
-use crate::chain::number::{self, Bits};
-use crate::chain::recipe::{
-    self, Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Input, Operation, Recipe, Step, StepKind,
-};
 use crate::error::{Result, ensure, error};
 use crate::ffi::buffer::emc_buffer;
 use crate::ffi::convert::{UserPointer, bytes, flag, items, optional_text, raw_enum, text};
 use crate::ffi::device::emc_device;
 use crate::ffi::growth::{Growable, options};
+use crate::kernels::number::{self, Bits};
+use crate::kernels::recipe::{
+    self, Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Input, Operation, Recipe, Step, StepKind,
+};
 
 /// An array that a chain reads. Set one of `data`, `buffer` and `indices`.
 #[repr(C)]

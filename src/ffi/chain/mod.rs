@@ -10,8 +10,8 @@ use super::convert::{flag, store};
 use super::growth::{Growable, descriptor};
 use super::status::export;
 use crate::chain::run::Checked;
-use crate::chain::sink::Sink;
 use crate::error::{Result, ensure};
+use crate::kernels::sink::Sink;
 use crate::{Buffer, Scalar, Status};
 use desc::{element_bytes, element_type, emc_chain_desc};
 

@@ -7,17 +7,16 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ops::ControlFlow;
 
-use batch::emc_batch;
-use report::{emc_batch_info, emc_job_report};
-
 use super::convert::{c_string, items, optional_text, raw_enum, read_enum};
 use super::device::emc_device;
 use super::growth::{Growable, descriptor};
 use super::handles::WithStrings;
 use super::status::{emc_last_error, export};
 use crate::error::{Error, Result, Status, ensure};
-use crate::gpu::process;
+use crate::host::process;
 use crate::job::{self, Batch, Job, Mode, Options, Outputs, Report, Span};
+use batch::emc_batch;
+use report::{emc_batch_info, emc_job_report};
 
 /// The items from `start` up to, but not including, `end`.
 #[repr(C)]

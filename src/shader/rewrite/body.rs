@@ -9,7 +9,7 @@ use super::indexing::{Doubt, PAST_ANY_BINDING};
 use super::walk::{Pass, Walk};
 use super::writer::{Value, Writer};
 use super::{Guards, Hidden, bits};
-use crate::shader::bounds::{self, Interval};
+use crate::shader::analysis::bounds::{self, Interval};
 use crate::shader::library::Linker;
 use crate::shader::report::{Fault, FaultKind};
 use crate::shader::{Shader, functions, user_range};

@@ -5,7 +5,7 @@ use naga::{AddressSpace, ArraySize, Expression, Literal, MathFunction, Scalar, S
 
 use super::body::Body;
 use super::writer::{Value, Writer};
-use crate::shader::lexing::unmarked;
+use crate::shader::front::lexing::unmarked;
 use crate::shader::report::FaultKind;
 use crate::shader::{control, user_range};
 

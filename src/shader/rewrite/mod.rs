@@ -24,11 +24,13 @@ use naga::{
     StorageAccess, TypeInner,
 };
 
+use super::analysis::complexity;
+use super::front::directives;
 use super::library::Linker;
 use super::reflect::{Binding, BindingKind, bound_variables};
 use super::report::Legend;
 use super::texture::{SampleType, TextureDeclaration};
-use super::{Shader, complexity, control, directives};
+use super::{Shader, control};
 use crate::error::{Result, error};
 use reporting::Reporter;
 use writer::{VEC3U, VEC4U, add_type};

@@ -1,0 +1,10 @@
+//! The public objects.
+
+pub(crate) mod arg;
+pub(crate) mod array;
+pub(crate) mod buffer;
+pub(crate) mod device;
+pub(crate) mod event;
+pub(crate) mod kernel;
+pub(crate) mod registry;
+pub(crate) mod sequence;

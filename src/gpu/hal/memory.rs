@@ -1,0 +1,188 @@
+//! Memory that a device can reach, and ranges of it.
+
+use std::any::Any;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use wgpu::{BufferUsages, MapMode};
+
+use super::context::{Charge, Context};
+use super::gl_thread::Confined;
+use super::{vulkan, wgpu as portable};
+use crate::error::Result;
+use crate::host::unique_id;
+
+/// What memory is for, which decides where it lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The device's own, which the budget counts.
+    Data,
+    /// The device's own, for the library's small needs.
+    Internal,
+    /// Written by the host in small amounts, and read by kernels.
+    Parameters,
+    /// Staging that the host writes. Under the Vulkan executor the host reads it too.
+    Upload,
+    /// Staging that the host reads.
+    Download,
+}
+
+pub(crate) struct Allocation {
+    pub id: u64,
+    pub size: u64,
+    /// Set under the Vulkan executor.
+    pub native: Option<vulkan::Memory>,
+    buffer: Confined<Destroying>,
+
+    /// Imported host pages, which must outlive the buffer.
+    _pages: Option<Arc<dyn Any + Send + Sync>>,
+    charge: Charge,
+}
+
+/// Frees the memory at once, though a cached bind group may still name the buffer.
+struct Destroying(wgpu::Buffer);
+
+impl Drop for Destroying {
+    fn drop(&mut self) {
+        self.0.destroy();
+    }
+}
+
+impl Allocation {
+    /// The contents are undefined. `size` is a multiple of four.
+    pub fn new(context: &Arc<Context>, purpose: Purpose, size: u64) -> Result<Arc<Self>> {
+        let _span = tracing::debug_span!("allocate", ?purpose, bytes = size).entered();
+        let charge = context.charge(if purpose == Purpose::Data { size } else { 0 })?;
+        let created = context.with_wgpu(|device, _| {
+            match &context.vulkan {
+                Some(vulkan) => vulkan.allocate(device, purpose, size).map(|(buffer, native)| (buffer, Some(native))),
+                None => {
+                    let usage = match purpose {
+                        Purpose::Upload => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
+                        Purpose::Download => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
+                        _ => DEVICE_USAGE,
+                    };
+                    Ok((portable::create_buffer(device, size, usage), None))
+                }
+            }
+            .map(|(buffer, native)| (context.confined(Destroying(buffer)), native))
+        });
+        let (buffer, native) = context.note(created)?;
+        Ok(Arc::new(Self { id: unique_id(), size, native, buffer, _pages: None, charge }))
+    }
+
+    /// Lets the device reach host memory, where the driver can. Also returns the address of the
+    /// allocation's first byte, which lies at or before `start`.
+    ///
+    /// # Safety
+    /// The `len` bytes at `start` stay mapped for as long as `pages` is alive.
+    pub unsafe fn import(
+        context: &Arc<Context>,
+        start: *mut u8,
+        len: usize,
+        pages: Arc<dyn Any + Send + Sync>,
+    ) -> Option<(Arc<Self>, usize)> {
+        let vulkan = context.vulkan.as_ref()?;
+        let (address, end) = vulkan.importable_range(start.expose_provenance(), len)?;
+        let size = (end - address) as u64;
+        // SAFETY: the range is the caller's, widened to the pages that hold it.
+        let imported = context.with_wgpu(|device, _| unsafe { vulkan.import(device, address, size) });
+        let (buffer, native) = imported
+            .inspect_err(|cause| log::info!("{len} bytes cannot be pinned, so they will be copied: {cause}"))
+            .ok()?;
+        let buffer = context.confined(Destroying(buffer));
+        let allocation = Self {
+            id: unique_id(),
+            size,
+            native: Some(native),
+            buffer,
+            _pages: Some(pages),
+            charge: context.charge(0).ok()?,
+        };
+        Some((Arc::new(allocation), address))
+    }
+
+    pub fn wgpu(&self) -> &wgpu::Buffer {
+        &self.buffer.0
+    }
+
+    pub fn region(self: &Arc<Self>, offset: u64, len: u64) -> Region {
+        assert!(offset + len <= self.size, "{len} bytes at {offset} lie outside an allocation of {}", self.size);
+        Region { memory: Arc::clone(self), offset, len }
+    }
+
+    /// Runs `access` with the address of the first `len` bytes of staging memory. The device must
+    /// be done with them.
+    pub fn mapped<T>(&self, mode: MapMode, len: u64, access: impl FnOnce(NonNull<u8>) -> T) -> Result<T> {
+        match self.native.and_then(|native| native.mapping()) {
+            Some(address) => Ok(access(address)),
+            None => portable::mapped(&self.charge.context, self.wgpu(), mode, len, access),
+        }
+    }
+
+    /// Sets the start of parameter memory for the next submission. The device must be done with it.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        assert!(bytes.len() as u64 <= self.size);
+        let Some(address) = self.native.and_then(|native| native.mapping()) else {
+            return self.charge.context.with_wgpu(|_, queue| {
+                queue.write_buffer(self.wgpu(), 0, bytes);
+                Ok(())
+            });
+        };
+        // SAFETY: the mapping holds `size` bytes, and belongs to the one step that is writing it.
+        unsafe { address.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        // Stores to write-combined memory can linger in this core, and another may submit.
+        std::sync::atomic::fence(Ordering::SeqCst);
+        Ok(())
+    }
+}
+
+pub(crate) const DEVICE_USAGE: BufferUsages = BufferUsages::STORAGE
+    .union(BufferUsages::UNIFORM)
+    .union(BufferUsages::INDIRECT)
+    .union(BufferUsages::COPY_SRC)
+    .union(BufferUsages::COPY_DST);
+
+/// A range of an allocation.
+#[derive(Clone)]
+pub(crate) struct Region {
+    pub memory: Arc<Allocation>,
+    pub offset: u64,
+    pub len: u64,
+}
+
+impl Region {
+    pub fn part(&self, offset: u64, len: u64) -> Self {
+        self.memory.region(self.offset + offset, len)
+    }
+
+    /// The range grown to start at a multiple of `alignment` and end at a multiple of four.
+    pub fn widened(&self, alignment: u64) -> Self {
+        let start = self.offset / alignment * alignment;
+        self.memory.region(start, (self.offset + self.len).next_multiple_of(4) - start)
+    }
+
+    pub fn is_whole_words(&self) -> bool {
+        (self.offset | self.len).is_multiple_of(4)
+    }
+}
+
+/// Rows that start at the start of a region, `pitch` bytes apart.
+#[derive(Clone)]
+pub(crate) struct Pitched {
+    pub region: Region,
+    pub pitch: u64,
+}
+
+impl Pitched {
+    pub fn skipping(&self, rows: u64, bytes: u64) -> Self {
+        let skipped = rows * self.pitch + bytes;
+        Self { region: self.region.part(skipped, self.region.len - skipped), pitch: self.pitch }
+    }
+
+    /// From the start of the first row to the end of the last.
+    pub fn span(&self, row_bytes: u64, rows: u64) -> Region {
+        self.region.part(0, (rows - 1) * self.pitch + row_bytes)
+    }
+}

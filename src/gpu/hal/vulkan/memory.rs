@@ -1,0 +1,208 @@
+//! Allocates memory that both executors can use: raw for ours, wrapped for wgpu's.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use ash::vk::{self, MemoryPropertyFlags as Flags};
+use gpu_allocator::MemoryLocation;
+use gpu_allocator::vulkan::{AllocationCreateDesc, AllocationScheme};
+use wgpu::hal;
+use wgpu::hal::api::Vulkan;
+
+use super::Device;
+use crate::error::{Result, ensure, error};
+use crate::gpu::hal::memory::{DEVICE_USAGE, Purpose};
+
+pub(super) const OWN_BLOCK_BYTES: u64 = 4 << 20;
+const MAPPABLE: Flags = Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
+const HOST_POINTER: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+
+/// The raw side of a buffer, valid while its `wgpu::Buffer` is.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub(super) buffer: vk::Buffer,
+    /// Where it stays mapped, or zero.
+    address: usize,
+}
+
+impl Memory {
+    pub fn mapping(self) -> Option<NonNull<u8>> {
+        NonNull::new(std::ptr::with_exposed_provenance_mut(self.address))
+    }
+}
+
+impl Device {
+    /// The size of the largest heap of a GPU's own memory.
+    pub fn local_bytes(&self) -> u64 {
+        let local = self
+            .memory
+            .memory_heaps_as_slice()
+            .iter()
+            .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        local.map(|heap| heap.size).max().unwrap_or(0)
+    }
+
+    pub(crate) fn allocate(
+        &self,
+        device: &wgpu::Device,
+        purpose: Purpose,
+        size: u64,
+    ) -> Result<(wgpu::Buffer, Memory)> {
+        let mapped = |wanted: Flags| {
+            // SAFETY: nothing is imported.
+            let preferred = unsafe { self.create(device, size, wanted, None) };
+            // SAFETY: as above. Mappable device memory is scarce on many cards.
+            preferred.or_else(|_| unsafe { self.create(device, size, Flags::empty(), None) })
+        };
+        match purpose {
+            Purpose::Data | Purpose::Internal => self.allocate_local(device, size),
+            Purpose::Parameters => mapped(Flags::DEVICE_LOCAL),
+            _ => mapped(Flags::HOST_CACHED),
+        }
+    }
+
+    /// The first address and the end of the pages to import for a range.
+    pub fn importable_range(&self, address: usize, len: usize) -> Option<(usize, usize)> {
+        self.host_memory.as_ref()?;
+        Some((
+            address / self.import_alignment * self.import_alignment,
+            (address + len).checked_next_multiple_of(self.import_alignment)?,
+        ))
+    }
+
+    /// # Safety
+    /// The range comes from [`Self::importable_range`], and stays mapped until the buffer is gone.
+    pub unsafe fn import(&self, device: &wgpu::Device, address: usize, size: u64) -> Result<(wgpu::Buffer, Memory)> {
+        let limit = device.limits().max_buffer_size;
+        ensure!(size <= limit, Unsupported, "the device's buffers hold at most {limit} bytes");
+        // SAFETY: passed on from the caller.
+        unsafe { self.create(device, size, Flags::empty(), Some(address)) }
+    }
+
+    fn buffer_info(&self, size: u64) -> vk::BufferCreateInfo<'_> {
+        use vk::BufferUsageFlags as Usage;
+        let usage = Usage::STORAGE_BUFFER
+            | Usage::UNIFORM_BUFFER
+            | Usage::INDIRECT_BUFFER
+            | Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST;
+        let sharing = if self.families.len() > 1 { vk::SharingMode::CONCURRENT } else { vk::SharingMode::EXCLUSIVE };
+        vk::BufferCreateInfo::default()
+            .size(size)
+            .usage(usage)
+            .sharing_mode(sharing)
+            .queue_family_indices(&self.families)
+    }
+
+    fn allocate_local(&self, device: &wgpu::Device, size: u64) -> Result<(wgpu::Buffer, Memory)> {
+        let (raw, allocator) = (self.raw.clone(), Arc::clone(&self.allocator));
+        // SAFETY: the size is within the device's limit. The buffer is destroyed once: here on
+        // failure, or else by wgpu's callback, when no work uses it.
+        unsafe {
+            let buffer = raw.create_buffer(&self.buffer_info(size), None)?;
+            let request = AllocationCreateDesc {
+                name: "",
+                requirements: raw.get_buffer_memory_requirements(buffer),
+                location: MemoryLocation::GpuOnly,
+                linear: true,
+                // A small neighbour would keep a large buffer's block from being freed.
+                allocation_scheme: if size >= OWN_BLOCK_BYTES {
+                    AllocationScheme::DedicatedBuffer(buffer)
+                } else {
+                    AllocationScheme::GpuAllocatorManaged
+                },
+            };
+            let memory = allocator.lock().allocate(&request).inspect_err(|_| raw.destroy_buffer(buffer, None))?;
+            let bound = raw.bind_buffer_memory(buffer, memory.memory(), memory.offset());
+            let free = move || {
+                raw.destroy_buffer(buffer, None);
+                allocator.lock().free(memory).unwrap_or_else(|cause| log::error!("{cause}"));
+            };
+            let owner = hal::vulkan::Buffer::from_raw_externally_owned(buffer, Box::new(free));
+            bound?;
+            Ok((wrap(device, owner, size), Memory { buffer, address: 0 }))
+        }
+    }
+
+    /// A buffer in coherent host-visible memory of its own.
+    ///
+    /// # Safety
+    /// `imported` meets the terms of [`Self::import`].
+    unsafe fn create(
+        &self,
+        device: &wgpu::Device,
+        size: u64,
+        wanted: Flags,
+        imported: Option<usize>,
+    ) -> Result<(wgpu::Buffer, Memory)> {
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_POINTER);
+        let mut info = self.buffer_info(size);
+        if imported.is_some() {
+            info = info.push_next(&mut external);
+        }
+        // SAFETY: each handle is used only after it is made, and is destroyed here on failure or
+        // else handed to wgpu, which then owns it. The caller vouches for imported pages.
+        unsafe {
+            let buffer = self.raw.create_buffer(&info, None)?;
+            let memory = self
+                .allocate_for(buffer, size, wanted, imported)
+                .inspect_err(|_| self.raw.destroy_buffer(buffer, None))?;
+            let address = self.raw.bind_buffer_memory(buffer, memory, 0).and_then(|()| match imported {
+                Some(address) => Ok(address),
+                None => self
+                    .raw
+                    .map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())
+                    .map(<*mut _>::expose_provenance),
+            });
+            let address = address.inspect_err(|_| {
+                self.raw.destroy_buffer(buffer, None);
+                self.raw.free_memory(memory, None);
+            })?;
+            Ok((
+                wrap(device, hal::vulkan::Buffer::from_raw_managed(buffer, memory, 0, size), size),
+                Memory { buffer, address },
+            ))
+        }
+    }
+
+    /// # Safety
+    /// `buffer` is alive, and `imported` meets the terms of [`Self::import`].
+    unsafe fn allocate_for(
+        &self,
+        buffer: vk::Buffer,
+        size: u64,
+        wanted: Flags,
+        imported: Option<usize>,
+    ) -> Result<vk::DeviceMemory> {
+        // SAFETY: the buffer is alive.
+        let needs = unsafe { self.raw.get_buffer_memory_requirements(buffer) };
+        let mut allowed = needs.memory_type_bits;
+        let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_POINTER);
+        let mut info = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
+        if let (Some(address), Some(extension)) = (imported, &self.host_memory) {
+            ensure!(needs.size <= size, Unsupported, "the driver needs room past the end of the pages");
+            import.p_host_pointer = std::ptr::with_exposed_provenance_mut(address);
+            let mut properties = vk::MemoryHostPointerPropertiesEXT::default();
+            let query = extension.fp().get_memory_host_pointer_properties_ext;
+            // SAFETY: the pointer is aligned as the driver asks, and mapped.
+            unsafe { query(self.raw.handle(), HOST_POINTER, import.p_host_pointer, &raw mut properties) }.result()?;
+            allowed &= properties.memory_type_bits;
+            info = info.allocation_size(size).push_next(&mut import);
+        }
+        // Vulkan lists the plainer and faster of two suitable types first.
+        let mut types = (0..).zip(self.memory.memory_types_as_slice());
+        let found =
+            types.find(|(index, ty)| allowed >> index & 1 == 1 && ty.property_flags.contains(MAPPABLE | wanted));
+        let (index, _) = found.ok_or_else(|| error!(Unsupported, "the device has no suitable type of memory"))?;
+        // SAFETY: the type suits the buffer, and the imported pages if there are any.
+        Ok(unsafe { self.raw.allocate_memory(&info.memory_type_index(index), None) }?)
+    }
+}
+
+/// # Safety
+/// `buffer` belongs to `device`, holds `size` bytes and allows [`DEVICE_USAGE`].
+unsafe fn wrap(device: &wgpu::Device, buffer: hal::vulkan::Buffer, size: u64) -> wgpu::Buffer {
+    let descriptor = wgpu::BufferDescriptor { label: None, size, usage: DEVICE_USAGE, mapped_at_creation: false };
+    // SAFETY: passed on from the caller. The library writes every byte before a kernel sees it.
+    unsafe { crate::gpu::hal::wgpu::own_handle(device).create_buffer_from_hal::<Vulkan>(buffer, &descriptor) }
+}

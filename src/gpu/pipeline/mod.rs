@@ -1,0 +1,3 @@
+//! Compiled kernels and their cache.
+
+pub(crate) mod program;

@@ -1,0 +1,106 @@
+//! Lets threads that submit small steps at the same time share one submission.
+//!
+//! A GPU takes about 10 µs over each command buffer, however little is in it, and a small
+//! dispatch adds almost nothing to that.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::error::Result;
+use crate::gpu::hal::command::Command;
+use crate::gpu::hal::queue::{Queue, Ticket};
+use crate::host::process;
+
+/// This many threads keep the device busy without holding each other up.
+const FEW_THREADS: usize = 2;
+/// The longest that commands wait for the submission ahead of them.
+const LONGEST_WAIT: Duration = Duration::from_micros(40);
+/// A thread that calls in a loop is back this soon after its work is done.
+const TURNAROUND: Duration = Duration::from_micros(12);
+
+type Outcome = Arc<OnceLock<Result<Ticket>>>;
+
+#[derive(Default)]
+pub(crate) struct Carpool {
+    /// The commands that are waiting, and where their threads learn what became of them.
+    waiting: Mutex<Option<(Vec<Vec<Command>>, Outcome)>>,
+    /// These three only steer the waiting. How many threads wait, and how many left last time.
+    riders: AtomicUsize,
+    last_riders: AtomicUsize,
+    /// The last two submissions, the earlier first.
+    last_tickets: [AtomicU64; 2],
+}
+
+impl Carpool {
+    /// Like [`Queue::submit`]: the commands are with the driver when this returns.
+    pub fn submit(&self, queue: &Queue, commands: Vec<Command>) -> Result<Ticket> {
+        if self.riders.load(Relaxed) == 0 && self.last_riders.load(Relaxed) <= FEW_THREADS && self.is_done(queue, 0)? {
+            self.note_departure(queue, 1);
+            return queue.submit(commands);
+        }
+        let mut waiting = self.waiting.lock();
+        self.riders.fetch_add(1, Relaxed);
+        if let Some((others, outcome)) = &mut *waiting {
+            others.push(commands);
+            let (outcome, start) = (Arc::clone(outcome), Instant::now());
+            drop(waiting);
+            // Waking from sleep would take longer than the whole call.
+            while outcome.get().is_none() && start.elapsed() < 4 * LONGEST_WAIT {
+                std::thread::yield_now();
+            }
+            return outcome.wait().clone();
+        }
+        let outcome = Arc::clone(&waiting.insert((vec![commands], Outcome::default())).1);
+        drop(waiting);
+        // The others wait for an outcome, so a panic has to become one.
+        let delayed = process::guard(|| self.wait_for_company(queue));
+        let mut waiting = self.waiting.lock();
+        let (mut steps, _) = waiting.take().expect("only the first thread takes them");
+        self.note_departure(queue, self.riders.swap(0, Relaxed));
+        drop(waiting);
+        // In a fixed order, steps that meet again make a submission that can be replayed.
+        steps.sort_by_key(|commands| newest_memory(commands));
+        let mut commands = steps.remove(0);
+        commands.extend(steps.into_iter().flatten());
+        let sent = delayed.and_then(|()| process::guard(|| queue.submit(commands)));
+        outcome.get_or_init(|| sent).clone()
+    }
+
+    fn note_departure(&self, queue: &Queue, riders: usize) {
+        self.last_riders.store(riders, Relaxed);
+        self.last_tickets[0].store(self.last_tickets[1].load(Relaxed), Relaxed);
+        self.last_tickets[1].store(queue.last_submitted() + 1, Relaxed);
+    }
+
+    fn is_done(&self, queue: &Queue, which: usize) -> Result<bool> {
+        queue.has_reached(self.last_tickets[which].load(Relaxed))
+    }
+
+    /// Waits for the threads of the last submission to come round again.
+    fn wait_for_company(&self, queue: &Queue) -> Result<()> {
+        let mut expected = self.last_riders.load(Relaxed);
+        let (start, returning) = (Instant::now(), expected);
+        while !self.is_done(queue, 1)? {
+            if start.elapsed() > LONGEST_WAIT {
+                return Ok(());
+            }
+            expected = returning + self.riders.load(Relaxed);
+        }
+        let start = Instant::now();
+        while self.riders.load(Relaxed) < expected && start.elapsed() < TURNAROUND {
+            std::hint::spin_loop();
+        }
+        Ok(())
+    }
+}
+
+/// Tells steps apart, as each has staging memory of its own.
+fn newest_memory(commands: &[Command]) -> u64 {
+    let mut newest = 0;
+    commands.iter().for_each(|command| command.for_each_region(|region, _| newest = region.memory.id.max(newest)));
+    newest
+}

@@ -1,0 +1,170 @@
+//! Gives the failure of work that had already returned to the data that it should have written.
+//!
+//! The [`Effects`] of operations are applied in call order, as the device finishes them. That is
+//! how a failure reaches what is computed from bad data, and how an overwrite ends it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::error::{Error, Hint, Result};
+use crate::host::unique_id;
+
+/// A wait reports only the first of these, and later failures still reach their data.
+const MAX_UNREPORTED: usize = 1024;
+
+struct Failure {
+    error: Error,
+    /// The id of the effects that it came from.
+    order: u64,
+    is_reported: AtomicBool,
+    _counted: Arc<()>,
+}
+
+impl Failure {
+    /// A kernel that faults in checked mode has run, so its results can be read after the report.
+    fn is_lasting(&self) -> bool {
+        self.error.hint() != Some(Hint::KernelFinished)
+    }
+
+    fn is_active(&self) -> bool {
+        self.is_lasting() || !self.is_reported.load(Ordering::Relaxed)
+    }
+
+    /// Marks it as reported, and returns whether this is the first time.
+    fn report(&self) -> bool {
+        !self.is_reported.swap(true, Ordering::Relaxed)
+    }
+}
+
+/// The first lasting failure, or else the first fault that is still to be reported.
+fn worst(failures: impl IntoIterator<Item = Option<Arc<Failure>>>) -> Option<Arc<Failure>> {
+    failures.into_iter().flatten().filter(|failure| failure.is_active()).min_by_key(|failure| !failure.is_lasting())
+}
+
+/// The failure that a buffer or an array carries, if any.
+#[derive(Default)]
+pub(crate) struct Validity(Mutex<Option<Arc<Failure>>>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    /// A write of every byte.
+    Overwrite,
+}
+
+impl Access {
+    pub fn writing(is_whole: bool) -> Self {
+        if is_whole { Self::Overwrite } else { Self::Write }
+    }
+}
+
+/// What one run of an operation does to buffers and arrays, and whether it has failed.
+pub(crate) struct Effects {
+    id: u64,
+    accesses: SmallVec<[(Arc<Validity>, Access); 6]>,
+    outcome: Validity,
+}
+
+impl Effects {
+    pub fn new() -> Self {
+        Self { id: unique_id(), accesses: SmallVec::new(), outcome: Validity::default() }
+    }
+
+    pub fn add(&mut self, data: &Arc<Validity>, access: Access) {
+        self.accesses.push((Arc::clone(data), access));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.accesses.is_empty()
+    }
+
+    fn failures(&self, is_wanted: fn(Access) -> bool) -> impl Iterator<Item = Option<Arc<Failure>>> {
+        self.accesses.iter().filter(move |(_, access)| is_wanted(*access)).map(|(data, _)| data.0.lock().clone())
+    }
+
+    fn failure_of_inputs(&self) -> Option<Arc<Failure>> {
+        worst(self.failures(|access| access == Access::Read))
+    }
+
+    /// Refuses an operation whose results would come from bad data.
+    pub fn check_inputs(&self) -> Result<()> {
+        let Some(failure) = self.failure_of_inputs().filter(|failure| failure.is_lasting() || failure.report()) else {
+            return Ok(());
+        };
+        let cause = &failure.error;
+        let message = if failure.is_lasting() && cause.hint() != Some(Hint::Inherited) {
+            format!(
+                "this call reads a buffer or array that is not valid until all of it is written again, as work that \
+                 it depends on failed: {cause}"
+            )
+        } else {
+            cause.message().to_owned()
+        };
+        Err(Error::new(cause.status(), message).with_hint(Hint::Inherited))
+    }
+
+    /// How the operation ended, once its effects have been applied.
+    pub fn report_outcome(&self) -> Result<()> {
+        let Some(failure) = self.outcome.0.lock().clone() else { return Ok(()) };
+        failure.report();
+        Err(failure.error.clone())
+    }
+}
+
+/// The failures of one device.
+#[derive(Default)]
+pub(crate) struct Failures {
+    unreported: Mutex<Vec<Arc<Failure>>>,
+    /// Every failure holds a clone, so the count shows whether any is left.
+    counter: Arc<()>,
+}
+
+impl Failures {
+    pub fn exist(&self) -> bool {
+        Arc::strong_count(&self.counter) > 1
+    }
+
+    /// Passes the operation's own error, or a failure of its inputs, on to its outputs. An operation
+    /// that spans several submissions is applied after each.
+    pub fn apply(&self, effects: &Effects, error: Option<Error>) {
+        if error.is_none() && !self.exist() {
+            return;
+        }
+        let own = error.map(|error| self.failure_for(effects, error));
+        let mut outcome = effects.outcome.0.lock();
+        *outcome = worst([outcome.take(), own, effects.failure_of_inputs()]);
+        for (data, access) in effects.accesses.iter().filter(|(_, access)| *access != Access::Read) {
+            let mut carried = data.0.lock();
+            *carried = worst([carried.take().filter(|_| *access == Access::Write), outcome.clone()]);
+        }
+    }
+
+    fn failure_for(&self, effects: &Effects, error: Error) -> Arc<Failure> {
+        let failure =
+            Failure { error, order: effects.id, is_reported: false.into(), _counted: Arc::clone(&self.counter) };
+        // A kernel that faults in each of many launches is reported once.
+        let is_open_fault = |earlier: &Arc<Failure>| !earlier.is_lasting() && earlier.is_active();
+        if let Some(earlier) =
+            effects.failures(|_| true).flatten().find(is_open_fault).filter(|_| !failure.is_lasting())
+        {
+            return earlier;
+        }
+        let (failure, mut unreported) = (Arc::new(failure), self.unreported.lock());
+        unreported.retain(|earlier| !earlier.is_reported.load(Ordering::Relaxed));
+        if unreported.len() < MAX_UNREPORTED {
+            unreported.push(Arc::clone(&failure));
+        }
+        failure
+    }
+
+    /// Takes the failures of the operations whose ids are below `id`, and returns the first.
+    pub fn report_before(&self, id: u64) -> Result<()> {
+        let mut unreported = self.unreported.lock();
+        let earlier = unreported.extract_if(.., |failure| failure.order < id).filter(|failure| failure.report());
+        earlier.min_by_key(|failure| failure.order).map_or(Ok(()), |failure| Err(failure.error.clone()))
+    }
+}

@@ -1,0 +1,184 @@
+//! Writes the WGSL that joins a chain's expressions to the kernels.
+//!
+//! Each expression becomes the body of a function of its own, exactly as it was given, so steps
+//! share nothing but their results.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use super::number::{self, Bits};
+use super::recipe::{Recipe, StepKind};
+use super::text;
+use crate::Scalar;
+
+pub(crate) const DIRECTIVES: &str = "enable f16;\n";
+/// Where the user's text starts in [`helpers`].
+pub(crate) const HELPERS_START: usize = DIRECTIVES.len();
+/// The kernels' own bindings are in group 0.
+const ARRAY_GROUP: u32 = 1;
+
+pub(crate) fn helpers(recipe: &Recipe<'_>) -> String {
+    format!("{DIRECTIVES}{}\n", recipe.helpers())
+}
+
+/// A named array or scalar.
+pub(crate) struct Name<'a> {
+    name: &'a str,
+    ty: String,
+    /// How `emc_evaluate` reaches it.
+    value: String,
+}
+
+fn element(recipe: &Recipe<'_>, position: usize) -> String {
+    let input = &recipe.arrays[position].1;
+    if input.takes_memory() {
+        format!("emc_quad.array{position}[emc_member]")
+    } else if input.progression().is_some() {
+        format!("(emc_scalars.range{position}.x + emc_scalars.range{position}.y * {}(emc_i))", number::name(input.ty))
+    } else {
+        "emc_i".into()
+    }
+}
+
+fn scalars<'a>(recipe: &'a Recipe<'_>) -> impl Iterator<Item = Name<'a>> {
+    recipe.constants.iter().enumerate().map(|(position, constant)| {
+        let (count, ty) = (constant.components(), number::name(constant.ty));
+        Name {
+            name: &constant.name,
+            ty: if count == 1 { ty.into() } else { format!("vec{count}<{ty}>") },
+            value: format!("emc_scalars.scalar{position}.{}", &"xyzw"[..count]),
+        }
+    })
+}
+
+/// What an operation may name: the scalars that its operands do not hide.
+pub(crate) fn operation_names<'a>(recipe: &'a Recipe<'_>) -> Vec<Name<'a>> {
+    scalars(recipe).filter(|scalar| !matches!(scalar.name, "a" | "b")).collect()
+}
+
+/// What a step may name: the arrays after the source, then the scalars.
+pub(crate) fn step_names<'a>(recipe: &'a Recipe<'_>) -> Vec<Name<'a>> {
+    let arrays = recipe.arrays.iter().enumerate().skip(1).map(|(position, (name, input))| Name {
+        name,
+        ty: number::name(input.ty).into(),
+        value: element(recipe, position),
+    });
+    arrays.chain(scalars(recipe)).collect()
+}
+
+/// The position, type, start and step of each range. They follow the scalars, so other values compile nothing.
+fn ranges(recipe: &Recipe<'_>) -> impl Iterator<Item = (usize, Scalar, [Bits; 2])> {
+    let inputs = recipe.arrays.iter().enumerate();
+    inputs.filter_map(|(position, (_, input))| Some((position, input.ty, input.progression()?)))
+}
+
+/// The contents of `emc_scalars`. Each member is a whole `vec4`, which every backend lays out alike.
+pub(crate) fn scalar_bytes(recipe: &Recipe<'_>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut add = |ty: Scalar, member: &[u8]| {
+        bytes.resize(bytes.len().next_multiple_of(4 * ty.size() as usize), 0);
+        bytes.extend(member);
+        bytes.resize(bytes.len().next_multiple_of(4 * ty.size() as usize), 0);
+    };
+    recipe.constants.iter().for_each(|constant| add(constant.ty, &constant.bytes));
+    ranges(recipe).for_each(|(_, ty, [start, step])| add(ty, &[start.bytes(ty), step.bytes(ty)].concat()));
+    bytes.resize(bytes.len().next_multiple_of(32), 0);
+    bytes
+}
+
+pub(crate) fn used_arrays(recipe: &Recipe<'_>) -> Vec<usize> {
+    let mentioned: HashSet<&str> =
+        recipe.steps.iter().flat_map(|step| text::mentions(step.expression.wgsl())).collect();
+    let arrays = recipe.arrays.iter().enumerate();
+    let used = arrays
+        .filter(|(position, (name, input))| input.takes_memory() && (*position == 0 || mentioned.contains(&**name)));
+    used.map(|(position, _)| position).collect()
+}
+
+pub(crate) fn array_slot(position: usize) -> (u32, u32) {
+    (ARRAY_GROUP, position as u32)
+}
+
+pub(crate) fn declare_array(position: usize, ty: Scalar) -> String {
+    let ty = number::name(ty);
+    format!("@group({ARRAY_GROUP}) @binding({position}) var<storage, read> emc_array{position}: array<vec4<{ty}>>;\n")
+}
+
+pub(crate) fn parameters<'a>(own: &str, names: impl IntoIterator<Item = &'a Name<'a>>) -> String {
+    names.into_iter().fold(own.into(), |all, Name { name, ty, .. }| format!("{all}, {name}: {ty}"))
+}
+
+/// Declares `function` for an expression, and returns the arguments that it takes after `own`.
+fn function(code: &mut String, function: &str, own: &str, names: &[Name<'_>], text: &str, gives: &str) -> String {
+    let mentioned: HashSet<&str> = text::mentions(text).collect();
+    let names = names.iter().filter(|name| mentioned.contains(name.name));
+    let parameters = parameters(own, names.clone());
+    let _ = writeln!(code, "fn {function}({parameters}) -> {gives} {{ return ({text}\n); }}");
+    names.flat_map(|name| [", ", &name.value]).collect()
+}
+
+pub(crate) fn declarations(recipe: &Recipe<'_>, result: Scalar) -> String {
+    let mut code = helpers(recipe);
+    let scalars = recipe.constants.iter().enumerate().map(|(position, constant)| ("scalar", position, constant.ty));
+    let members: String = (scalars.chain(ranges(recipe).map(|(position, ty, _)| ("range", position, ty))))
+        .map(|(kind, position, ty)| format!(" {kind}{position}: vec4<{}>,", number::name(ty)))
+        .collect();
+    if !members.is_empty() {
+        let _ = writeln!(code, "struct emc_Scalars {{{members} }}");
+        code.push_str("@group(0) @binding(1) var<uniform> emc_scalars: emc_Scalars;\n");
+    }
+    if let Some(operation) = recipe.custom_operation() {
+        let ty = number::name(result);
+        let names = operation_names(recipe);
+        let rest = function(&mut code, "emc_operation", &format!("a: {ty}, b: {ty}"), &names, operation.wgsl(), ty);
+        let _ = writeln!(code, "fn emc_custom(a: {ty}, b: {ty}) -> {ty} {{ return emc_operation(a, b{rest}); }}");
+    }
+    code
+}
+
+pub(crate) fn steps(recipe: &Recipe<'_>, types: &[String], used_arrays: &[usize]) -> String {
+    let (mut code, mut members, mut reads) = (String::new(), String::new(), String::new());
+    for &position in used_arrays {
+        let ty = recipe.arrays[position].1.ty;
+        code.push_str(&declare_array(position, ty));
+        let _ = write!(members, ", array{position}: vec4<{}>", number::name(ty));
+        let _ = write!(reads, ", emc_array{position}[at]");
+    }
+    let names = step_names(recipe);
+    let mut body = String::new();
+    let mut x = element(recipe, 0);
+    // A step may loop on its input, so it never runs on an element that is dropped or past the end.
+    for (position, step) in recipe.steps.iter().enumerate() {
+        let (name, own) = (format!("emc_step{position}"), format!("x: {}, i: u32", types[position]));
+        let gives = if step.kind == StepKind::Map { &types[position + 1] } else { "bool" };
+        let rest = function(&mut code, &name, &own, &names, step.expression.wgsl(), gives);
+        let call = format!("{name}({x}, emc_i{rest})");
+        if step.kind == StepKind::Map {
+            x = format!("emc_x{position}");
+            let _ = writeln!(body, "    var {x}: {gives}; if emc_keeps {{ {x} = {call}; }}");
+        } else {
+            let _ = writeln!(body, "    if emc_keeps {{ emc_keeps = {call}; }}");
+        }
+    }
+    let result = types.last().expect("the source has a type");
+    // The body spells the user's types, so none of its names may hide one.
+    let _ = write!(
+        code,
+        "alias emc_Value = {result};
+struct emc_Element {{ value: emc_Value, is_kept: bool }}
+struct emc_Quad {{ at: u32{members} }}
+fn emc_read(at: u32) -> emc_Quad {{ return emc_Quad(at{reads}); }}
+fn emc_evaluate(emc_quad: emc_Quad, emc_member: u32, emc_at: u32) -> emc_Element {{
+    let emc_i = emc_chunk.first + emc_at;
+    var emc_keeps = emc_at < emc_chunk.count;
+{body}    return emc_Element({x}, emc_keeps);
+}}
+"
+    );
+    code
+}
+
+/// The workgroup size, which is a power of two.
+pub(crate) fn lanes(lanes: u32) -> String {
+    format!("const EMC_LANES = {lanes}u;\nconst EMC_LANE_BITS = {}u;\n", lanes.ilog2())
+}

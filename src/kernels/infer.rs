@@ -1,0 +1,192 @@
+//! Checks a chain's WGSL and infers the type after each step. Needs no device.
+
+use std::fmt::Write;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock};
+
+use lru::LruCache;
+use naga::common::wgsl::TypeContext;
+use naga::valid::Capabilities;
+use parking_lot::Mutex;
+
+use super::recipe::{Expression, Recipe, StepKind};
+use super::{generate, number, text};
+use crate::error::{Error, Result, Status, ensure, error, list};
+use crate::host::process;
+use crate::shader::front::diagnostic::Diagnostic;
+use crate::shader::front::source;
+use crate::{Scalar, shader};
+
+/// Steps are checked in nested blocks, this many at a time, to spare parsing the helpers for each.
+const NESTED_STEPS: usize = 32;
+const CACHED_CHAINS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
+const CACHED_TEXT_BYTES: usize = 4 << 20;
+
+/// All that follows from a chain's text and types, whatever its data.
+pub(crate) struct Typed {
+    /// The type of `x` before each step and after the last, as WGSL spells it.
+    pub types: Vec<String>,
+    pub result: Scalar,
+    /// The positions of the arrays that the steps read.
+    pub used_arrays: Vec<usize>,
+    /// The helpers, the scalars and any custom operation.
+    pub declarations: String,
+    /// The arrays, the steps, `emc_read` and `emc_evaluate`.
+    pub steps: String,
+}
+
+pub(crate) fn typed(recipe: &Recipe<'_>) -> Result<Arc<Typed>> {
+    type Cache = LruCache<String, Arc<Typed>>;
+    static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(|| LruCache::new(CACHED_CHAINS).into());
+    let signature = signature(recipe)?;
+    if let Some(typed) = CACHE.lock().get(&signature) {
+        return Ok(Arc::clone(typed));
+    }
+    let typed = Arc::new(process::on_large_stack(source::stack_size(signature.len()), || infer(recipe))?);
+    let mut cache = CACHE.lock();
+    cache.push(signature, Arc::clone(&typed));
+    while cache.iter().map(|(signature, _)| signature.len()).sum::<usize>() > CACHED_TEXT_BYTES {
+        cache.pop_lru();
+    }
+    Ok(typed)
+}
+
+/// Equal for two recipes only if their [`Typed`] is.
+fn signature(recipe: &Recipe<'_>) -> Result<String> {
+    let steps = recipe.steps.iter().map(|step| (if step.kind == StepKind::Map { 'm' } else { 'f' }, &step.expression));
+    let expressions = steps.chain(recipe.custom_operation().map(|expression| ('o', expression)));
+    let texts = expressions.map(|(tag, expression)| (tag, &expression.text)).chain([('h', &recipe.helpers)]);
+    source::check_length(texts.clone().map(|(_, text)| text.len()).sum())?;
+    let mut signature = String::new();
+    for (tag, text) in texts {
+        let _ = write!(signature, "{tag}{}:{text}", text.len());
+    }
+    for (name, input) in &recipe.arrays {
+        let kind = (input.takes_memory(), input.progression().is_some());
+        let _ = write!(signature, " {name}:{}{kind:?}", number::name(input.ty));
+    }
+    for constant in &recipe.constants {
+        let _ = write!(signature, " {}:{}*{}", constant.name, number::name(constant.ty), constant.components());
+    }
+    Ok(signature)
+}
+
+/// An expression to check, with what its messages call it.
+struct Probed<'a> {
+    title: String,
+    text: &'a str,
+    is_map: bool,
+}
+
+fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
+    recipe.names().try_for_each(text::check_letters)?;
+    text::check_helpers(recipe.helpers())?;
+    let helpers = generate::helpers(recipe);
+    check_module(&helpers).map_err(|problem| locate(problem, "helpers", recipe.helpers(), generate::HELPERS_START))?;
+    let prober = Prober { helpers: &helpers, names: generate::step_names(recipe) };
+    let steps = recipe.steps.iter().enumerate().map(|(position, step)| Probed {
+        title: step_title(position, step.kind),
+        text: step.expression.wgsl(),
+        is_map: step.kind == StepKind::Map,
+    });
+    let mut types = vec![number::name(recipe.arrays[0].1.ty).to_owned()];
+    for batch in steps.collect::<Vec<_>>().chunks(NESTED_STEPS) {
+        // A wrong step causes errors in those after it, so after a failure each is checked alone.
+        if prober.follow(batch, &mut types).is_err() {
+            batch.chunks(1).try_for_each(|step| prober.follow(step, &mut types))?;
+        }
+    }
+    let last = types.last().expect("the source has a type");
+    let result = number::named(last).ok_or_else(|| {
+        let hint = if last == "bool" { "; `u32(x)` makes one of it" } else { "" };
+        let all = list(number::TYPES);
+        error!(Shader, "the chain's last map gives {last}, but its elements must end as numbers ({all}){hint}")
+    })?;
+    if let Some(operation) = recipe.custom_operation() {
+        Prober { names: generate::operation_names(recipe), ..prober }.check_operation(operation, last)?;
+    }
+    let used_arrays = generate::used_arrays(recipe);
+    let (declarations, steps) = (generate::declarations(recipe, result), generate::steps(recipe, &types, &used_arrays));
+    Ok(Typed { types, result, used_arrays, declarations, steps })
+}
+
+pub(crate) fn step_title(position: usize, kind: StepKind) -> String {
+    format!("step {} ({})", position + 1, if kind == StepKind::Map { "map" } else { "filter" })
+}
+
+fn check_module(text: &str) -> Result<naga::Module, Diagnostic> {
+    let module = shader::parse(text)?;
+    shader::validate(&module, Capabilities::all()).map(|_| module)
+}
+
+/// Reports a problem in terms of the user's text, which lay at `start` in what was compiled.
+fn locate(mut problem: Diagnostic, title: &str, text: &str, start: usize) -> Error {
+    // The error for an incomplete expression points at our closing bracket, just past the text.
+    problem.labels.retain(|(range, _)| (start..=start + text.len() + 1).contains(&range.start));
+    for (range, _) in &mut problem.labels {
+        let end = text.trim_end().len();
+        *range = (range.start - start).min(end)..(range.end - start).min(end);
+    }
+    // The outer causes name only the generated function.
+    if let Some((_, cause)) = problem.message.rsplit_once("is invalid: ") {
+        problem.message = cause.to_owned();
+    }
+    Error::new(Status::Shader, problem.render(title, text))
+}
+
+struct Prober<'a> {
+    helpers: &'a str,
+    names: Vec<generate::Name<'a>>,
+}
+
+impl Prober<'_> {
+    /// Adds the type of `x` after each step, unless one of them is wrong.
+    fn follow(&self, steps: &[Probed<'_>], types: &mut Vec<String>) -> Result<()> {
+        let mut current = types.last().expect("the source has a type").clone();
+        let found = self.probe(steps, &format!("x: {current}, i: u32"))?;
+        let mut added = Vec::new();
+        for (step, ty) in steps.iter().zip(found) {
+            let refuse = |message: String| Err(text::refusal(&step.title, step.text, 0..step.text.len(), message));
+            if !step.is_map && ty != "bool" {
+                return refuse(format!("a filter must give bool, and this gives {ty}"));
+            } else if ty.starts_with("__") {
+                return refuse("this gives a struct that has no name in WGSL; take one of its members".into());
+            } else if step.is_map {
+                current = ty;
+            }
+            added.push(current.clone());
+        }
+        types.extend(added);
+        Ok(())
+    }
+
+    fn check_operation(&self, operation: &Expression<'_>, ty: &str) -> Result<()> {
+        let probed = Probed { title: "operation".into(), text: operation.wgsl(), is_map: false };
+        let found = self.probe(&[probed], &format!("a: {ty}, b: {ty}"))?.remove(0);
+        ensure!(found == ty, Shader, "the operation gives {found}, but must give {ty}, the type of `a` and `b`");
+        Ok(())
+    }
+
+    /// The types of the expressions, whose `own` parameters go before the names. A problem is
+    /// reported as that of the first expression.
+    fn probe(&self, expressions: &[Probed<'_>], own: &str) -> Result<Vec<String>> {
+        let parameters = generate::parameters(own, &self.names);
+        let mut code = format!("{}fn emc_probe({parameters}) {{\n", self.helpers);
+        let mut starts = Vec::new();
+        for Probed { title, text, is_map } in expressions {
+            text::check_expression(title, text)?;
+            code.push_str("{ var emc_result = (");
+            starts.push(code.len());
+            let _ = writeln!(code, "{text}\n);{}", if *is_map { " let x = emc_result;" } else { "" });
+        }
+        code.push_str(&"}".repeat(expressions.len() + 1));
+        let module = check_module(&code).map_err(|mut problem| {
+            problem.notes.push(format!("in scope are {parameters}"));
+            locate(problem, &expressions[0].title, expressions[0].text, starts[0])
+        })?;
+        let probe = module.functions.iter().find(|(_, function)| function.name.as_deref() == Some("emc_probe"));
+        let locals = &probe.expect("the probe was just parsed").1.local_variables;
+        let results = locals.iter().filter(|(_, local)| local.name.as_deref() == Some("emc_result"));
+        Ok(results.map(|(_, local)| module.to_ctx().type_to_string(local.ty)).collect())
+    }
+}

@@ -1,0 +1,53 @@
+//! The total of some elements, as the host and the kernels exchange it.
+
+use super::algebra::Algebra;
+use super::chunks::DeviceChain;
+use super::generate;
+use super::number::Bits;
+
+/// A lane's run is at most this long, which keeps it in registers.
+const RUN_BYTES: u32 = 64;
+pub(crate) const LONGEST_RUN: u32 = 16;
+
+/// `emc_Partial` in the WGSL: the combination of `count` elements.
+#[derive(Clone, Copy)]
+pub(crate) struct Partial {
+    pub value: Bits,
+    pub count: u32,
+}
+
+impl Algebra<'_> {
+    pub fn seed(&self, initial: Option<Bits>) -> Partial {
+        let value = initial.map_or(self.identity(), |value| self.lift_initial(value));
+        Partial { value, count: initial.is_some().into() }
+    }
+
+    /// The value fills the first half of a partial, and the count starts the second.
+    pub fn partial_bytes(&self) -> usize {
+        2 * self.total.size().max(4) as usize
+    }
+
+    pub fn encode(&self, partial: Partial) -> [u8; 16] {
+        let (mut bytes, half) = ([0; 16], self.partial_bytes() / 2);
+        bytes[..half].copy_from_slice(&partial.value.0[..half]);
+        bytes[half..half + 4].copy_from_slice(&partial.count.to_ne_bytes());
+        bytes
+    }
+
+    /// The elements in a tile of `lanes` runs, and the WGSL that every kernel over such tiles starts from.
+    pub fn tile(&self, chain: &DeviceChain<'_>, lanes: u32) -> (u32, String) {
+        let length = LONGEST_RUN.min(RUN_BYTES / chain.typed.result.size());
+        let sizes = format!("{}const EMC_RUN = {length}u;\n", generate::lanes(lanes));
+        let own = [include_str!("wgsl/chunk.wgsl"), include_str!("wgsl/combine.wgsl")];
+        (lanes * length, [&sizes, &self.source(), own[0], own[1]].concat())
+    }
+}
+
+impl Partial {
+    pub fn decode(bytes: &[u8]) -> Self {
+        // Copies of a known size are many times quicker, and a reduction decodes thousands.
+        let word = |at: usize| u32::from_ne_bytes(*bytes[at..].first_chunk().expect("a partial has whole words"));
+        let value = if bytes.len() == 16 { Bits::of([word(0), word(4)]) } else { Bits::of(word(0)) };
+        Self { value, count: word(bytes.len() / 2) }
+    }
+}

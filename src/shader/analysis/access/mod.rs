@@ -1,0 +1,261 @@
+//! Proves from the IR how a kernel touches each binding.
+//!
+//! Integers are tracked as linear functions of the ids. All else is unknown, and an unknown index
+//! proves nothing.
+
+mod value;
+mod walk;
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use naga::{AddressSpace, Binding, BuiltIn, Module, TypeInner};
+
+use value::{Linear, Place};
+use walk::{Kind, Site, Walk};
+
+/// How one binding is touched.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Access {
+    pub read: bool,
+    pub written: bool,
+    /// Workgroup `w` touches only elements `w * tile .. (w + 1) * tile`, if the grid is flat.
+    pub tile: Option<u32>,
+    /// Each invocation touches only its own element, whole, outside loops and without atomics.
+    pub once: bool,
+    /// As `once`, and every invocation stores to its element.
+    pub fills: bool,
+    /// How many times one invocation can touch it, unless it does so in a loop or with atomics.
+    pub sites: Option<u32>,
+    /// A read may follow a write to some binding.
+    pub read_late: bool,
+    /// The steepest index that every invocation uses, with no check of its own.
+    pub certain_index: Option<CertainIndex>,
+}
+
+/// `per_id · global_invocation_id + first`
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CertainIndex {
+    pub per_id: [u32; 3],
+    pub first: u32,
+    /// The length of the array, unless it is runtime-sized.
+    pub length: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Analysis {
+    /// By global variable.
+    pub accesses: Vec<Access>,
+    pub traits: Traits,
+    pub own_stores: OwnStores,
+}
+
+/// The stores of a cooperating kernel whose index is the invocation's own: linear in its global id, and
+/// otherwise the same throughout the workgroup. Each is listed by the span of its pointer or texture,
+/// with a bit for each axis of the id.
+pub(crate) type OwnStores = HashMap<Range<usize>, u8>;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Traits {
+    pub loops: bool,
+    /// Invocations meet at barriers or in subgroup operations, so none may leave early.
+    pub cooperates: bool,
+    pub reads_global_id: bool,
+    pub prints: bool,
+    /// How many statements write to storage, with calls inlined.
+    pub stores: u32,
+}
+
+pub(crate) fn analyse(module: &Module) -> Analysis {
+    let (flat, any_grid) = (Walk::run(module, true), Walk::run(module, false));
+    let is_store = |site: &&Site| {
+        let space = module.global_variables[site.pointer.variable].space;
+        site.kind != Kind::Read && matches!(space, AddressSpace::Storage { .. } | AddressSpace::Handle)
+    };
+    let (mut accesses, mut stores) = (vec![None::<Access>; module.global_variables.len()], 0);
+    for (site, on_any_grid) in flat.sites.iter().zip(&any_grid.sites) {
+        let this = Access {
+            read_late: site.kind != Kind::Write && (stores > 0 || site.is_in_loop),
+            // What is read past the end does no harm if the kernel then tests its id.
+            certain_index: certain_index(on_any_grid).filter(|_| site.kind != Kind::Read || !any_grid.compares_id),
+            ..access_at(module, site)
+        };
+        let all = &mut accesses[site.pointer.variable.index()];
+        *all = Some(all.map_or(this, |all| all.and(this)));
+        stores += u32::from(is_store(&site));
+    }
+    let mut own_stores = OwnStores::new();
+    for site in any_grid.sites.iter().filter(is_store).filter(|_| flat.cooperates) {
+        let Some(span) = site.span.to_range() else { continue };
+        // A function's store is the invocation's own only if that is so in every call.
+        let axes = site.pointer.own_axes.unwrap_or(0);
+        own_stores.entry(span).and_modify(|known| *known &= axes).or_insert(axes);
+    }
+    own_stores.retain(|_, axes| *axes != 0);
+    let traits = Traits {
+        loops: flat.loops,
+        cooperates: flat.cooperates,
+        reads_global_id: takes_global_id(module),
+        prints: module.uses_debug_printf(),
+        stores,
+    };
+    Analysis { accesses: accesses.into_iter().map(Option::unwrap_or_default).collect(), traits, own_stores }
+}
+
+impl Access {
+    fn and(self, other: Self) -> Self {
+        let once = self.once && other.once;
+        Self {
+            read: self.read || other.read,
+            written: self.written || other.written,
+            tile: self.tile.filter(|_| self.tile == other.tile),
+            once,
+            fills: once && (self.fills || other.fills),
+            sites: self.sites.zip(other.sites).map(|(first, second)| first + second),
+            read_late: self.read_late || other.read_late,
+            certain_index: self.certain_index.max(other.certain_index),
+        }
+    }
+}
+
+/// What one site shows, for a flat grid.
+fn access_at(module: &Module, site: &Site) -> Access {
+    let size = module.entry_points[0].workgroup_size;
+    let is_single = !site.is_in_loop && site.kind != Kind::Atomic;
+    // A header before the array would not move with a workgroup's tile.
+    let has_header = matches!(
+        &module.types[module.global_variables[site.pointer.variable].ty].inner,
+        TypeInner::Struct { members, .. } if members.len() > 1
+    );
+    let (tile, is_own) = match site.pointer.place {
+        Place::Element { index, length: None, is_whole } if !has_header => {
+            (tile_of(index, size[0]), is_whole && index == Linear::along(0, 1, 0) && size[1..] == [1, 1])
+        }
+        Place::Element { .. } | Place::Whole(_) | Place::Anywhere => (None, false),
+    };
+    Access {
+        read: site.kind != Kind::Write,
+        written: site.kind != Kind::Read,
+        tile,
+        once: is_own && is_single,
+        fills: is_own && site.is_certain && site.kind == Kind::Write,
+        sites: is_single.then_some(1),
+        ..Access::default()
+    }
+}
+
+/// How many elements each workgroup has, if an index never leaves the workgroup's own.
+fn tile_of(index: Linear, width: u32) -> Option<u32> {
+    let Linear { global: [Some(per_lane), Some(0), Some(0)], group: [Some(per_group), ..], constant: Some(first) } =
+        index
+    else {
+        return None;
+    };
+    let tile = per_lane.wrapping_mul(width).wrapping_add(per_group);
+    let furthest = u64::from(per_lane) * u64::from(width.saturating_sub(1)) + u64::from(first);
+    (furthest < tile.into()).then_some(tile)
+}
+
+fn certain_index(site: &Site) -> Option<CertainIndex> {
+    let Place::Element { index, length, .. } = site.pointer.place else { return None };
+    let Linear { global: [Some(x), Some(y), Some(z)], group: [Some(0), Some(0), Some(0)], constant: Some(first) } =
+        index
+    else {
+        return None;
+    };
+    let only_grows = [x, y, z, first].iter().all(|factor| factor.cast_signed() >= 0);
+    (site.is_certain && only_grows && !index.is_uniform()).then_some(CertainIndex { per_id: [x, y, z], first, length })
+}
+
+fn takes_global_id(module: &Module) -> bool {
+    let global_id = Some(Binding::BuiltIn(BuiltIn::GlobalInvocationId));
+    module.entry_points[0].function.arguments.iter().any(|argument| match &module.types[argument.ty].inner {
+        TypeInner::Struct { members, .. } => members.iter().any(|member| member.binding == global_id),
+        _ => argument.binding == global_id,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use naga::valid::Capabilities;
+
+    use crate::shader::Shader;
+    use crate::shader::reflect::Reflection;
+
+    fn reflect(size: &str, body: &str) -> Reflection {
+        let text = format!(
+            "@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+            @group(0) @binding(1) var<uniform> n: u32;
+            var<workgroup> shared_word: u32;
+            fn put(i: u32) {{ x[i] = 1u; }}
+            fn twice(i: u32) -> u32 {{ return 2u * i; }}
+            @compute @workgroup_size({size})
+            fn main(
+                @builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u,
+                @builtin(local_invocation_id) lane: vec3u, @builtin(local_invocation_index) flat: u32,
+                @builtin(num_workgroups) groups: vec3u,
+            ) {{ {body} }}"
+        );
+        Shader::compile((&text).into(), Capabilities::empty()).unwrap().reflection
+    }
+
+    #[test]
+    fn tiles_and_single_touches() {
+        for (body, tile, once, fills) in [
+            ("x[id.x] = 1u;", Some(8), true, true),
+            ("x[group.x * 8u + flat] += 1u;", Some(8), true, true),
+            ("if id.x < n { put(id.x); }", Some(8), true, false),
+            ("if id.x >= n { return; } x[id.xy.x + id.y * n] = 1u;", Some(8), true, false),
+            ("var i = id.x; x[i] = 1u;", Some(8), true, true),
+            ("x[twice(id.x)] = 1u; x[(id.x << 1u) + 1u] = 1u;", Some(16), false, false),
+            ("x[group.x] = 1u;", Some(1), false, false),
+            ("for (var k = 0u; k < 4u; k++) { x[id.x] += k; }", Some(8), false, false),
+            ("x[id.x + 1u] = 1u;", None, false, false),
+            ("x[id.x + n] = 1u;", None, false, false),
+            ("x[lane.x] = 1u;", None, false, false),
+            ("x[id.x] = x[0];", None, false, false),
+            ("var i = id.x; i += 8u; x[i] = 1u;", None, false, false),
+            ("var i = 0u; if n > 0u { i = id.x; } x[i] = 1u;", None, false, false),
+            ("x[u32(f32(id.x))] = 1u;", None, false, false),
+        ] {
+            let access = reflect("8", body).bindings[0].access;
+            assert_eq!((access.tile, access.once, access.fills), (tile, once, fills), "{body}");
+        }
+    }
+
+    #[test]
+    fn indices_that_every_invocation_uses() {
+        for (body, expected) in [
+            ("x[id.x] = 1u;", Some(([1, 0, 0], 0))),
+            ("x[0] = x[2u * id.x + 1u] + x[id.x];", Some(([2, 0, 0], 1))),
+            ("put(id.y * 100u + group.x * 8u + lane.x);", Some(([1, 100, 0], 0))),
+            ("x[0] = select(0u, x[id.x], id.x < n);", None),
+            ("if n == 0u { return; } put(id.x);", None),
+            ("x[id.x - 1u] = 1u;", None),
+            ("x[min(id.x, n)] = 1u;", None),
+            ("x[id.x + n] = 1u;", None),
+        ] {
+            let index = reflect("8, 2", body).bindings[0].access.certain_index;
+            assert_eq!(index.map(|index| (index.per_id, index.first)), expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn stores_at_the_invocations_own_index() {
+        for (body, axes) in [
+            ("x[id.x] = 1u;", 0b01),
+            ("put(id.y * n + id.x);", 0b11),
+            ("x[(group.y * 2u + lane.y) * arrayLength(&x) / 1u] = 1u;", 0),
+            ("x[(group.y * 2u + lane.y) * n + group.x] = 1u;", 0b10),
+            ("for (var k = 0u; k < 4u; k++) { x[id.x * 4u + k] = 1u; }", 0b01),
+            ("for (var i = id.x; i < n; i += groups.x * 8u) { x[i] = 1u; }", 0),
+            ("x[(group.x * 8u + lane.y) * n + lane.x] = 1u;", 0),
+            ("x[id.x / 8u] = 1u;", 0),
+            ("x[id.x + shared_word] = 1u;", 0),
+            ("put(id.x); put(flat);", 0),
+        ] {
+            let stores = reflect("8, 2", &format!("workgroupBarrier(); {body}")).own_stores;
+            assert_eq!(stores.values().sum::<u8>(), axes, "{body}");
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Problems in WGSL, with their places in the user's own text.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use naga::valid::{EntryPointError, FunctionError, ValidationError};
+
+use crate::error::{Error, Status};
+
+/// How many characters of a line are shown on each side of a problem.
+const CONTEXT: usize = 60;
+
+pub(crate) struct Diagnostic {
+    pub message: String,
+    /// Byte ranges of the text, with what is wrong at each. The most exact is first.
+    pub labels: Vec<(Range<usize>, String)>,
+    pub notes: Vec<String>,
+}
+
+/// As editors count them, whichever line endings the file has.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split("\r\n").flat_map(|part| part.split(['\n', '\r']))
+}
+
+/// The line and the column of a byte offset, both counted from 1.
+pub(crate) fn position(text: &str, offset: usize) -> (usize, usize) {
+    let (number, before) = (1..).zip(lines(&text[..text.floor_char_boundary(offset)])).last().unwrap_or((1, ""));
+    (number, before.chars().count() + 1)
+}
+
+impl Diagnostic {
+    pub fn at(range: Option<Range<usize>>, message: String) -> Self {
+        Self { message, labels: Vec::from_iter(range.map(|range| (range, String::new()))), notes: Vec::new() }
+    }
+
+    pub(crate) fn of_parsing(problem: &naga::front::wgsl::ParseError) -> Self {
+        Self {
+            message: problem.message().into(),
+            labels: problem
+                .labels()
+                .filter_map(|(span, label)| Some((crate::shader::user_range(span)?, label.into())))
+                .collect(),
+            notes: problem.notes().map(Into::into).collect(),
+        }
+    }
+
+    /// naga lists causes and places from the outermost in, and the innermost say the most.
+    pub(crate) fn of_validation(problem: &naga::WithSpan<ValidationError>) -> Self {
+        let innermost = problem.spans().filter_map(|(span, _)| crate::shader::user_range(*span)).last();
+        let mut this = Self::at(innermost, Error::from_causes(Status::Shader, problem.as_inner()).message().into());
+        if let ValidationError::Function { source: cause, .. }
+        | ValidationError::EntryPoint { source: EntryPointError::Function(cause), .. } = problem.as_inner()
+            && let FunctionError::InvalidStorePointer(_) = cause
+        {
+            this.message =
+                "this is read-only; a binding can be written only if it is `var<storage, read_write>`".into();
+        }
+        this
+    }
+
+    /// `name` stands where a compiler would put the file's.
+    pub fn render(&self, name: &str, text: &str) -> String {
+        let mut rendered = match self.labels.first().map(|(range, _)| position(text, range.start)) {
+            Some((line, column)) => format!("{name}:{line}:{column}: {}", self.message),
+            None => format!("{name}: {}", self.message),
+        };
+        for (range, label) in &self.labels {
+            let (number, column) = position(text, range.start);
+            let line = lines(text).nth(number - 1).unwrap_or_default();
+            let skipped = (column - 1).saturating_sub(CONTEXT);
+            let shown = line.chars().skip(skipped).take(2 * CONTEXT).map(|c| if c.is_control() { ' ' } else { c });
+            let (shown, indent): (String, _) = (shown.collect(), column - 1 - skipped);
+            let width = text.get(range.clone()).map_or(1, |marked| marked.chars().count());
+            let marks = "^".repeat(width.min(shown.chars().count().saturating_sub(indent)).max(1));
+            let _ = write!(rendered, "\n{number:>5} | {shown}\n      | {:indent$}{marks} {label}", "");
+        }
+        self.notes.iter().fold(rendered.trim_end().into(), |all, note| format!("{all}\nnote: {note}"))
+    }
+}
