@@ -61,7 +61,7 @@ impl Shader {
         check_pointer_arguments(&module, &info).map_err(refuse)?;
         let demands = complexity::measure(&module, &info)?;
         // What this proves stays true below, as an invocation that has returned touches no binding.
-        let mut reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module))?;
+        let mut reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module, &info))?;
         if let Some(predicated) = barriers::reconcile(&module, &info).map_err(refuse)? {
             info = validate(&predicated, capabilities)
                 .map_err(|problem| error!(Internal, "the predicated kernel is not valid: {}", problem.message))?;

@@ -17,6 +17,10 @@ fn invocations_past_the_count_run_beside_a_barrier_but_drop_their_own_stores() {
             ("put(2u * id.x); storageBarrier(); put(2u * id.x + 1u);", ones(26)),
             ("for (var k = 0u; k < 2u; k++) { workgroupBarrier(); x[id.x * 2u + k] = 1u; }", ones(26)),
             ("if id.x >= arrayLength(&x) { return; } let i = id.x; workgroupBarrier(); x[i] = 1u;", ones(13)),
+            ("var i = id.x * 2u; i -= id.x; workgroupBarrier(); x[i] = 1u;", ones(13)),
+            ("var p = id.yx; p.x = p.y; workgroupBarrier(); x[p.x] = 1u;", ones(13)),
+            ("let q = vec3u(id.xy, 0u); workgroupBarrier(); x[q.x] = 1u;", ones(13)),
+            ("workgroupBarrier(); x[min(id.x, arrayLength(&x) - 1u)] = 1u;", ones(13)),
             // The last three invocations still give their neighbours a value, and store elsewhere.
             ("w[id.x % 8u] = 1u; workgroupBarrier(); x[id.x] = w[7u - id.x % 8u];", ones(13)),
             ("workgroupBarrier(); if id.x % 8u == 7u { x[id.x / 8u] = 1u; }", ones(2)),
@@ -53,15 +57,19 @@ fn stores_past_the_count_are_dropped_along_each_axis_and_in_textures() {
 #[test]
 fn a_count_that_is_certain_to_pass_the_end_is_refused() {
     each_device(|device| {
-        for (body, threads, last) in
-            [("x[id.x] = 1u;", 80, "79"), ("x[0] = x[id.x];", 41, "40"), ("x[2u * id.x + 1u] = 1u;", 21, "41")]
-        {
+        for (body, threads, last) in [
+            ("x[id.x] = 1u;", 80, "79"),
+            ("x[0] = x[id.x];", 41, "40"),
+            ("x[2u * id.x + 1u] = 1u;", 21, "41"),
+            ("x[id.y * arrayLength(&x) + id.x] = 1u;", 80, "79"),
+        ] {
             let words = ["`x`", "40 elements", &threads.to_string(), last];
             assert_refused(run(device, &source("", body), threads, &[0; 40]), Status::OutOfRange, &words);
         }
         let fixed = source("", "x[id.x] = 1u;").replace("array<u32>", "array<u32, 4>");
         assert_refused(run(device, &fixed, 5, &[0; 40]), Status::OutOfRange, &["4 elements", "5"]);
         run(device, &source("", "if id.x < 40u { x[id.x] = 1u; }"), 80, &[0; 40]).unwrap();
+        run(device, &source("", "let v = x[id.x]; var p = id.xy; if p.x < 4u { x[p.x] = v; }"), 80, &[0; 40]).unwrap();
 
         let (text, mut x) = (source("", "x[id.x] = 1u;"), [0_u32; 40]);
         let checked = Kernel::new(device, Source { checked: true, ..Source::new(&text) }).unwrap();

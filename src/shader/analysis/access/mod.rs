@@ -3,12 +3,14 @@
 //! Integers are tracked as linear functions of the ids. All else is unknown, and an unknown index
 //! proves nothing.
 
+mod locals;
 mod value;
 mod walk;
 
 use std::collections::HashMap;
 use std::ops::Range;
 
+use naga::valid::ModuleInfo;
 use naga::{AddressSpace, Binding, BuiltIn, Module, TypeInner};
 
 use value::{Linear, Place};
@@ -33,7 +35,7 @@ pub(crate) struct Access {
     pub certain_index: Option<CertainIndex>,
 }
 
-/// `per_id · global_invocation_id + first`
+/// `per_id · global_invocation_id + first`, for the invocations whose id is zero along each axis with no factor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct CertainIndex {
     pub per_id: [u32; 3],
@@ -66,8 +68,8 @@ pub(crate) struct Traits {
     pub stores: u32,
 }
 
-pub(crate) fn analyse(module: &Module) -> Analysis {
-    let (flat, any_grid) = (Walk::run(module, true), Walk::run(module, false));
+pub(crate) fn analyse(module: &Module, info: &ModuleInfo) -> Analysis {
+    let (flat, any_grid) = (Walk::run(module, info, true), Walk::run(module, info, false));
     let is_store = |site: &&Site| {
         let space = module.global_variables[site.pointer.variable].space;
         site.kind != Kind::Read && matches!(space, AddressSpace::Storage { .. } | AddressSpace::Handle)
@@ -77,7 +79,7 @@ pub(crate) fn analyse(module: &Module) -> Analysis {
         let this = Access {
             read_late: site.kind != Kind::Write && (stores > 0 || site.is_in_loop),
             // What is read past the end does no harm if the kernel then tests its id.
-            certain_index: certain_index(on_any_grid).filter(|_| site.kind != Kind::Read || !any_grid.compares_id),
+            certain_index: certain_index(on_any_grid).filter(|_| site.kind != Kind::Read || !any_grid.tests_id),
             ..access_at(module, site)
         };
         let all = &mut accesses[site.pointer.variable.index()];
@@ -158,13 +160,10 @@ fn tile_of(index: Linear, width: u32) -> Option<u32> {
 
 fn certain_index(site: &Site) -> Option<CertainIndex> {
     let Place::Element { index, length, .. } = site.pointer.place else { return None };
-    let Linear { global: [Some(x), Some(y), Some(z)], group: [Some(0), Some(0), Some(0)], constant: Some(first) } =
-        index
-    else {
-        return None;
-    };
-    let only_grows = [x, y, z, first].iter().all(|factor| factor.cast_signed() >= 0);
-    (site.is_certain && only_grows && !index.is_uniform()).then_some(CertainIndex { per_id: [x, y, z], first, length })
+    let only_grows = |term: &u32| term.cast_signed() >= 0;
+    let known = |axis: usize| index.global[axis].filter(|_| index.group[axis] == Some(0)).filter(only_grows);
+    let (per_id, first) = ([0, 1, 2].map(|axis| known(axis).unwrap_or(0)), index.constant.filter(only_grows)?);
+    (site.is_certain && per_id != [0; 3]).then_some(CertainIndex { per_id, first, length })
 }
 
 fn takes_global_id(module: &Module) -> bool {
@@ -189,6 +188,7 @@ mod tests {
             var<workgroup> shared_word: u32;
             fn put(i: u32) {{ x[i] = 1u; }}
             fn twice(i: u32) -> u32 {{ return 2u * i; }}
+            fn step(i: ptr<function, u32>) {{ *i += 8u; }}
             @compute @workgroup_size({size})
             fn main(
                 @builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u,
@@ -196,7 +196,7 @@ mod tests {
                 @builtin(num_workgroups) groups: vec3u,
             ) {{ {body} }}"
         );
-        Shader::compile((&text).into(), Capabilities::empty()).unwrap().reflection
+        Shader::compile((&text).into(), Capabilities::SHADER_INT64).unwrap().reflection
     }
 
     #[test]
@@ -213,10 +213,21 @@ mod tests {
             ("x[id.x + 1u] = 1u;", None, false, false),
             ("x[id.x + n] = 1u;", None, false, false),
             ("x[lane.x] = 1u;", None, false, false),
+            ("x[max(id.x, 9u)] = 1u;", None, false, false),
             ("x[id.x] = x[0];", None, false, false),
             ("var i = id.x; i += 8u; x[i] = 1u;", None, false, false),
             ("var i = 0u; if n > 0u { i = id.x; } x[i] = 1u;", None, false, false),
             ("x[u32(f32(id.x))] = 1u;", None, false, false),
+            ("var i = group.x * 8u; i += lane.x; x[i] = 1u;", Some(8), true, true),
+            ("var p = vec3u(vec2u(7u), id.x); p.y = p.z; x[p.y] = 1u;", Some(8), true, true),
+            ("var p = id.xy; p[n] = 0u; x[p.x] = 1u;", None, false, false),
+            ("var p = id.xy; let q = &p; if n > 0u { (*q).x = 0u; } x[p.x] = 1u;", None, false, false),
+            ("var i = id.x; step(&i); x[i] = 1u;", None, false, false),
+            ("var i = id.x; while n > 0u { x[i] = 1u; step(&i); }", None, false, false),
+            ("var i = 0u; if n > 0u { i = id.x; } else { x[i] = 1u; }", None, false, false),
+            ("var i = 0u; loop { if n > 0u { continue; } i = id.x; continuing { x[i] = 1u; } }", None, false, false),
+            ("var i = 0u; switch n { default { if n > 0u { break; } i = id.x; } } x[i] = 1u;", None, false, false),
+            ("x[u64(id.x - 1u) + u64(twice(1u) - 1u)] = 1u;", None, false, false),
         ] {
             let access = reflect("8", body).bindings[0].access;
             assert_eq!((access.tile, access.once, access.fills), (tile, once, fills), "{body}");
@@ -234,6 +245,14 @@ mod tests {
             ("x[id.x - 1u] = 1u;", None),
             ("x[min(id.x, n)] = 1u;", None),
             ("x[id.x + n] = 1u;", None),
+            ("x[id.y * n + id.x] = 1u;", Some(([1, 0, 0], 0))),
+            ("x[id.x * n + 3u * id.y + group.z] = 1u;", Some(([0, 3, 0], 0))),
+            ("x[lane.x] = 1u;", None),
+            ("let v = x[id.x]; if max(f32(v), 1.0) * 2.0 > f32(n) { x[0] = v; }", Some(([1, 0, 0], 0))),
+            ("let v = x[id.x]; if f32(id.x) < f32(n) { x[0] = v; }", None),
+            ("let v = x[id.x]; var i = 0u; if n > 0u { i = id.x; } if i < n { x[0] = v; }", None),
+            ("let v = x[id.x]; switch id.x / 4u { case 0u { x[0] = v; } default {} }", None),
+            ("x[0] = x[id.x] * (1u - min(id.x / 4u, 1u));", None),
         ] {
             let index = reflect("8, 2", body).bindings[0].access.certain_index;
             assert_eq!(index.map(|index| (index.per_id, index.first)), expected, "{body}");
@@ -253,6 +272,8 @@ mod tests {
             ("x[id.x / 8u] = 1u;", 0),
             ("x[id.x + shared_word] = 1u;", 0),
             ("put(id.x); put(flat);", 0),
+            ("x[min(n, lane.x)] = 1u;", 0),
+            ("x[u64(id.y) * u64(n) + u64(id.x)] = 1u;", 0b11),
         ] {
             let stores = reflect("8, 2", &format!("workgroupBarrier(); {body}")).own_stores;
             assert_eq!(stores.values().sum::<u8>(), axes, "{body}");

@@ -86,7 +86,10 @@ impl Linear {
 #[derive(Clone, PartialEq)]
 pub(super) enum Value {
     Unknown,
-    /// A 32-bit integer or each component of a vector of them, or else [`Linear::UNIFORM`].
+    /// Made only of uniform values and of what bindings hold.
+    Data,
+    /// A 32-bit integer or each component of a vector of them. An integer of another width has an
+    /// unknown constant, and any other type is [`Linear::UNIFORM`].
     Number(Linear),
     Vector(Vec<Value>),
     /// The entry point's struct of built-ins.
@@ -136,28 +139,33 @@ impl Value {
         match self {
             Self::Number(number) => number.own_axes(),
             Self::Vector(components) => components.iter().try_fold(0, |axes, one| Some(axes | one.own_axes()?)),
-            Self::Unknown | Self::Inputs(_) | Self::Pointer(_) => None,
+            Self::Unknown | Self::Data | Self::Inputs(_) | Self::Pointer(_) => None,
         }
     }
 
-    /// Whether it is known to differ with the invocation's id.
-    pub fn follows_id(&self) -> bool {
+    /// Whether it may be computed from the invocation's id, other than by a load.
+    pub fn may_follow_id(&self) -> bool {
         match self {
             Self::Number(number) => !number.is_uniform(),
-            Self::Vector(components) => components.iter().any(Self::follows_id),
-            Self::Unknown | Self::Inputs(_) | Self::Pointer(_) => false,
+            Self::Vector(components) => components.iter().any(Self::may_follow_id),
+            Self::Data => false,
+            Self::Unknown | Self::Inputs(_) | Self::Pointer(_) => true,
         }
     }
 
     /// The result of an operation of which only the operands are known.
     pub fn derived_from<'a>(operands: impl IntoIterator<Item = &'a Self>) -> Self {
-        if operands.into_iter().all(|operand| operand.own_axes() == Some(0)) { Self::UNIFORM } else { Self::Unknown }
+        operands.into_iter().fold(Self::UNIFORM, |result, operand| match result {
+            _ if operand.own_axes() == Some(0) => result,
+            Self::Number(_) | Self::Data if !operand.may_follow_id() => Self::Data,
+            _ => Self::Unknown,
+        })
     }
 
     pub fn component(&self, index: usize) -> Self {
         match self {
             Self::Vector(components) => components.get(index).cloned().unwrap_or(Self::Unknown),
-            Self::Number(_) => self.clone(),
+            Self::Number(_) | Self::Data => self.clone(),
             Self::Unknown | Self::Inputs(_) | Self::Pointer(_) => Self::Unknown,
         }
     }
@@ -175,7 +183,7 @@ impl Value {
             {
                 Self::constant(0)
             }
-            _ => Self::Unknown,
+            _ => Self::derived_from([self, other]),
         }
     }
 }

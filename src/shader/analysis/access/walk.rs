@@ -1,10 +1,12 @@
 //! Follows a kernel in program order, into every call, and lists where it touches global variables.
 
+use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{
-    AddressSpace, ArraySize, BinaryOperator, Binding, Block, BuiltIn, Expression, Function, Handle, Literal, Module,
-    Scalar, Span, Statement, Type, TypeInner,
+    AddressSpace, ArraySize, BinaryOperator, Binding, Block, BuiltIn, Expression, Function, Handle, Literal,
+    MathFunction, Module, Scalar, ScalarKind, Span, Statement, Type, TypeInner,
 };
 
+use super::locals::Locals;
 use super::value::{Linear, Place, Pointer, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +29,7 @@ pub(super) struct Site {
 
 pub(super) struct Walk<'a> {
     module: &'a Module,
+    info: &'a ModuleInfo,
     /// Take the grid to have one workgroup along y and z.
     is_flat: bool,
     open_loops: u32,
@@ -34,43 +37,36 @@ pub(super) struct Walk<'a> {
     pub sites: Vec<Site>,
     pub loops: bool,
     pub cooperates: bool,
-    /// The kernel compares an invocation's id with something, as a bounds check does.
-    pub compares_id: bool,
+    /// The kernel may compare an invocation's id with something, as a bounds check does.
+    pub tests_id: bool,
 }
 
 /// One call of one function.
 struct Frame<'a> {
     function: &'a Function,
+    info: &'a FunctionInfo,
     values: Vec<Value>,
-    locals: Vec<Local>,
+    locals: Locals<'a>,
     returned: Option<Value>,
     may_have_returned: bool,
 }
 
-#[derive(Clone)]
-enum Local {
-    /// One plain assignment writes it and nothing else does. This is its value.
-    AssignedOnce(Value),
-    /// It only ever starts at a literal or steps by one, so each round of a loop gives every invocation the same value.
-    Counter,
-    Other,
-}
-
 impl<'a> Walk<'a> {
-    pub fn run(module: &'a Module, is_flat: bool) -> Self {
+    pub fn run(module: &'a Module, info: &'a ModuleInfo, is_flat: bool) -> Self {
         let mut walk = Self {
             module,
+            info,
             is_flat,
             open_loops: 0,
             is_certain: true,
             sites: Vec::new(),
             loops: false,
             cooperates: false,
-            compares_id: false,
+            tests_id: false,
         };
         let entry = &module.entry_points[0].function;
         let inputs = entry.arguments.iter().map(|argument| walk.input(argument.binding.as_ref(), argument.ty));
-        walk.call(entry, &Vec::from_iter(inputs));
+        walk.call(entry, info.get_entry_point(0), &Vec::from_iter(inputs));
         walk
     }
 
@@ -102,7 +98,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn call(&mut self, function: &'a Function, arguments: &[Value]) -> Value {
+    fn call(&mut self, function: &'a Function, info: &'a FunctionInfo, arguments: &[Value]) -> Value {
         let values = function.expressions.iter().map(|(_, expression)| match *expression {
             Expression::FunctionArgument(position) => arguments[position as usize].clone(),
             Expression::GlobalVariable(variable) => {
@@ -116,13 +112,9 @@ impl<'a> Walk<'a> {
             // The others get their values when they are emitted, or from a statement.
             _ => Value::Unknown,
         });
-        let mut frame = Frame {
-            function,
-            values: values.collect(),
-            locals: locals(function),
-            returned: None,
-            may_have_returned: false,
-        };
+        let values = Vec::from_iter(values);
+        let locals = Locals::new(self.module, function, &values);
+        let mut frame = Frame { function, info, values, locals, returned: None, may_have_returned: false };
         let was_certain = self.is_certain;
         self.block(&function.body, &mut frame);
         self.is_certain = was_certain;
@@ -132,12 +124,14 @@ impl<'a> Walk<'a> {
     /// Follows blocks that an invocation may skip.
     fn branches<'b>(&mut self, blocks: impl IntoIterator<Item = &'b Block>, frame: &mut Frame<'a>) {
         let was_certain = std::mem::replace(&mut self.is_certain, false);
-        blocks.into_iter().for_each(|block| self.block(block, frame));
+        for block in blocks {
+            self.block(block, frame);
+            frame.locals.forget_writes(block);
+        }
         self.is_certain = was_certain && !frame.may_have_returned;
     }
 
     fn block(&mut self, block: &Block, frame: &mut Frame<'a>) {
-        let mut assigned_here = Vec::new();
         for statement in block {
             match *statement {
                 Statement::Emit(ref range) => {
@@ -145,10 +139,15 @@ impl<'a> Walk<'a> {
                 }
                 Statement::Block(ref body) => self.block(body, frame),
                 Statement::If { ref accept, ref reject, .. } => self.branches([accept, reject], frame),
-                Statement::Switch { ref cases, .. } => self.branches(cases.iter().map(|case| &case.body), frame),
+                Statement::Switch { selector, ref cases } => {
+                    self.tests_id |= frame.values[selector.index()].may_follow_id();
+                    self.branches(cases.iter().map(|case| &case.body), frame);
+                }
                 Statement::Loop { ref body, ref continuing, .. } => {
                     self.loops = true;
                     self.open_loops += 1;
+                    // An earlier round may have run.
+                    [body, continuing].into_iter().for_each(|block| frame.locals.forget_writes(block));
                     self.branches([body, continuing], frame);
                     self.open_loops -= 1;
                 }
@@ -160,12 +159,7 @@ impl<'a> Walk<'a> {
                 }
                 Statement::Store { pointer, value } => {
                     self.touch(frame, pointer, Kind::Write, Some(0));
-                    if let Some(local) = local(frame.function, pointer)
-                        && let Local::AssignedOnce(known) = &mut frame.locals[local]
-                    {
-                        known.clone_from(&frame.values[value.index()]);
-                        assigned_here.push(local);
-                    }
+                    frame.locals.store(pointer, &frame.values[value.index()]);
                 }
                 Statement::Atomic { pointer, .. } => self.touch(frame, pointer, Kind::Atomic, Some(0)),
                 Statement::ImageStore { image, coordinate, array_index, .. }
@@ -175,9 +169,10 @@ impl<'a> Walk<'a> {
                     self.touch(frame, image, Kind::Write, Value::Vector(indices.collect()).own_axes());
                 }
                 Statement::Call { function, ref arguments, result } => {
+                    arguments.iter().for_each(|&argument| frame.locals.store(argument, &Value::Unknown));
                     let arguments =
                         Vec::from_iter(arguments.iter().map(|argument| frame.values[argument.index()].clone()));
-                    let returned = self.call(&self.module.functions[function], &arguments);
+                    let returned = self.call(&self.module.functions[function], &self.info[function], &arguments);
                     if let Some(result) = result {
                         frame.values[result.index()] = returned;
                     }
@@ -199,10 +194,6 @@ impl<'a> Walk<'a> {
                 | Statement::CooperativeStore { .. } => unreachable!("kernels that use these are refused"),
             }
         }
-        // Past its block, an assignment may not have run.
-        for local in assigned_here {
-            frame.locals[local] = Local::AssignedOnce(Value::Unknown);
-        }
     }
 
     fn evaluate(&mut self, handle: Handle<Expression>, frame: &Frame<'a>) -> Value {
@@ -217,18 +208,26 @@ impl<'a> Walk<'a> {
             E::Binary { op, left, right } => {
                 use BinaryOperator::{Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual};
                 let compares = matches!(op, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual);
-                self.compares_id |= compares && (value(left).follows_id() || value(right).follows_id());
+                self.tests_id |= compares && (value(left).may_follow_id() || value(right).may_follow_id());
                 value(left).apply(op, value(right))
             }
             E::As { expr, target } if is_word(target) => value(expr).clone(),
+            // Another width wraps elsewhere, so the exact value is given up.
+            E::As { expr, target } if matches!(target.kind, ScalarKind::Uint | ScalarKind::Sint) => {
+                value(expr).apply(BinaryOperator::Add, &Value::UNIFORM)
+            }
             E::Bitcast { expr, ty } if types[ty].inner.scalar().is_some_and(is_word) => value(expr).clone(),
             E::Splat { value: each, .. } => value(each).clone(),
             E::Swizzle { size, vector, pattern } => {
                 Value::Vector(pattern[..size as usize].iter().map(|&at| value(vector).component(at as usize)).collect())
             }
             E::Compose { ty, ref components } => match types[ty].inner {
-                TypeInner::Vector { size, scalar } if is_word(scalar) && components.len() == size as usize => {
-                    Value::Vector(components.iter().map(|&one| value(one).clone()).collect())
+                TypeInner::Vector { scalar, .. } if scalar.kind != ScalarKind::Float => {
+                    let count = |one: Handle<Expression>| {
+                        frame.info[one].ty.inner_with(types).components().unwrap_or(1) as usize
+                    };
+                    let parts = |&one| (0..count(one)).map(move |at| value(one).component(at));
+                    Value::Vector(components.iter().flat_map(parts).collect())
                 }
                 _ => Value::derived_from(components.iter().map(|&one| value(one))),
             },
@@ -237,8 +236,18 @@ impl<'a> Walk<'a> {
             | E::Unary { expr, .. }
             | E::Relational { argument: expr, .. } => Value::derived_from([value(expr)]),
             E::Select { condition, accept, reject } => Value::derived_from([condition, accept, reject].map(value)),
-            E::Math { arg, arg1, arg2, arg3, .. } => {
-                Value::derived_from([Some(arg), arg1, arg2, arg3].into_iter().flatten().map(value))
+            E::Math { fun, arg, arg1, arg2, arg3 } => {
+                use MathFunction::{Clamp, Max, Min, Step};
+                let operands = [Some(arg), arg1, arg2, arg3].into_iter().flatten().map(value);
+                let varying = Vec::from_iter(operands.clone().filter(|operand| operand.own_axes() != Some(0)));
+                self.tests_id |= matches!(fun, Min | Max | Clamp | Step) && operands.clone().any(Value::may_follow_id);
+                match (fun, &varying[..]) {
+                    // An index that is held within bounds is still the invocation's own, though no term of it is known.
+                    (Min | Max | Clamp, [index]) => index
+                        .apply(BinaryOperator::Multiply, &Value::UNIFORM)
+                        .apply(BinaryOperator::Add, &Value::UNIFORM),
+                    _ => Value::derived_from(operands),
+                }
             }
             E::ArrayLength(_) | E::ImageQuery { .. } => Value::UNIFORM,
             E::ImageSample { .. } | E::ImageLoad { .. } | E::Derivative { .. } => Value::Unknown,
@@ -265,17 +274,13 @@ impl<'a> Walk<'a> {
 
     fn load(&mut self, frame: &Frame<'a>, pointer: Handle<Expression>) -> Value {
         self.touch(frame, pointer, Kind::Read, Some(0));
-        if let Value::Pointer(Pointer { variable, own_axes: Some(0), .. }) = frame.values[pointer.index()] {
-            let is_bound = !matches!(
-                self.module.global_variables[variable].space,
-                AddressSpace::Private | AddressSpace::WorkGroup
-            );
-            return if is_bound { Value::UNIFORM } else { Value::Unknown };
-        }
-        match local(frame.function, pointer).map(|local| &frame.locals[local]) {
-            Some(Local::AssignedOnce(value)) => value.clone(),
-            Some(Local::Counter) => Value::UNIFORM,
-            Some(Local::Other) | None => Value::Unknown,
+        let Value::Pointer(Pointer { variable, own_axes, .. }) = frame.values[pointer.index()] else {
+            return frame.locals.load(pointer);
+        };
+        match self.module.global_variables[variable].space {
+            AddressSpace::Private | AddressSpace::WorkGroup => Value::Unknown,
+            _ if own_axes == Some(0) => Value::UNIFORM,
+            _ => Value::Data,
         }
     }
 
@@ -334,54 +339,4 @@ fn literal(expression: &Expression) -> Value {
         Expression::Literal(Literal::I32(value)) => Value::constant(value.cast_unsigned()),
         _ => Value::UNIFORM,
     }
-}
-
-fn local(function: &Function, pointer: Handle<Expression>) -> Option<usize> {
-    match function.expressions[pointer] {
-        Expression::LocalVariable(local) => Some(local.index()),
-        _ => None,
-    }
-}
-
-/// Sorts a function's variables by how they are written.
-fn locals(function: &Function) -> Vec<Local> {
-    let expressions = &function.expressions;
-    let is_literal = |value| {
-        matches!(expressions[value], Expression::Literal(_) | Expression::Constant(_) | Expression::ZeroValue(_))
-    };
-    let counts = |variable: usize, value| match expressions[value] {
-        Expression::Binary { left, right, .. } => {
-            is_literal(right)
-                && matches!(expressions[left], Expression::Load { pointer } if local(function, pointer) == Some(variable))
-        }
-        _ => is_literal(value),
-    };
-    // For each variable, how often it is written, and whether only as a counter is.
-    let mut writes = vec![(0, true); function.local_variables.len()];
-    let mut note = |pointer, stored: Option<Handle<Expression>>| {
-        if let Some(variable) = local(function, pointer) {
-            // A pointer that is passed on or indexed may be written any number of times.
-            writes[variable].0 += if stored.is_some() { 1 } else { 2 };
-            writes[variable].1 &= stored.is_some_and(|value| counts(variable, value));
-        }
-    };
-    naga::proc::any_statement(&function.body, &mut |statement| {
-        if let Statement::Store { pointer, value } = *statement {
-            note(pointer, Some(value));
-        } else if let Statement::Call { arguments, .. } = statement {
-            arguments.iter().for_each(|&argument| note(argument, None));
-        }
-        false
-    });
-    for (_, expression) in expressions.iter() {
-        if let Expression::Access { base, .. } | Expression::AccessIndex { base, .. } = *expression {
-            note(base, None);
-        }
-    }
-    let kind = |(variable, (times, is_counter)): (&naga::LocalVariable, (u32, bool))| match (times, is_counter) {
-        (1, _) if !(is_counter && variable.init.is_some()) => Local::AssignedOnce(Value::Unknown),
-        (_, true) => Local::Counter,
-        _ => Local::Other,
-    };
-    function.local_variables.iter().map(|(_, variable)| variable).zip(writes).map(kind).collect()
 }
