@@ -10,6 +10,7 @@ use naga::valid::ModuleInfo;
 use naga::{Block, Expression, Function, Module, Statement};
 
 use super::operands;
+use super::results::results;
 use super::walk::{Pass, Walk, each_function};
 use super::writer::{Value, Writer};
 use crate::shader::functions;
@@ -34,38 +35,6 @@ pub(super) fn carry_values(module: &Module, info: &ModuleInfo) -> Option<Module>
 fn is_rebuilt(expression: &Expression) -> bool {
     use Expression as E;
     matches!(expression, E::Access { .. } | E::AccessIndex { .. } | E::Compose { .. } | E::Splat { .. })
-}
-
-/// The values that a statement gives to those after it.
-fn results(statement: &Statement) -> Vec<Value> {
-    use Statement as S;
-    match *statement {
-        S::Emit(ref range) => range.clone().collect(),
-        S::Call { result, .. } | S::Atomic { result, .. } => Vec::from_iter(result),
-        S::WorkGroupUniformLoad { result, .. }
-        | S::SubgroupBallot { result, .. }
-        | S::SubgroupGather { result, .. }
-        | S::SubgroupCollectiveOperation { result, .. }
-        | S::SubgroupBallotFindBit { result, .. } => vec![result],
-        S::Block(_)
-        | S::If { .. }
-        | S::Switch { .. }
-        | S::Loop { .. }
-        | S::Break
-        | S::Continue
-        | S::Return { .. }
-        | S::Kill
-        | S::ControlBarrier(_)
-        | S::MemoryBarrier(_)
-        | S::Store { .. }
-        | S::ImageStore { .. }
-        | S::ImageAtomic { .. }
-        | S::DebugPrintf { .. }
-        | S::RayQuery { .. }
-        | S::RayPipelineFunction(_)
-        | S::HitObject { .. }
-        | S::CooperativeStore { .. } => Vec::new(),
-    }
 }
 
 /// The values of a loop's body that its continuing block or its `break if` uses.

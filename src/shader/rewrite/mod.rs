@@ -10,6 +10,7 @@ mod indexing;
 mod marking;
 pub(super) mod operands;
 mod reporting;
+pub(super) mod results;
 mod textures;
 mod walk;
 pub(super) mod writer;

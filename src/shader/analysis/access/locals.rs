@@ -28,7 +28,8 @@ impl<'a> Locals<'a> {
         };
         let mut is_counter = vec![true; function.local_variables.len()];
         each_write(function, &function.body, |local, pointer, stored| {
-            is_counter[local] &= stored.is_some_and(|value| counts(pointer, value));
+            let is_whole = matches!(arena[pointer], Expression::LocalVariable(_));
+            is_counter[local] &= is_whole && stored.is_some_and(|value| counts(pointer, value));
         });
         let initial = |(_, local): (_, &naga::LocalVariable)| {
             local.init.filter(|&init| is_literal(init)).map_or(Value::UNIFORM, |init| expressions[init.index()].clone())

@@ -13,7 +13,7 @@ use std::ops::Range;
 use naga::valid::ModuleInfo;
 use naga::{AddressSpace, Binding, BuiltIn, Module, TypeInner};
 
-use value::{Linear, Place};
+use value::{GlobalLinear, Place};
 use walk::{Kind, Site, Walk};
 
 /// How one binding is touched.
@@ -131,7 +131,7 @@ fn access_at(module: &Module, site: &Site) -> Access {
     );
     let (tile, is_own) = match site.pointer.place {
         Place::Element { index, length: None, is_whole } if !has_header => {
-            (tile_of(index, size[0]), is_whole && index == Linear::along(0, 1, 0) && size[1..] == [1, 1])
+            (tile_of(index, size[0]), is_whole && index == GlobalLinear::along(0, 1, 0) && size[1..] == [1, 1])
         }
         Place::Element { .. } | Place::Whole(_) | Place::Anywhere => (None, false),
     };
@@ -147,9 +147,12 @@ fn access_at(module: &Module, site: &Site) -> Access {
 }
 
 /// How many elements each workgroup has, if an index never leaves the workgroup's own.
-fn tile_of(index: Linear, width: u32) -> Option<u32> {
-    let Linear { global: [Some(per_lane), Some(0), Some(0)], group: [Some(per_group), ..], constant: Some(first) } =
-        index
+fn tile_of(index: GlobalLinear, width: u32) -> Option<u32> {
+    let GlobalLinear {
+        global: [Some(per_lane), Some(0), Some(0)],
+        group: [Some(per_group), ..],
+        constant: Some(first),
+    } = index
     else {
         return None;
     };
@@ -273,6 +276,7 @@ mod tests {
             ("x[id.x + shared_word] = 1u;", 0),
             ("put(id.x); put(flat);", 0),
             ("x[min(n, lane.x)] = 1u;", 0),
+            ("var a: array<u32, 2>; if n > 0u { a[lane.y] = 1u; } x[id.x + a[0]] = 1u;", 0),
             ("x[u64(id.y) * u64(n) + u64(id.x)] = 1u;", 0b11),
         ] {
             let stores = reflect("8, 2", &format!("workgroupBarrier(); {body}")).own_stores;

@@ -15,13 +15,13 @@ fn product(first: Factor, second: Factor) -> Factor {
 
 /// `global · global_invocation_id + group · workgroup_id + constant`, modulo 2³² like the GPU's own arithmetic.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Linear {
+pub(super) struct GlobalLinear {
     pub global: [Factor; 3],
     pub group: [Factor; 3],
     pub constant: Factor,
 }
 
-impl Linear {
+impl GlobalLinear {
     /// Any value, of any type, that is the same throughout a workgroup.
     pub const UNIFORM: Self = Self::constant(None);
 
@@ -89,8 +89,8 @@ pub(super) enum Value {
     /// Made only of uniform values and of what bindings hold.
     Data,
     /// A 32-bit integer or each component of a vector of them. An integer of another width has an
-    /// unknown constant, and any other type is [`Linear::UNIFORM`].
-    Number(Linear),
+    /// unknown constant, and any other type is [`GlobalLinear::UNIFORM`].
+    Number(GlobalLinear),
     Vector(Vec<Value>),
     /// The entry point's struct of built-ins.
     Inputs(Handle<Type>),
@@ -102,7 +102,7 @@ pub(super) enum Value {
 pub(super) struct Pointer {
     pub variable: Handle<GlobalVariable>,
     pub place: Place,
-    /// The [`Linear::own_axes`] of all the indices on the way.
+    /// The [`GlobalLinear::own_axes`] of all the indices on the way.
     pub own_axes: Option<u8>,
 }
 
@@ -112,7 +112,7 @@ pub(super) enum Place {
     Whole(Handle<Type>),
     /// In an element of an array, which has this length unless it is runtime-sized.
     Element {
-        index: Linear,
+        index: GlobalLinear,
         length: Option<u32>,
         is_whole: bool,
     },
@@ -120,21 +120,21 @@ pub(super) enum Place {
 }
 
 impl Value {
-    pub const UNIFORM: Self = Self::Number(Linear::UNIFORM);
+    pub const UNIFORM: Self = Self::Number(GlobalLinear::UNIFORM);
 
     pub const fn constant(value: u32) -> Self {
-        Self::Number(Linear::constant(Some(value)))
+        Self::Number(GlobalLinear::constant(Some(value)))
     }
 
     pub fn as_constant(&self) -> Option<u32> {
         self.as_number()?.as_factor()
     }
 
-    pub fn as_number(&self) -> Option<Linear> {
+    pub fn as_number(&self) -> Option<GlobalLinear> {
         if let Self::Number(number) = self { Some(*number) } else { None }
     }
 
-    /// As [`Linear::own_axes`], over all components.
+    /// As [`GlobalLinear::own_axes`], over all components.
     pub fn own_axes(&self) -> Option<u8> {
         match self {
             Self::Number(number) => number.own_axes(),

@@ -7,7 +7,7 @@ use naga::{
 };
 
 use super::locals::Locals;
-use super::value::{Linear, Place, Pointer, Value};
+use super::value::{GlobalLinear, Place, Pointer, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -75,20 +75,21 @@ impl<'a> Walk<'a> {
         let has_one_group = |axis: usize| self.is_flat && axis > 0;
         // An invocation's place in its workgroup is its global id less that of the workgroup's first.
         let id = |axis: usize, global: u32, group: u32| match (has_one_group(axis), size[axis]) {
-            (true, 1) => Linear::constant(Some(0)),
-            (true, _) => Linear::along(axis, global, 0),
-            (false, 1) if global == 1 && group != 0 => Linear::constant(Some(0)),
-            (false, _) => Linear::along(axis, global, group),
+            (true, 1) => GlobalLinear::constant(Some(0)),
+            (true, _) => GlobalLinear::along(axis, global, 0),
+            (false, 1) if global == 1 && group != 0 => GlobalLinear::constant(Some(0)),
+            (false, _) => GlobalLinear::along(axis, global, group),
         };
         let lane = |axis: usize| id(axis, 1, size[axis].wrapping_neg());
-        let vector =
-            |component: &dyn Fn(usize) -> Linear| Value::Vector((0..3).map(component).map(Value::Number).collect());
+        let vector = |component: &dyn Fn(usize) -> GlobalLinear| {
+            Value::Vector((0..3).map(component).map(Value::Number).collect())
+        };
         match binding {
             Some(Binding::BuiltIn(BuiltIn::GlobalInvocationId)) => vector(&|axis| id(axis, 1, 0)),
             Some(Binding::BuiltIn(BuiltIn::WorkGroupId)) => vector(&|axis| id(axis, 0, 1)),
             Some(Binding::BuiltIn(BuiltIn::LocalInvocationId)) => vector(&lane),
             Some(Binding::BuiltIn(BuiltIn::NumWorkGroups)) => {
-                vector(&|axis| Linear::constant(has_one_group(axis).then_some(1)))
+                vector(&|axis| GlobalLinear::constant(has_one_group(axis).then_some(1)))
             }
             Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)) => {
                 Value::Number(lane(2).times(Some(size[1])).plus(lane(1)).times(Some(size[0])).plus(lane(0)))

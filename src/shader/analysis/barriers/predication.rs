@@ -64,6 +64,7 @@ pub(super) fn rewrite(
     {
         let Some(start) = starts[position] else { continue };
         let mut spilled = vec![false; function.expressions.len()];
+        // The first pass finds the values that outlive their guards, and the second keeps them in variables.
         for _pass in 0..2 {
             *target = Function { named_expressions: Default::default(), ..function.clone() };
             let mut writer = Writer::new(&mut module.types, target);

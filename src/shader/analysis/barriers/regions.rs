@@ -7,6 +7,7 @@ use naga::valid::FunctionInfo;
 use naga::{BinaryOperator, Expression, Function, Literal, Module, Statement};
 
 use crate::shader::rewrite::operands;
+use crate::shader::rewrite::results::results;
 use crate::shader::rewrite::writer::{Value, Writer, add_type};
 
 pub(super) struct Regions<'a> {
@@ -121,31 +122,12 @@ impl<'a> Regions<'a> {
         let mut statement = original.clone();
         operands::of_statement(&mut statement).into_iter().for_each(|operand| *operand = self.get(writer, *operand));
         writer.push(statement);
-        result_of(original).into_iter().for_each(|result| self.define(writer, result, result));
+        results(original).into_iter().for_each(|result| self.define(writer, result, result));
     }
 
     /// Adds a statement as it is. It comes before every region.
     pub fn keep(&mut self, writer: &mut Writer<'_>, statement: &Statement) {
         writer.push(statement.clone());
-        let emitted = if let Statement::Emit(range) = statement { Some(range.clone()) } else { None };
-        for value in emitted.into_iter().flatten().chain(result_of(statement)) {
-            self.define(writer, value, value);
-        }
-    }
-}
-
-fn result_of(statement: &Statement) -> Option<Value> {
-    use Statement as S;
-    match *statement {
-        S::Call { result, .. } | S::Atomic { result, .. } => result,
-        S::WorkGroupUniformLoad { result, .. }
-        | S::SubgroupBallot { result, .. }
-        | S::SubgroupGather { result, .. }
-        | S::SubgroupCollectiveOperation { result, .. }
-        | S::SubgroupBallotFindBit { result, .. } => Some(result),
-        S::Emit(_) | S::Block(_) | S::If { .. } | S::Switch { .. } | S::Loop { .. } => None,
-        S::Break | S::Continue | S::Return { .. } | S::Kill | S::ControlBarrier(_) | S::MemoryBarrier(_) => None,
-        S::Store { .. } | S::ImageStore { .. } | S::ImageAtomic { .. } | S::DebugPrintf { .. } => None,
-        S::RayQuery { .. } | S::RayPipelineFunction(_) | S::HitObject { .. } | S::CooperativeStore { .. } => None,
+        results(statement).into_iter().for_each(|value| self.define(writer, value, value));
     }
 }

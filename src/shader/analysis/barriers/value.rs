@@ -10,7 +10,7 @@ const MAX_PARTS: usize = 64;
 /// Unless it is `Parts`, what describes a composite describes each of its components.
 #[derive(Clone, PartialEq)]
 pub(super) enum Value {
-    Linear(Linear),
+    Linear(LocalLinear),
     Varying,
     Parts(Rc<[Value]>),
     /// Into a variable of the invocation's own. A pointer to other memory is described as its address is.
@@ -25,8 +25,10 @@ pub(super) struct Index {
 }
 
 /// `lanes · local_invocation_id + offset + step * n`, for some `n` that is the same in all invocations.
+///
+/// The step shows, for example, that `id.x / 64` is the same throughout a workgroup of 64.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Linear {
+pub(super) struct LocalLinear {
     lanes: [i64; 3],
     offset: i64,
     step: i64,
@@ -36,7 +38,7 @@ fn gcd(first: i64, second: i64) -> i64 {
     if second == 0 { first.abs() } else { gcd(second, first % second) }
 }
 
-impl Linear {
+impl LocalLinear {
     fn constant(self) -> Option<i64> {
         (self.lanes == [0; 3] && self.step == 0).then_some(self.offset)
     }
@@ -103,7 +105,7 @@ impl Linear {
 }
 
 impl Value {
-    pub const UNIFORM: Self = Self::Linear(Linear { lanes: [0; 3], offset: 0, step: 1 });
+    pub const UNIFORM: Self = Self::Linear(LocalLinear { lanes: [0; 3], offset: 0, step: 1 });
 
     /// Keeps every term within 32 bits, so that products fit.
     pub fn linear(lanes: [i64; 3], offset: i64, step: i64) -> Self {
@@ -111,7 +113,7 @@ impl Value {
         match (lanes.into_iter().all(fits), fits(offset) && fits(step)) {
             (false, _) => Self::Varying,
             (_, false) => Self::linear(lanes, 0, 1),
-            _ => Self::Linear(Linear {
+            _ => Self::Linear(LocalLinear {
                 lanes,
                 offset: offset.checked_rem_euclid(step).unwrap_or(offset),
                 step: step.abs(),
