@@ -1565,8 +1565,6 @@ typedef struct emc_sequence {
 
 
 
-
-
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1843,6 +1841,13 @@ enum emc_status emc_event_create(struct emc_device device, struct emc_event *eve
  * An interrupt, print or log callback cannot wait, so there such a call is refused.
  */
 enum emc_status emc_event_destroy(struct emc_event event);
+
+/**
+ * Sets `*uses` to whether the work may still read or write the host memory that it was given. This neither waits
+ * nor reports a failure, so it tells when an event that nobody waits for can be destroyed at no cost.
+ */
+enum emc_status emc_event_uses_memory(struct emc_event event,
+                                      bool *uses);
 
 /**
  * Sets `*done` without waiting, or returns the failure of work that is done.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from ._errors import ArgumentError, Error, WaitTimeoutError
+from ._errors import ArgumentError, WaitTimeoutError
 from ._ffi import CData, ffi, keep_past_exit, lib
 from ._handle import refuse_pickling
 from ._status import check
@@ -48,20 +48,17 @@ if hasattr(os, "register_at_fork"):
 
 
 def _reap() -> None:
-    """Releases abandoned work that has finished. The library tells a failure once, so it is raised from here."""
+    """Releases abandoned work that has finished. A failure stays with its data, and with the device's next wait."""
+    is_used = ffi.new("bool *")
     while True:
         try:
             work = _abandoned.popleft()
         except IndexError:
             return
-        status = work.wait(0) if id(work) in _in_flight else lib.EMC_STATUS_OK
-        if status in _UNFINISHED:
+        if id(work) in _in_flight and work.handle.id and (lib.emc_event_uses_memory(work.handle, is_used) or is_used[0]):
             _abandoned.appendleft(work)
             return
-        try:
-            check(status)
-        except Error as error:
-            raise type(error)(f"earlier work, whose event was dropped, failed: {error}") from None
+        work.release()
 
 
 def wait_for_all(device: CData) -> None:

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::run::{Checked, Outcome};
 use crate::error::{Result, error};
-use crate::host::process;
+use crate::host::guard;
 use crate::kernels::number::{Bits, Element};
 use crate::kernels::recipe::{
     Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Input, Operation, Recipe, Step, StepKind,
@@ -236,7 +236,7 @@ fn trimmed<T>(mut results: Vec<T>, report: Report) -> Vec<T> {
 
 impl Results<'_> {
     fn checked<T>(&self, body: impl FnOnce(&Checked<'_>) -> Result<T>) -> Result<T> {
-        process::guard(|| body(&Checked::new(&self.0)?))
+        guard::call(|| body(&Checked::new(&self.0)?))
     }
 
     /// Allocates for every element. If that fails, it counts those that are kept and allocates for them.

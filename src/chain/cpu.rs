@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::run::{Checked, nothing_to_reduce};
 use crate::Scalar;
 use crate::error::{Result, ensure, error};
-use crate::host::deadline::Patience;
+use crate::host::deadline::Deadline;
 use crate::kernels::algebra::Algebra;
 use crate::kernels::infer::{Typed, step_title};
 use crate::kernels::number::{self, Bits};
@@ -57,11 +57,11 @@ fn element(input: &Input<'_>, index: u32) -> Bits {
 
 /// Calls `visit` with each element that the steps keep, and its index.
 fn for_each(chain: &Checked<'_>, mut visit: impl FnMut(Bits, u32) -> Result<()>) -> Result<()> {
-    let (mut patience, mut reached) = (Patience::new(None), 0);
+    let (mut deadline, mut reached) = (Deadline::new(None), 0);
     let one = |index: u32| {
         reached = index;
         if index.is_multiple_of(INTERRUPT_INTERVAL) {
-            patience.next_slice()?;
+            deadline.check()?;
         }
         let kept = chain.recipe.steps.iter().try_fold(element(&chain.recipe.arrays[0].1, index), |x, step| {
             let result = step.expression.call(x, Bits::of(index));

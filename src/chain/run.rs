@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Chain, Report, cpu};
 use crate::error::{Error, Result, Status, ensure, error};
-use crate::host::process;
+use crate::host::guard;
 use crate::kernels::algebra::Algebra;
 use crate::kernels::chunks::DeviceChain;
 use crate::kernels::infer::{self, Typed};
@@ -132,7 +132,7 @@ impl<'a> Checked<'a> {
         }
         let ended = match &device {
             Some(device) => self.end_on(device, &mut sink, keys.as_mut()),
-            None => process::outside(|| cpu::run(self, &mut sink, keys.as_mut())),
+            None => guard::outside(|| cpu::run(self, &mut sink, keys.as_mut())),
         };
         let has_written = [&sink].into_iter().chain(&keys).any(|sink| sink.host.is_some() && sink.count > 0);
         ended.map_err(|cause| match cause.status() {
@@ -181,7 +181,7 @@ impl<'a> Checked<'a> {
         match device {
             _ if !self.recipe.is_filtered() => Ok(self.count),
             Some(device) => Ok(unordered::reduce(&self.on(device), Algebra::new(None, self.typed.result), None)?.count),
-            None => process::outside(|| cpu::count(self)),
+            None => guard::outside(|| cpu::count(self)),
         }
     }
 

@@ -10,6 +10,7 @@ use super::event::{emc_event, store_event};
 use super::growth::{Growable, describe, descriptor};
 use super::handles::handle;
 use super::status::export;
+use crate::host::slice::HostSlice;
 use crate::{Address, Array, ArrayShape, Channel, Compare, Format, Result, Sampler, Status};
 
 /// A texture: data that kernels load, sample, gather and store through the texture units.
@@ -191,7 +192,7 @@ pub unsafe extern "C" fn emc_array_read(
     row_pitch: u64,
 ) -> Status {
     // SAFETY: the caller passes a readable region and `size` writable bytes.
-    export(|| unsafe { array.part(region)?.read_raw(bytes(data, size, "`data`")?, row_pitch) })
+    export(|| unsafe { array.part(region)?.read_into(HostSlice::new(bytes(data, size, "`data`")?, true), row_pitch) })
 }
 
 /// Like emc_array_write(), but returns at once. `data` must stay valid and unchanged until the

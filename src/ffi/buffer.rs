@@ -7,6 +7,7 @@ use super::device::emc_device;
 use super::event::{emc_event, store_event};
 use super::handles::handle;
 use super::status::export;
+use crate::host::slice::HostSlice;
 use crate::{Buffer, Result, Status};
 
 /// Bytes on a device. Offsets and sizes are in bytes, and need no alignment.
@@ -75,7 +76,9 @@ pub unsafe extern "C" fn emc_buffer_write(buffer: emc_buffer, offset: u64, data:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_buffer_read(buffer: emc_buffer, offset: u64, data: *mut c_void, size: usize) -> Status {
     // SAFETY: the caller passes `size` writable bytes.
-    export(|| unsafe { buffer.range(offset, size as u64)?.read_raw(bytes(data, size, "`data`")?.cast(), size) })
+    export(|| unsafe {
+        buffer.range(offset, size as u64)?.read_into(HostSlice::new(bytes(data, size, "`data`")?, true))
+    })
 }
 
 /// Like emc_buffer_write(), but returns at once. `data` must stay valid and unchanged until the

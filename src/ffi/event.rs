@@ -47,6 +47,14 @@ pub extern "C" fn emc_event_destroy(event: emc_event) -> Status {
     if waited == Status::Ok { event.destroy() } else { waited }
 }
 
+/// Sets `*uses` to whether the work may still read or write the host memory that it was given. This neither waits
+/// nor reports a failure, so it tells when an event that nobody waits for can be destroyed at no cost.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_event_uses_memory(event: emc_event, uses: *mut bool) -> Status {
+    // SAFETY: the caller passes a writable pointer.
+    export(|| unsafe { store(uses, "uses", || Ok(event.get()?.uses_host_memory())) })
+}
+
 /// Sets `*done` without waiting, or returns the failure of work that is done.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_event_poll(event: emc_event, done: *mut bool) -> Status {

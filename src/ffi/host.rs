@@ -3,10 +3,11 @@
 use std::ffi::c_void;
 
 use super::convert::{UserPointer, bytes, store};
+use super::postponed;
 use super::status::{export, export_release};
-use super::{logging, postponed};
 use crate::Status;
 use crate::gpu::memory::pinned;
+use crate::host::callback::{self, Callback};
 
 /// Allocates `size` zeroed bytes of pinned memory, aligned to a page.
 ///
@@ -52,6 +53,10 @@ pub extern "C" fn emc_host_unregister(memory: *mut c_void) -> Status {
         // The caller is about to free the memory, so it is taken off the list at once. But a message
         // may come from deep in the driver, which must not be entered again to drop the imports.
         let unlisted = pinned::unregister(memory.cast())?;
-        if logging::is_in_callback() { postponed::now_or_later(|| unlisted.release()) } else { unlisted.release() }
+        if callback::current() == Some(Callback::Log) {
+            postponed::now_or_later(|| unlisted.release())
+        } else {
+            unlisted.release()
+        }
     })
 }

@@ -1,6 +1,5 @@
 //! Sends the log to a callback, or to standard error if `EMCOMPUTE_LOG` asks.
 
-use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::io::Write;
 use std::mem::MaybeUninit;
@@ -13,7 +12,8 @@ use super::convert::{UserPointer, c_string, raw_enum};
 use super::status::export;
 use crate::Status;
 use crate::error::error;
-use crate::host::deadline;
+use crate::host::callback::Callback;
+use crate::host::settings;
 
 /// How much a log message matters.
 #[repr(C)]
@@ -36,13 +36,6 @@ pub type emc_log_callback =
 
 static CALLBACK: RwLock<(emc_log_callback, UserPointer)> = RwLock::new((None, UserPointer(std::ptr::null_mut())));
 
-thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
-
-/// A message can come from deep in a driver, which must not be entered again.
-pub(super) fn is_in_callback() -> bool {
-    IS_IN_CALLBACK.get()
-}
-
 struct Logger;
 
 impl log::Log for Logger {
@@ -64,20 +57,11 @@ impl log::Log for Logger {
             Level::Debug | Level::Trace => emc_log_level::Debug,
         };
         let message = c_string(&record.args().to_string());
-        let was_in_callback = IS_IN_CALLBACK.replace(true);
         // SAFETY: whoever set the callback keeps it and its pointer valid until they replace it.
-        deadline::as_callback(|| unsafe { callback(level, message.as_ptr(), user.0) });
-        IS_IN_CALLBACK.set(was_in_callback);
+        Callback::Log.run(|| unsafe { callback(level, message.as_ptr(), user.0) });
     }
 
     fn flush(&self) {}
-}
-
-fn level_from_environment() -> LevelFilter {
-    std::env::var("EMCOMPUTE_LOG").map_or(LevelFilter::Off, |level| match level.as_str() {
-        "" | "0" => LevelFilter::Off,
-        named => named.parse().unwrap_or(LevelFilter::Info),
-    })
 }
 
 pub(super) fn start() {
@@ -85,7 +69,7 @@ pub(super) fn start() {
     START.call_once(|| {
         // A Rust host that has its own logger keeps it.
         if log::set_logger(&Logger).is_ok() {
-            log::set_max_level(level_from_environment());
+            log::set_max_level(settings::log_level());
         }
     });
 }
@@ -102,7 +86,7 @@ pub unsafe extern "C" fn emc_set_log_callback(
 ) -> Status {
     export(|| {
         let level = match (callback, raw_enum(&level)) {
-            (None, _) => level_from_environment(),
+            (None, _) => settings::log_level(),
             (_, 1) => LevelFilter::Error,
             (_, 2) => LevelFilter::Warn,
             (_, 3) => LevelFilter::Info,

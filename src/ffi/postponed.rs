@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::host::{deadline, process};
+use crate::host::{callback, guard};
 
 struct Release {
     /// The thread whose call must end first, as it may still use what is released.
@@ -31,7 +31,7 @@ fn this_thread() -> usize {
 
 /// Runs `release` now, unless this export was called from a callback.
 pub(super) fn now_or_later(release: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
-    if deadline::forbid_reentry().is_ok() {
+    if callback::current().is_none() {
         return release();
     }
     let mut waiting = WAITING.lock();
@@ -44,13 +44,13 @@ pub(super) fn now_or_later(release: impl FnOnce() -> Result<()> + Send + 'static
 pub(super) fn after(body: impl FnOnce() -> Result<()>) -> Result<()> {
     DEPTH.set(DEPTH.get() + 1);
     // The guard turns a panic into an error, so the depth is always restored.
-    let outcome = process::guard(body);
+    let outcome = guard::call(body);
     while IS_ANY_WAITING.load(Ordering::Relaxed)
         && DEPTH.get() == 1
-        && deadline::forbid_reentry().is_ok()
+        && callback::current().is_none()
         && let Some(release) = take_due()
     {
-        process::guard(release.run).unwrap_or_else(|error| log::warn!("an object was not released: {error}"));
+        guard::call(release.run).unwrap_or_else(|error| log::warn!("an object was not released: {error}"));
     }
     DEPTH.set(DEPTH.get() - 1);
     outcome

@@ -7,7 +7,8 @@ use std::mem::ManuallyDrop;
 use super::convert::c_string;
 use super::{logging, postponed};
 use crate::error::ensure;
-use crate::host::process;
+use crate::host::callback::{self, Callback};
+use crate::host::{exit, fork, guard};
 use crate::{Result, Status};
 
 thread_local! {
@@ -26,13 +27,17 @@ impl Drop for CleanUp {
 
 pub(super) fn export(body: impl FnOnce() -> Result<()>) -> Status {
     guarded(|| {
-        ensure!(!logging::is_in_callback(), InvalidArgument, "a log callback can only destroy handles and free memory");
+        ensure!(
+            callback::current() != Some(Callback::Log),
+            InvalidArgument,
+            "a log callback can only destroy handles and free memory"
+        );
         body()
     })
 }
 
 fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
-    let outcome = process::guard(|| {
+    let outcome = guard::call(|| {
         logging::start();
         postponed::after(body)
     });
@@ -45,7 +50,7 @@ fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
 /// For exports that give something back. Where the driver is out of reach, after a fork or in
 /// exit, there is nothing to give back, and destructors should not see a failure.
 pub(super) fn export_release(body: impl FnOnce() -> Result<()>) -> Status {
-    if process::is_forked() || process::check_alive().is_err() { Status::Ok } else { guarded(body) }
+    if fork::is_forked() || exit::check_alive().is_err() { Status::Ok } else { guarded(body) }
 }
 
 /// The cause of this thread's last failed call, as UTF-8, or "" if none has failed.

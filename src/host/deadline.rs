@@ -1,9 +1,10 @@
-//! Lets a thread break out of its own long calls, as Ctrl-C does in Python.
+//! When a call gives up: at its time limit, at exit, or when its thread is interrupted, as by Ctrl-C in Python.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use super::process;
+use super::callback::Callback;
+use super::exit;
 use crate::error::{Result, ensure};
 
 /// How often a long call asks.
@@ -11,10 +12,7 @@ pub(crate) const INTERVAL: Duration = Duration::from_millis(20);
 
 type Check = Box<dyn FnMut() -> bool>;
 
-thread_local! {
-    static CHECK: RefCell<Option<Check>> = const { RefCell::new(None) };
-    static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
-}
+thread_local!(static CHECK: RefCell<Option<Check>> = const { RefCell::new(None) });
 
 /// Sets a function that this thread's long calls ask about every 20 ms.
 ///
@@ -27,63 +25,35 @@ pub fn set_interrupt_check(check: Option<Box<dyn FnMut() -> bool>>) {
     let _ = CHECK.try_with(|slot| slot.try_borrow_mut().map(|mut slot| *slot = check).is_ok());
 }
 
-/// Refuses a call from within [`as_callback`].
-pub(crate) fn forbid_reentry() -> Result<()> {
-    ensure!(
-        !IS_IN_CALLBACK.get(),
-        InvalidArgument,
-        "an interrupt or print callback cannot give work to a device or wait for one"
-    );
-    Ok(())
-}
-
-/// When a call gives up.
 #[derive(Clone, Copy)]
-pub(crate) struct Patience {
-    deadline: Option<Instant>,
+pub(crate) struct Deadline {
+    end: Option<Instant>,
     can_be_interrupted: bool,
-    /// Set by the first slice, so that a call that never blocks need not read the clock.
+    /// Set by the first check, so that a call that never blocks need not read the clock.
     next_check: Option<Instant>,
 }
 
-impl Patience {
-    pub const ENDLESS: Self = Self { deadline: None, can_be_interrupted: false, next_check: None };
-
+impl Deadline {
     pub fn new(timeout: Option<Duration>) -> Self {
-        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Self { deadline, can_be_interrupted: true, next_check: None }
+        let end = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Self { end, can_be_interrupted: true, next_check: None }
     }
 
     pub fn uninterrupted(timeout: Option<Duration>) -> Self {
         Self { can_be_interrupted: false, ..Self::new(timeout) }
     }
 
-    /// How long the call may block before it asks again.
-    pub fn next_slice(&mut self) -> Result<Duration> {
-        process::check_alive()?;
+    /// Fails if the call should give up. Otherwise gives how long it may block before it checks again.
+    pub fn check(&mut self) -> Result<Duration> {
+        exit::check_alive()?;
         let now = Instant::now();
         if self.can_be_interrupted && *self.next_check.get_or_insert(now + INTERVAL) <= now {
             self.next_check = Some(now + INTERVAL);
-            ensure!(!is_interrupted(), Interrupted, "the call was interrupted");
+            let ask = || CHECK.try_with(|check| check.borrow_mut().as_mut().is_some_and(|check| check()));
+            ensure!(Callback::InterruptOrPrint.run(ask) != Ok(true), Interrupted, "the call was interrupted");
         }
-        let left = self.deadline.map_or(INTERVAL, |deadline| deadline.saturating_duration_since(now));
+        let left = self.end.map_or(INTERVAL, |end| end.saturating_duration_since(now));
         ensure!(!left.is_zero(), Timeout, "the work did not finish within the time limit");
         Ok(left.min(INTERVAL))
     }
-}
-
-/// Runs the user's code from a place that may hold a device's locks.
-pub(crate) fn as_callback<T>(callback: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            IS_IN_CALLBACK.set(self.0);
-        }
-    }
-    let _restore = Restore(IS_IN_CALLBACK.replace(true));
-    callback()
-}
-
-fn is_interrupted() -> bool {
-    as_callback(|| CHECK.try_with(|check| check.borrow_mut().as_mut().is_some_and(|check| check())).unwrap_or(false))
 }

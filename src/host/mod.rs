@@ -1,12 +1,20 @@
-//! Panics, fork, exit, stacks, deadlines, callbacks, copying threads, the trace file and the settings. No GPU code.
+//! Panics, fork, exit, threads, deadlines, callbacks, copies, the trace file and the settings. No GPU code.
 
+pub(crate) mod cache;
+pub(crate) mod callback;
 pub(crate) mod copy;
 pub(crate) mod copy_threads;
 pub(crate) mod deadline;
+pub(crate) mod exit;
+pub(crate) mod fork;
+pub(crate) mod free_list;
 pub(crate) mod fresh_pages;
+pub(crate) mod guard;
 pub(crate) mod printer;
-pub(crate) mod process;
-pub(crate) mod trace_file;
+pub(crate) mod settings;
+pub(crate) mod slice;
+pub(crate) mod threads;
+pub(crate) mod trace;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -14,8 +22,4 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) fn unique_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
-}
-
-pub(crate) fn is_switched_on(variable: &str) -> bool {
-    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
 }

@@ -8,8 +8,9 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use super::encoded::{Binding, Code, Encoded, OwnedKey, Storage};
 use super::host_pool::{ALIGNMENT, HostBuffer, HostPool};
 use crate::error::{Error, Result, ensure, error};
-use crate::gpu::api::arg::Data;
-use crate::host::copy;
+use crate::gpu::api::arg::Operand;
+use crate::host::copy::{self, Transfer};
+use crate::host::slice::HostSlice;
 use crate::shader::front::definition::OwnedSource;
 use crate::{Arg, Buffer, Device, Grid, Kernel, Key, Role, Source};
 
@@ -147,12 +148,12 @@ impl Batch {
     pub(crate) fn add(&self, arg: &Arg<'_>) -> Result<*mut u8> {
         let (mut draft, mut staged, &Arg { key, role, element, .. }) = (self.draft()?, std::ptr::null_mut(), arg);
         let (len, storage) = match (&arg.data, role) {
-            (Data::Array(_) | Data::Sampler(_), _) => {
+            (Operand::Array(_) | Operand::Sampler(_), _) => {
                 return Err(error!(Unsupported, "{key} is an array or a sampler, which a job's batch does not take"));
             }
-            (&Data::Scratch(len), Role::Scratch) => (len, draft.charge(key, len).map(|()| Storage::Scratch)?),
-            (&Data::Scratch(len), Role::Output) => (len, Storage::Host(draft.allocate(key, len)?)),
-            (&Data::Scratch(len), _) => {
+            (&Operand::Scratch(len), Role::Scratch) => (len, draft.charge(key, len).map(|()| Storage::Scratch)?),
+            (&Operand::Scratch(len), Role::Output) => (len, Storage::Host(draft.allocate(key, len)?)),
+            (&Operand::Scratch(len), _) => {
                 let mut memory = draft.allocate(key, len)?;
                 memory.wipe();
                 staged = memory.bytes_mut().as_mut_ptr();
@@ -162,14 +163,15 @@ impl Batch {
                 let reason = "which in a batch has only a size; `decode` gets the results";
                 return Err(error!(InvalidArgument, "{key} is an output or scratch, {reason}"));
             }
-            (Data::Buffer(buffer), _) => (buffer.len(), Storage::Buffer(buffer.clone())),
-            (&Data::Host { start, len, .. }, _) => {
-                let mut memory = draft.allocate(key, len as u64)?;
-                let (bytes, padding) = memory.bytes_mut().split_at_mut(len);
-                // SAFETY: an `Arg` borrows its host memory, so that is readable while `arg` is.
-                copy::copy(unsafe { std::slice::from_raw_parts(start, len) }, bytes);
+            (Operand::Buffer(buffer), _) => (buffer.len(), Storage::Buffer(buffer.clone())),
+            (&Operand::Host(given), _) => {
+                let len = given.len();
+                let mut memory = draft.allocate(key, len)?;
+                let (bytes, padding) = memory.bytes_mut().split_at_mut(len as usize);
+                // SAFETY: `bytes` is borrowed for longer than the copy.
+                copy::run(&[Transfer::new(Some(given), unsafe { HostSlice::new(std::ptr::from_mut(bytes), true) })]);
                 padding.fill(0);
-                (len as u64, Storage::Host(memory))
+                (len, Storage::Host(memory))
             }
         };
         draft.bindings.push(Binding { key: OwnedKey::new(key), role, element, len, storage });

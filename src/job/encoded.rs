@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::host_pool::HostBuffer;
 use crate::error::{Result, ensure, error, list};
-use crate::host::process;
+use crate::host::threads;
 use crate::plan::request::Element;
 use crate::shader::Shader;
 use crate::shader::front::definition::OwnedSource;
@@ -86,7 +86,7 @@ impl Code {
                 return Ok(());
             }
             let compile = || Shader::compile(source, Capabilities::all());
-            process::on_large_stack(source::stack_size(source.text.len()), || compile().map(drop))?;
+            threads::on_large_stack(source::stack_size(source.text.len()), || compile().map(drop))?;
             let mut checked = CHECKED.lock();
             checked.push_front(owned.clone());
             checked.truncate(KEPT);

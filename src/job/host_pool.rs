@@ -1,13 +1,14 @@
 //! The host memory that batches are encoded into and decoded from.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
-use parking_lot::Mutex;
 
 use crate::Pinned;
 use crate::error::{Result, error};
 use crate::gpu::memory::pinned_pool;
+use crate::host::free_list::FreeList;
 
 /// Every buffer starts at a multiple of this.
 pub(super) const ALIGNMENT: usize = 16;
@@ -20,15 +21,10 @@ struct Aligned([u8; ALIGNMENT]);
 
 /// One job's memory. It frees what it keeps for reuse before it would pass its limit.
 pub(super) struct HostPool {
-    limit: usize,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    /// In buffers and in spares.
-    held: usize,
-    spares: Vec<Pages>,
+    limit: u64,
+    /// The bytes in buffers.
+    in_use: AtomicU64,
+    spares: FreeList<Pages>,
 }
 
 struct Pages {
@@ -51,32 +47,27 @@ pub(super) struct HostBuffer {
 
 impl HostPool {
     pub fn new(limit: u64) -> Arc<Self> {
-        Arc::new(Self { limit: limit.try_into().unwrap_or(usize::MAX), state: Mutex::default() })
+        Arc::new(Self { limit, in_use: AtomicU64::new(0), spares: FreeList::new(limit) })
     }
 
     /// A buffer of `len` bytes, a multiple of four, that may hold an earlier batch's data. A pinned
     /// one takes up to twice that.
     pub fn take(self: &Arc<Self>, len: usize, may_pin: bool) -> Result<HostBuffer> {
         let pinned_len = len.checked_next_power_of_two().filter(|_| may_pin && len >= SMALLEST_PINNED);
-        let mut state = self.state.lock();
-        let memory = match state.spares.iter().position(|spare| Some(spare.memory.len()) == pinned_len) {
-            Some(position) => Memory::Pinned(state.spares.remove(position)),
-            None => {
-                while state.held.saturating_add(pinned_len.unwrap_or(len)) > self.limit && !state.spares.is_empty() {
-                    state.held -= state.spares.remove(0).memory.len();
-                }
-                let memory = Memory::new(len, pinned_len)?;
-                state.held += pinned_len.unwrap_or(len);
-                memory
-            }
-        };
+        let size = pinned_len.unwrap_or(len) as u64;
+        let spare = pinned_len.and_then(|_| self.spares.take(size));
+        while (self.in_use.load(Relaxed) + self.spares.weight()).saturating_add(size) > self.limit
+            && self.spares.take_oldest().is_some()
+        {}
+        let memory = spare.map_or_else(|| Memory::new(len, pinned_len), |pages| Ok(Memory::Pinned(pages)))?;
+        self.in_use.fetch_add(size, Relaxed);
         Ok(HostBuffer { memory, len, host_pool: Arc::clone(self) })
     }
 }
 
 impl Drop for HostPool {
     fn drop(&mut self) {
-        self.state.get_mut().spares.drain(..).for_each(|spare| pinned_pool::give_back(spare.memory));
+        std::iter::from_fn(|| self.spares.take_oldest()).for_each(|spare| pinned_pool::give_back(spare.memory));
     }
 }
 
@@ -129,10 +120,11 @@ impl HostBuffer {
 
 impl Drop for HostBuffer {
     fn drop(&mut self) {
-        let mut state = self.host_pool.state.lock();
-        match std::mem::replace(&mut self.memory, Memory::Plain(Vec::new())) {
-            Memory::Pinned(pages) => state.spares.push(pages),
-            Memory::Plain(_) => state.held -= self.len,
+        let mut size = self.len as u64;
+        if let Memory::Pinned(pages) = std::mem::replace(&mut self.memory, Memory::Plain(Vec::new())) {
+            size = pages.memory.len() as u64;
+            self.host_pool.spares.put(pages, size);
         }
+        self.host_pool.in_use.fetch_sub(size, Relaxed);
     }
 }

@@ -16,8 +16,9 @@ use super::workers::{Attempt, BatchError, DeviceWorkers, Finished, WorkerPool};
 use super::{BatchReport, Job, Mode, Options, Reason, Report, Span};
 use crate::error::{Error, Result, Status, ensure, error};
 use crate::gpu::api::registry;
-use crate::host::deadline::{self, Patience};
-use crate::host::process;
+use crate::host::callback;
+use crate::host::deadline::Deadline;
+use crate::host::guard;
 
 const DEFAULT_MIN_GPU_BYTES: u64 = 256 << 10;
 /// The host memory that a job with no budget keeps for each device.
@@ -31,7 +32,7 @@ struct Runner<'a, J: ?Sized> {
     sizing: BatchSizing,
     workers: WorkerPool,
     host_pool: Arc<HostPool>,
-    patience: Patience,
+    deadline: Deadline,
     /// By their first items: the ends of spans that have yet to run, and why they wait.
     waiting: BTreeMap<usize, (usize, Reason)>,
     /// By their first items: results that wait for earlier ones.
@@ -42,13 +43,13 @@ struct Runner<'a, J: ?Sized> {
 }
 
 pub(super) fn run<J: Job + ?Sized>(job: &mut J, options: &Options, report: &mut Report) -> Result<()> {
-    deadline::forbid_reentry()?;
+    callback::forbid_reentry()?;
     let Options { mode, budget, .. } = *options;
     ensure!(mode != Mode::CpuOnly || job.has_cpu(), InvalidArgument, "its mode is CPU only, but it has no `cpu`");
     ensure!(budget != Some(0), InvalidArgument, "its budget is 0 bytes");
     ensure!(options.batch_bytes != Some(0), InvalidArgument, "its `batch_bytes` is 0");
-    let mut patience = Patience::new(None);
-    let sizes = ItemSizes::measure(job, report.span.clone(), &mut patience)?;
+    let mut deadline = Deadline::new(None);
+    let sizes = ItemSizes::measure(job, report.span.clone(), &mut deadline)?;
     if report.span.is_empty() {
         return Ok(());
     }
@@ -60,7 +61,7 @@ pub(super) fn run<J: Job + ?Sized>(job: &mut J, options: &Options, report: &mut 
         Mode::CpuOnly => (Vec::new(), Reason::CpuOnly),
         Mode::Auto if is_small => (Vec::new(), Reason::SmallJob),
         _ => {
-            let found = options.devices.clone().map_or_else(|| process::guard(registry::shared_team), Ok);
+            let found = options.devices.clone().map_or_else(|| guard::call(registry::shared_devices), Ok);
             (found.map_err(|cause| report.device_errors.push(cause)).unwrap_or_default(), Reason::NoDevice)
         }
     };
@@ -79,7 +80,7 @@ pub(super) fn run<J: Job + ?Sized>(job: &mut J, options: &Options, report: &mut 
         sizes,
         host_pool: HostPool::new(budget.unwrap_or(DEFAULT_HOST_POOL_BYTES * binding_limits.len() as u64)),
         workers,
-        patience,
+        deadline,
         waiting: [(report.span.start, (report.span.end, Reason::DeviceFree))].into(),
         ready: BTreeMap::new(),
         report,
@@ -103,7 +104,7 @@ fn timed<T>(time: &mut Duration, body: impl FnOnce() -> T) -> T {
 impl<J: Job + ?Sized> Runner<'_, J> {
     fn run_all(&mut self) -> Result<()> {
         while !self.report.left().is_empty() {
-            let slice = self.patience.next_slice()?;
+            let slice = self.deadline.check()?;
             while let Some(finished) = self.workers.receive(Duration::ZERO) {
                 self.collect(finished)?;
             }
@@ -121,7 +122,7 @@ impl<J: Job + ?Sized> Runner<'_, J> {
     fn drain(&mut self, error: &Error) {
         self.workers.cancel();
         while error.status() != Status::Interrupted && self.workers.running() > 0 {
-            let Ok(slice) = self.patience.next_slice() else { return };
+            let Ok(slice) = self.deadline.check() else { return };
             self.workers.receive(slice);
         }
     }

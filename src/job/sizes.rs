@@ -2,7 +2,7 @@
 
 use super::{Job, Span};
 use crate::error::{Result, ensure};
-use crate::host::deadline::Patience;
+use crate::host::deadline::Deadline;
 
 /// Sums are kept for runs of at least this many items, so that a cut need not visit each again.
 const SHORTEST_RUN: usize = 256;
@@ -29,7 +29,7 @@ pub(super) struct ItemSizes {
 }
 
 impl ItemSizes {
-    pub fn measure(job: &(impl Job + ?Sized), span: Span, patience: &mut Patience) -> Result<Self> {
+    pub fn measure(job: &(impl Job + ?Sized), span: Span, deadline: &mut Deadline) -> Result<Self> {
         let count = job.item_count();
         ensure!(count as u64 <= MAX_ITEMS, Unsupported, "it has {count} items; the limit is {MAX_ITEMS}");
         ensure!(span.start <= span.end, OutOfRange, "the span {span:?} ends before it starts");
@@ -38,7 +38,7 @@ impl ItemSizes {
         let mut sizes = Self { span: span.clone(), run_items, run_sums: Vec::new(), total: 0, largest: 0 };
         for start in span.clone().step_by(run_items) {
             if sizes.run_sums.len().is_multiple_of(64) {
-                patience.next_slice()?;
+                deadline.check()?;
             }
             let weights = (start..span.end.min(start + run_items)).map(|item| weight(job, item));
             let (sum, largest) = weights.fold((0, 0), |(sum, most), one| (one.saturating_add(sum), one.max(most)));

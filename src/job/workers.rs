@@ -5,7 +5,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -14,7 +13,7 @@ use super::BatchReport;
 use super::encoded::{Encoded, Outputs};
 use super::sizing::QUEUED_PER_DEVICE;
 use crate::error::{Error, Hint, Result, error};
-use crate::host::process;
+use crate::host::{guard, threads};
 use crate::{Device, Status};
 
 /// A launch blocks. While one finishes, the other keeps the device's queue from running dry.
@@ -131,9 +130,7 @@ impl WorkerPool {
         if entry.threads <= entry.running && entry.threads < THREADS_PER_DEVICE {
             let (queue, finished) = (Arc::clone(&entry.queue), self.finished.0.clone());
             let is_cancelled = Arc::clone(&self.is_cancelled);
-            let spawned =
-                thread::Builder::new().name("emcompute-job".into()).spawn(move || queue.serve(&finished, is_cancelled));
-            spawned.map_err(|cause| error!(OutOfMemory, "cannot start a thread: {cause}"))?;
+            threads::spawn("job", threads::USUAL_STACK, move || queue.serve(&finished, is_cancelled))?;
             entry.threads += 1;
         }
         let trim_above = entry.baseline.saturating_add(spare_bytes);
@@ -186,15 +183,15 @@ impl TaskQueue {
 
 fn launch(batch: Encoded, device: Device, trim_above: u64) -> Result<Outputs, BatchError> {
     let mut is_compiled = false;
-    let outcome = process::guard(|| {
+    let outcome = guard::call(|| {
         let kernel = batch.kernel_on(&device)?;
         is_compiled = true;
         if device_bytes(&device) > trim_above {
-            device.trim_pool();
+            device.engine().pool.trim();
         }
         batch.launch(kernel)
     });
-    outcome.map_err(|error| match (error.status(), device.check_not_lost()) {
+    outcome.map_err(|error| match (error.status(), device.engine().context.check_not_lost()) {
         (Status::DeviceLost | Status::PartialWrite, Err(loss)) => BatchError::Lost(loss),
         (Status::OutOfMemory, _) if error.hint() != Some(Hint::Inherited) => BatchError::OutOfMemory(error),
         (Status::Unsupported | Status::InvalidHandle, _) if !is_compiled => BatchError::Unfit(error),

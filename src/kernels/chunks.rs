@@ -7,7 +7,7 @@ use super::number::bytes_of;
 use super::recipe::{Elements, Input, Recipe};
 use super::{generate, sink};
 use crate::error::Result;
-use crate::host::deadline::Patience;
+use crate::host::deadline::Deadline;
 use crate::{Arg, Buffer, Device, Grid, Kernel, Scalar, Source};
 
 /// How much host data a chunk brings. Each chunk drains the transfer's pipeline once.
@@ -124,16 +124,17 @@ impl<'a> DeviceChain<'a> {
             widest = widest.max(u64::from(ty.size()));
             streamed += u64::from(is_streamed) * u64::from(ty.size());
         }
-        let affordable = STREAMED_BYTES.min(self.device.working_bytes()).checked_div(streamed).unwrap_or(u64::MAX);
+        let affordable =
+            STREAMED_BYTES.min(self.device.engine().working_bytes).checked_div(streamed).unwrap_or(u64::MAX);
         (self.device.info().limits.storage_binding_bytes / widest).min(affordable).min(1 << 31) as u32
     }
 
     /// Calls `work` on the elements in whole tiles, at most `longest` at a time if a tile fits that.
     pub fn in_chunks(&self, tile: u32, longest: u32, mut work: impl FnMut(Range<u32>) -> Result<()>) -> Result<()> {
         let chunk = (longest / tile).max(1) * tile;
-        let mut patience = Patience::new(None);
+        let mut deadline = Deadline::new(None);
         (0..self.count).step_by(chunk as usize).try_for_each(|first| {
-            patience.next_slice()?;
+            deadline.check()?;
             work(first..first.saturating_add(chunk).min(self.count))
         })
     }

@@ -1,25 +1,23 @@
 //! Checks a chain's WGSL and infers the type after each step. Needs no device.
 
 use std::fmt::Write;
-use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
-use lru::LruCache;
 use naga::common::wgsl::TypeContext;
 use naga::valid::Capabilities;
-use parking_lot::Mutex;
 
 use super::recipe::{Expression, Recipe, StepKind};
 use super::{generate, number, text};
 use crate::error::{Error, Result, Status, ensure, error, list};
-use crate::host::process;
+use crate::host::cache::Cache;
+use crate::host::threads;
 use crate::shader::front::diagnostic::Diagnostic;
 use crate::shader::front::source;
 use crate::{Scalar, shader};
 
 /// Steps are checked in nested blocks, this many at a time, to spare parsing the helpers for each.
 const NESTED_STEPS: usize = 32;
-const CACHED_CHAINS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
+const CACHED_CHAINS: usize = 128;
 const CACHED_TEXT_BYTES: usize = 4 << 20;
 
 /// All that follows from a chain's text and types, whatever its data.
@@ -36,19 +34,12 @@ pub(crate) struct Typed {
 }
 
 pub(crate) fn typed(recipe: &Recipe<'_>) -> Result<Arc<Typed>> {
-    type Cache = LruCache<String, Arc<Typed>>;
-    static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(|| LruCache::new(CACHED_CHAINS).into());
+    static CACHE: LazyLock<Cache<String, Arc<Typed>>> = LazyLock::new(|| Cache::new(CACHED_CHAINS, CACHED_TEXT_BYTES));
     let signature = signature(recipe)?;
-    if let Some(typed) = CACHE.lock().get(&signature) {
-        return Ok(Arc::clone(typed));
-    }
-    let typed = Arc::new(process::on_large_stack(source::stack_size(signature.len()), || infer(recipe))?);
-    let mut cache = CACHE.lock();
-    cache.push(signature, Arc::clone(&typed));
-    while cache.iter().map(|(signature, _)| signature.len()).sum::<usize>() > CACHED_TEXT_BYTES {
-        cache.pop_lru();
-    }
-    Ok(typed)
+    let bytes = signature.len();
+    CACHE.get_or_make(signature, bytes, || {
+        threads::on_large_stack(source::stack_size(bytes), || infer(recipe)).map(Arc::new)
+    })
 }
 
 /// Equal for two recipes only if their [`Typed`] is.

@@ -2,6 +2,7 @@
 
 use super::number::bytes_of;
 use crate::error::{Result, ensure};
+use crate::host::slice::HostSlice;
 use crate::{Buffer, Device, Scalar};
 
 pub(crate) struct Sink {
@@ -68,7 +69,7 @@ impl Sink {
         let results = results.truncated(bytes_of(count, self.ty))?;
         match self.next_bytes(count)? {
             // SAFETY: the bytes lie within those that `host` was given.
-            Some(bytes) => unsafe { results.read_raw(bytes.cast(), bytes.len()) }?,
+            Some(bytes) => results.read_into(unsafe { HostSlice::new(bytes, true) })?,
             None => self.parts.push(results),
         }
         self.count += count;

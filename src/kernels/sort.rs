@@ -2,12 +2,14 @@
 
 use std::sync::LazyLock;
 
-use super::number::{self, bytes_of};
-use super::recipe::{Input, Operation};
-use super::{chunks, generate, sink};
-use crate::chain::Chain;
+use super::chunks::{self, DeviceChain};
+use super::number::{self, Bits, bytes_of};
+use super::recipe::{Combiner, Input, Recipe};
+use super::sink::{self, Sink};
+use super::tiles::Tiles;
+use super::{generate, infer};
 use crate::error::{Result, ensure};
-use crate::host::deadline::Patience;
+use crate::host::deadline::Deadline;
 use crate::shader::front::lexing::symbols;
 use crate::{Arg, Buffer, Device, Scalar};
 
@@ -45,15 +47,15 @@ pub(crate) fn sort(count: u32, keys: &mut Column, mut values: Option<&mut Column
     let lowest = 64 - 8 * keys.ty.size();
     let words = [lowest..32, lowest.max(32)..64];
     let mut shifts = words.into_iter().flat_map(|bits| bits.step_by(lanes.ilog2() as usize)).peekable();
-    let mut patience = Patience::new(None);
+    let mut deadline = Deadline::new(None);
     while let Some(shift) = shifts.next() {
-        patience.next_slice()?;
+        deadline.check()?;
         let parameters = [count, tiles, shift];
         let mut args = vec![Arg::value("parameters", &parameters), Arg::buffer("keys", &keys.buffer)];
         let tallies = Buffer::unwritten(device, bytes_of(tiles * lanes, Scalar::U32))?;
         args.push(Arg::buffer("tallies", &tallies));
         launch("count", &args)?;
-        let starts = Chain::new(Input::buffer::<u32>(&tallies)).exclusive_scan(Operation::SUM).to_buffer()?;
+        let starts = exclusive_sums(&tallies)?;
         args.push(Arg::buffer("starts", &starts));
 
         let moves_keys = wants_keys || shifts.peek().is_some();
@@ -75,6 +77,14 @@ pub(crate) fn sort(count: u32, keys: &mut Column, mut values: Option<&mut Column
         entry_points.iter().try_for_each(|entry_point| launch(entry_point, &args))?;
     }
     Ok(())
+}
+
+fn exclusive_sums(counts: &Buffer) -> Result<Buffer> {
+    let (device, recipe) = (counts.device(), Recipe::new(Input::buffer::<u32>(counts)));
+    let (typed, mut sink) = (infer::typed(&recipe)?, Sink::new_buffer(Scalar::U32));
+    let chain = DeviceChain::new(device, &recipe, &typed, recipe.check()?);
+    Tiles::new(&chain, Some(&Combiner::Sum)).scan(Some(Bits::default()), true, &mut sink, None)?;
+    Ok(sink.take_buffer(device)?.expect("the sink is a buffer"))
 }
 
 fn source(lanes: u32, key: Scalar, value: Scalar) -> String {

@@ -21,7 +21,7 @@ pub(crate) struct Extent {
 
 /// A box of workgroups that one dispatch runs.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Tile {
+pub(crate) struct Dispatch {
     pub first: [u32; 3],
     pub groups: [u32; 3],
 }
@@ -78,20 +78,20 @@ impl Extent {
     }
 
     pub fn fits_one_dispatch(self, max_groups: [u32; 3]) -> bool {
-        largest_tile(self.groups, max_groups) == self.groups
+        largest_dispatch(self.groups, max_groups) == self.groups
     }
 
     /// Dispatches that together cover the workgroups whose x is in `along_x`.
-    pub fn tiles(self, along_x: Range<u32>, max_groups: [u32; 3]) -> impl Iterator<Item = Tile> {
+    pub fn dispatches(self, along_x: Range<u32>, max_groups: [u32; 3]) -> impl Iterator<Item = Dispatch> {
         let [_, height, depth] = self.groups;
-        let largest = largest_tile([along_x.end - along_x.start, height, depth], max_groups);
+        let largest = largest_dispatch([along_x.end - along_x.start, height, depth], max_groups);
         let cuts = move |range: Range<u32>, axis: usize| {
             let end = range.end;
             range.step_by(largest[axis] as usize).map(move |first| (first, largest[axis].min(end - first)))
         };
         cuts(along_x, 0).flat_map(move |x| {
             cuts(0..height, 1).flat_map(move |y| {
-                cuts(0..depth, 2).map(move |z| Tile { first: [x.0, y.0, z.0], groups: [x.1, y.1, z.1] })
+                cuts(0..depth, 2).map(move |z| Dispatch { first: [x.0, y.0, z.0], groups: [x.1, y.1, z.1] })
             })
         })
     }
@@ -114,7 +114,7 @@ pub(super) fn check_reach(threads: [u32; 3], this: &Matched<'_>) -> Result<()> {
     Ok(())
 }
 
-fn largest_tile(groups: [u32; 3], max_groups: [u32; 3]) -> [u32; 3] {
+fn largest_dispatch(groups: [u32; 3], max_groups: [u32; 3]) -> [u32; 3] {
     let mut room = MAX_GROUPS_PER_DISPATCH;
     std::array::from_fn(|axis| {
         let taken = groups[axis].min(max_groups[axis]).min(room);

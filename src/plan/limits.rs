@@ -1,10 +1,15 @@
 //! What a device can do, and the check of a kernel against that.
 
+use super::pacing::Pacing;
 use crate::error::{Result, ensure};
 use crate::shader::reflect::{BindingKind, Reflection};
+use crate::shader::rewrite::SAFE_UNIFORMS;
 
 /// Every device accepts a binding at a multiple of this offset.
 pub(crate) const ALIGNMENT: u64 = 256;
+
+/// The control and report blocks.
+pub(crate) const HIDDEN_BINDINGS: usize = 2;
 
 /// Ends the refusal of something that the device could do if it were not held back.
 pub(crate) const HELD_BACK: &str = ". It was opened with lower limits than it has: in C, use `default_speed`, which \
@@ -50,6 +55,7 @@ pub struct Limits {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
     pub limits: Limits,
+    pub pacing: Pacing,
     /// The device itself takes larger bindings than `limits` say.
     pub is_held_back: bool,
     /// The largest single dispatch.
@@ -63,6 +69,43 @@ pub(crate) struct Target {
     /// The kernel can fail while it runs.
     pub can_fail: bool,
     pub is_checked: bool,
+}
+
+/// Kernels that a driver would accept and then run wrongly.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct DriverLimits {
+    /// naga's GLSL loses `@align` and `@size`.
+    pub has_glsl_layout: bool,
+    /// Mesa's software drivers ignore conditions that are nested deeper than they allow.
+    pub branch_depth: Option<u64>,
+    /// Where later uniforms are bound as storage, the storage bindings that they have to share.
+    pub shared_storage_bindings: Option<usize>,
+}
+
+impl DriverLimits {
+    pub fn check_kernel(&self, kernel: &Reflection) -> Result<()> {
+        if self.has_glsl_layout {
+            kernel.check_glsl_layout()?;
+        }
+        let count = kernel.used().iter().filter(|binding| binding.kind.is_memory()).count();
+        // The hidden control block is a uniform too.
+        let uniforms = kernel.used().iter().filter(|binding| binding.kind == BindingKind::Uniform).count() + 1;
+        let most =
+            self.shared_storage_bindings.map_or(usize::MAX, |own| own + SAFE_UNIFORMS.min(uniforms) - HIDDEN_BINDINGS);
+        ensure!(
+            count <= most,
+            Unsupported,
+            "the kernel uses {count} storage and uniform bindings, and this software driver is safe with only {most} in all"
+        );
+        let (depth, most) = (kernel.demands.branch_depth, self.branch_depth.unwrap_or(u64::MAX));
+        ensure!(
+            depth <= most,
+            Unsupported,
+            "branches, cases, loops and early exits nest {depth} deep, and a software driver gives wrong results past \
+             {most}; use a GPU, or a table or a balanced tree of `if`s"
+        );
+        Ok(())
+    }
 }
 
 impl Limits {

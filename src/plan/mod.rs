@@ -2,6 +2,8 @@
 //! what lives where, what moves and which dispatches run. Needs no device.
 
 mod arguments;
+pub(crate) mod array_copies;
+mod chunks;
 pub(crate) mod grid;
 pub(crate) mod limits;
 pub(crate) mod pacing;
@@ -34,8 +36,8 @@ pub(crate) struct Plan {
     pub chunk_groups: u32,
     /// How many invocations each dispatch adds at its start, and skips.
     pub skew: u32,
-    /// How much staging memory each step needs.
-    pub step_bytes: u64,
+    /// How much staging memory each submission needs.
+    pub staging_bytes: u64,
 }
 
 /// How one binding reaches the kernel.

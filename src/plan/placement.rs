@@ -3,9 +3,7 @@
 use super::arguments::Matched;
 use super::grid::Extent;
 use super::limits::{ALIGNMENT, Target};
-use super::pacing::{
-    MARKED_BYTES, PARAMETER_BYTES, PARAMETER_ROOM, SELDOM_TOUCHED_BYTES, SELDOM_TOUCHES, SKEWED_BYTES,
-};
+use super::pacing::{PARAMETER_BYTES, PARAMETER_ROOM};
 use super::request::{Origin, Role};
 use super::{Placement, Plan, Route};
 use crate::error::Result;
@@ -48,7 +46,7 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
         placements: placements.collect(),
         chunk_groups: u32::MAX,
         skew: 0,
-        step_bytes: 0,
+        staging_bytes: 0,
     };
     if extent.is_some_and(Extent::is_empty) {
         return Ok(plan);
@@ -59,7 +57,7 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
     if is_streamed {
         plan.chunk_groups = placer.chunk_groups(&plan.placements);
     }
-    placer.size_steps(&mut plan, is_streamed || fits_one_dispatch);
+    placer.size_staging(&mut plan, is_streamed || fits_one_dispatch);
     placer.mark_outputs(&mut plan);
     plan.variant.unfiltered = super::textures::check_filtering(all)?;
     plan.skew = placer.skew(&plan.placements).unwrap_or(0);
@@ -131,8 +129,8 @@ impl Placer<'_> {
                 .fold(per_group * u64::from(sites), |all, groups| all.saturating_mul(groups.into()))
         });
         this.binding.kind == BindingKind::Storage
-            && this.len <= SELDOM_TOUCHED_BYTES
-            && touches.is_some_and(|touches| touches <= SELDOM_TOUCHES)
+            && this.len <= self.target.pacing.seldom_touched_bytes
+            && touches.is_some_and(|touches| touches <= self.target.pacing.seldom_touches)
     }
 
     fn route(&self, this: &Matched<'_>, parameter_room: &mut u64) -> (Route, &'static str) {
@@ -219,7 +217,7 @@ impl Placer<'_> {
                 && placement.stores
                 && !this.binding.access.read
                 && is_words
-                && this.len >= MARKED_BYTES
+                && this.len >= self.target.pacing.marked_bytes
                 && this.len.is_multiple_of(4);
             plan.variant.marked |= placement.marked;
         }
@@ -229,7 +227,9 @@ impl Placer<'_> {
     /// to match, every write crosses the bus in two pieces, at half the speed.
     fn skew(&self, placements: &[Placement]) -> Option<u32> {
         let in_place = self.all.iter().zip(placements).filter(|(this, placement)| {
-            this.argument.origin == Origin::Pinned && placement.route == Route::InPlace && this.len >= SKEWED_BYTES
+            this.argument.origin == Origin::Pinned
+                && placement.route == Route::InPlace
+                && this.len >= self.target.pacing.skewed_bytes
         });
         let (this, _) = in_place.max_by_key(|(this, _)| (this.stores, this.len))?;
         let groups = u64::from(self.flat_groups?) + CACHE_LINE;

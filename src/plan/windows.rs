@@ -1,8 +1,8 @@
-//! Decides whether a launch is streamed, and the size of its chunks and steps.
+//! Decides whether a launch is streamed, and the size of its chunks and its staging memory.
 
 use super::arguments::Matched;
 use super::limits::{ALIGNMENT, HELD_BACK};
-use super::pacing::{LOOPING_CHUNK_INVOCATIONS, MAPPED_LOOPING_CHUNK_INVOCATIONS, MAX_STEP_BYTES, step_bytes};
+use super::pacing::MAX_STAGING_BYTES;
 use super::placement::Placer;
 use super::request::Origin;
 use super::{PerBinding, Placement, Plan, Route};
@@ -40,7 +40,7 @@ impl Placer<'_> {
     /// The bytes per workgroup, or why the binding cannot be bound a chunk at a time.
     fn window_bytes(&self, this: &Matched<'_>, granule: u64) -> Result<u64, &'static str> {
         let bytes = self.tile_bytes(this)?;
-        if bytes.saturating_mul(granule) > self.target.limits.storage_binding_bytes.min(MAX_STEP_BYTES * 8) {
+        if bytes.saturating_mul(granule) > self.target.limits.storage_binding_bytes.min(MAX_STAGING_BYTES * 8) {
             return Err("each workgroup's share of it is too large");
         }
         if !self.overwriters(this).all(|output| self.moves_with(this, output)) {
@@ -88,7 +88,7 @@ impl Placer<'_> {
             };
         }
         // A kernel that can fail runs whole if it can, so that a failure changes nothing.
-        let gains = !self.target.can_fail && step_bytes(streamable) < streamable;
+        let gains = !self.target.can_fail && self.target.pacing.chunk_bytes(streamable) < streamable;
         if is_oversized || gains || moved > self.target.working_bytes {
             for (this, placement) in self.all.iter().zip(&mut plan.placements) {
                 if moves(placement) || this.len > self.binding_limit(this) {
@@ -110,13 +110,15 @@ impl Placer<'_> {
         let moved_per_group: u64 = moving().map(|(_, bytes)| bytes).sum();
         if let Some(affordable) = self.target.working_bytes.checked_div(moved_per_group) {
             let moved: u64 = moving().map(|(placement, bytes)| placement.len.min(bytes * groups)).sum();
-            let (fewest, enough) =
-                (MAPPED_LOOPING_CHUNK_INVOCATIONS / self.lanes(), LOOPING_CHUNK_INVOCATIONS / self.lanes());
+            let (fewest, enough) = (
+                self.target.pacing.mapped_looping_invocations / self.lanes(),
+                self.target.pacing.looping_invocations / self.lanes(),
+            );
             let can_map = moving().all(|(placement, _)| placement.route == Route::Mapped);
             let mappable =
-                Some(MAX_STEP_BYTES / moved_per_group / granule * granule).filter(|&most| can_map && most >= fewest);
+                Some(MAX_STAGING_BYTES / moved_per_group / granule * granule).filter(|&most| can_map && most >= fewest);
             let for_occupancy = if self.kernel.traits.loops { enough.min(mappable.unwrap_or(enough)) } else { 0 };
-            chunk = step_bytes(moved).div_ceil(moved_per_group).max(for_occupancy).min(affordable);
+            chunk = self.target.pacing.chunk_bytes(moved).div_ceil(moved_per_group).max(for_occupancy).min(affordable);
         }
         let widest = windows.iter().map(|&(_, bytes)| bytes).max().unwrap_or(1);
         let most =
@@ -124,15 +126,15 @@ impl Placer<'_> {
         chunk.next_multiple_of(granule).min(most / granule * granule).max(granule) as u32
     }
 
-    /// Mapped memory lives for one step, which must hold it all and the one dispatch that uses it.
-    pub fn size_steps(&self, plan: &mut Plan, chunk_is_one_dispatch: bool) {
+    /// Mapped memory lives for one submission, which must hold it all and the one dispatch that uses it.
+    pub fn size_staging(&self, plan: &mut Plan, chunk_is_one_dispatch: bool) {
         let (chunk_groups, is_streamed) = (plan.chunk_groups, plan.is_streamed());
         let per_chunk = |placement: &Placement| placement.bytes_for(&(0..chunk_groups)).end;
         let is_mapped = |placement: &&Placement| placement.route == Route::Mapped;
-        let fits = plan.placements.iter().filter(is_mapped).map(per_chunk).sum::<u64>() <= MAX_STEP_BYTES;
+        let fits = plan.placements.iter().filter(is_mapped).map(per_chunk).sum::<u64>() <= MAX_STAGING_BYTES;
         for placement in plan.placements.iter_mut().filter(|placement| placement.route == Route::Mapped) {
             if !fits || !chunk_is_one_dispatch || (is_streamed && placement.window_bytes.is_none()) {
-                (placement.route, placement.why) = (Route::Copied, "it does not fit one step of the launch");
+                (placement.route, placement.why) = (Route::Copied, "it does not fit one submission of the launch");
             }
         }
         let mapped: u64 = plan.placements.iter().filter(is_mapped).map(per_chunk).sum();
@@ -144,6 +146,6 @@ impl Placer<'_> {
         let staged: u64 = staged
             .map(|(_, placement)| placement.len * (u64::from(placement.loads) + u64::from(placement.stores)))
             .sum();
-        plan.step_bytes = (mapped + step_bytes(staged)).min(MAX_STEP_BYTES);
+        plan.staging_bytes = (mapped + self.target.pacing.chunk_bytes(staged)).min(MAX_STAGING_BYTES);
     }
 }

@@ -17,6 +17,7 @@ use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Valid
 use naga::{Expression, Function, Module, ShaderStage, Statement};
 
 use crate::error::{Error, Result, Status, ensure, error, list};
+use crate::host::guard;
 use analysis::{access, barriers, complexity};
 use front::definition::{OwnedSource, Source};
 use front::diagnostic::Diagnostic;
@@ -89,11 +90,10 @@ fn parse_as_is(text: &str) -> Result<Module, Diagnostic> {
 /// naga panics on some malformed source, where it should give an error.
 fn in_naga<T>(step: impl FnOnce() -> T) -> Result<T, Diagnostic> {
     catch_unwind(AssertUnwindSafe(step)).map_err(|payload| {
-        let reason = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         let message = format!(
             "the WGSL compiler cannot handle this source ({}); look for a value of the wrong type in a constant \
              expression, a constructor or a call of a built-in function",
-            reason.unwrap_or("it gives no reason")
+            guard::panic_message(&*payload)
         );
         Diagnostic::at(None, message)
     })

@@ -49,7 +49,7 @@ pub(super) enum FaultKind {
 }
 
 /// What the numbers that one pipeline writes to the block stand for.
-pub(crate) struct Legend {
+pub(crate) struct ReportSchema {
     /// Tells apart the kernels that share a block.
     pub(super) tag: u32,
     pub(super) faults: Vec<Fault>,
@@ -59,7 +59,7 @@ pub(crate) struct Legend {
     pub(super) lines: Vec<Line>,
 }
 
-impl Legend {
+impl ReportSchema {
     pub(super) fn new() -> Self {
         static NEXT_TAG: AtomicU32 = AtomicU32::new(1);
         Self {
@@ -80,10 +80,10 @@ impl Legend {
     }
 }
 
-/// A block that kernels with these legends have written.
+/// A block that kernels with these schemas have written.
 pub(crate) struct Report<'a> {
     pub words: &'a [u32],
-    pub legends: &'a [Arc<Legend>],
+    pub schemas: &'a [Arc<ReportSchema>],
 }
 
 impl Report<'_> {
@@ -91,8 +91,8 @@ impl Report<'_> {
         &self.words[word as usize..]
     }
 
-    fn legend(&self, tag: u32) -> Option<&Legend> {
-        self.legends.iter().find(|legend| legend.tag == tag).map(|legend| &**legend)
+    fn schema(&self, tag: u32) -> Option<&ReportSchema> {
+        self.schemas.iter().find(|schema| schema.tag == tag).map(|schema| &**schema)
     }
 
     /// What was printed, and then how much was not.
@@ -100,7 +100,7 @@ impl Report<'_> {
         let (records, end) = (self.from(RECORDS), self.from(PRINTED_WORDS)[0].min(PRINT_ROOM) as usize);
         let (mut lines, mut at) = (Vec::new(), 0);
         while let Some(line) =
-            (at < end).then(|| self.legend(records[at])?.lines.get(records[at + 1] as usize)).flatten()
+            (at < end).then(|| self.schema(records[at])?.lines.get(records[at + 1] as usize)).flatten()
         {
             lines.push(line.format(&records[at + 2..]));
             at += 2 + line.words() as usize;
@@ -135,7 +135,7 @@ impl Report<'_> {
         let &[count, tag, site, index, length, x, y, z, ..] = self.from(FAULT_COUNT) else {
             unreachable!("the header has these words")
         };
-        let Some(Legend { faults, text, entry_point, .. }) = self.legend(tag) else { return Ok(()) };
+        let Some(ReportSchema { faults, text, entry_point, .. }) = self.schema(tag) else { return Ok(()) };
         let Fault { place, kind } = &faults[site as usize];
         let what = match kind {
             FaultKind::Division => "integer division by zero".into(),

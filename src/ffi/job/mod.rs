@@ -13,7 +13,7 @@ use super::growth::{Growable, descriptor};
 use super::handles::WithStrings;
 use super::status::{emc_last_error, export};
 use crate::error::{Error, Result, Status, ensure};
-use crate::host::process;
+use crate::host::guard;
 use crate::job::{self, Batch, Job, Mode, Options, Outputs, Report, Span};
 use batch::emc_batch;
 use report::{emc_batch_info, emc_job_report};
@@ -120,7 +120,7 @@ fn last_error() -> (*const c_char, String) {
 /// Runs a callback. If it fails after a call of the library has, that call's message is the cause.
 fn call(callback: impl FnOnce() -> MaybeUninit<Status>) -> Result<()> {
     let before = last_error();
-    let returned = raw_enum(&process::outside(callback));
+    let returned = raw_enum(&guard::outside(callback));
     let status = match returned {
         0 => return Ok(()),
         // SAFETY: `Status` is a C enum whose values count up with no gaps.
@@ -177,7 +177,7 @@ impl Job for CJob<'_> {
         let device_name = c_string(&report::device_name(report, batch));
         let info = emc_batch_info::new(size_of::<emc_batch_info>(), batch, device_name.as_ptr());
         // SAFETY: the callback is valid during the job, and `info` and its name outlive the call.
-        let cancels = process::outside(|| unsafe { progress(&raw const info, self.desc.user) });
+        let cancels = guard::outside(|| unsafe { progress(&raw const info, self.desc.user) });
         if cancels { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

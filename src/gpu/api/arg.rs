@@ -8,6 +8,7 @@ use bytemuck::{NoUninit, Pod};
 use super::array::Array;
 use super::buffer::Buffer;
 use crate::gpu::hal::sampler::Sampler;
+use crate::host::slice::HostSlice;
 use crate::plan::request::{Element, Key, Role};
 use crate::shader::reflect::Scalar;
 
@@ -44,15 +45,15 @@ grid_from!(u32, usize, i32);
 #[derive(Debug)]
 pub struct Arg<'a> {
     pub(crate) key: Key<'a>,
-    pub(crate) data: Data,
+    pub(crate) data: Operand,
     pub(crate) role: Role,
     pub(crate) element: Element,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
 #[derive(Debug)]
-pub(crate) enum Data {
-    Host { start: *mut u8, len: usize, writable: bool },
+pub(crate) enum Operand {
+    Host(HostSlice),
     Buffer(Buffer),
     Scratch(u64),
     Array(Array),
@@ -60,13 +61,14 @@ pub(crate) enum Data {
 }
 
 impl<'a> Arg<'a> {
-    fn new(key: impl Into<Key<'a>>, data: Data, role: Role) -> Self {
+    fn new(key: impl Into<Key<'a>>, data: Operand, role: Role) -> Self {
         Self { key: key.into(), data, role, element: Element::default(), borrow: PhantomData }
     }
 
     /// Host memory that the kernel reads. If it writes too, it writes to a copy.
     pub fn input<T: NoUninit>(key: impl Into<Key<'a>>, data: &'a [T]) -> Self {
-        let data = Data::Host { start: data.as_ptr().cast_mut().cast(), len: size_of_val(data), writable: false };
+        // SAFETY: the argument borrows the data, and a launch that outlives it has terms of its own.
+        let data = Operand::Host(unsafe { HostSlice::new(bytes_of(data), false) });
         Self { element: element_of::<T>(), ..Self::new(key, data, Role::Input) }
     }
 
@@ -80,7 +82,8 @@ impl<'a> Arg<'a> {
 
     /// Host memory that the kernel updates in place.
     pub fn in_out<T: Pod>(key: impl Into<Key<'a>>, data: &'a mut [T]) -> Self {
-        let data = Data::Host { start: data.as_mut_ptr().cast(), len: size_of_val(data), writable: true };
+        // SAFETY: as in `input`, and any bytes are valid in the data.
+        let data = Operand::Host(unsafe { HostSlice::new(bytes_of(data as *mut [T]), true) });
         Self { element: element_of::<T>(), ..Self::new(key, data, Role::Auto) }
     }
 
@@ -91,28 +94,28 @@ impl<'a> Arg<'a> {
 
     /// Zeroed device memory that lasts for one launch.
     pub fn scratch(key: impl Into<Key<'a>>, bytes: u64) -> Self {
-        Self::new(key, Data::Scratch(bytes), Role::Scratch)
+        Self::new(key, Operand::Scratch(bytes), Role::Scratch)
     }
 
     /// `len` elements that have no memory yet, for a job's batch to provide.
     pub(crate) fn sized<T>(key: impl Into<Key<'a>>, len: usize, role: Role) -> Self {
         let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
-        Self { element: element_of::<T>(), ..Self::new(key, Data::Scratch(bytes), role) }
+        Self { element: element_of::<T>(), ..Self::new(key, Operand::Scratch(bytes), role) }
     }
 
     /// A buffer, or a [slice](Buffer::slice) of one.
     pub fn buffer(key: impl Into<Key<'a>>, buffer: &Buffer) -> Self {
-        Self::new(key, Data::Buffer(buffer.clone()), Role::Auto)
+        Self::new(key, Operand::Buffer(buffer.clone()), Role::Auto)
     }
 
     /// A whole array, for a texture.
     pub fn array(key: impl Into<Key<'a>>, array: &Array) -> Self {
-        Self::new(key, Data::Array(array.clone()), Role::Auto)
+        Self::new(key, Operand::Array(array.clone()), Role::Auto)
     }
 
     /// A sampler.
     pub fn sampler(key: impl Into<Key<'a>>, sampler: Sampler) -> Self {
-        Self::new(key, Data::Sampler(sampler), Role::Auto)
+        Self::new(key, Operand::Sampler(sampler), Role::Auto)
     }
 
     /// Host memory by address. Arguments made this way may overlap.
@@ -121,7 +124,12 @@ impl<'a> Arg<'a> {
     /// For `'a`, the `len` bytes at `start` are readable, and writable if `writable` says so, and
     /// nothing outside the launch writes to them, or reads them if the kernel writes.
     pub unsafe fn from_raw(key: impl Into<Key<'a>>, start: *const u8, len: usize, writable: bool) -> Self {
-        Self::new(key, Data::Host { start: start.cast_mut(), len, writable }, Role::Auto)
+        // SAFETY: this function asks for the same terms.
+        Self::new(
+            key,
+            Operand::Host(unsafe { HostSlice::new(std::ptr::slice_from_raw_parts(start, len), writable) }),
+            Role::Auto,
+        )
     }
 
     /// Sets what the launch does with host memory.
@@ -142,6 +150,10 @@ impl<'a> Arg<'a> {
     pub fn scalar(self, scalar: Option<Scalar>) -> Self {
         Self { element: Element { scalar, ..self.element }, ..self }
     }
+}
+
+pub(super) fn bytes_of<T>(data: *const [T]) -> *const [u8] {
+    std::ptr::slice_from_raw_parts(data.cast(), data.len() * size_of::<T>())
 }
 
 /// Single bytes are raw memory, which may hold any WGSL type.

@@ -1,19 +1,21 @@
 //! Arrays: data that kernels reach through the texture units.
 
 use std::fmt;
-use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod};
 
+use super::arg::bytes_of;
 use super::buffer::Buffer;
 use super::device::Device;
 use super::event::Event;
 use crate::error::{Result, ensure};
-use crate::gpu::hal::texture::{Block, Texture};
+use crate::gpu::hal::texture::Texture;
 use crate::gpu::ops::array_transfer::{ArrayTransfer, Rows};
-use crate::gpu::ops::operation::{HostBytes, Operation};
-use crate::gpu::stream::failure::{Access, Effects};
-use crate::host::process;
+use crate::gpu::ops::operation::Operation;
+use crate::gpu::ops::ranges::{ArrayRange, HostRange};
+use crate::host::guard;
+use crate::host::slice::HostSlice;
+use crate::plan::array_copies::{TexelBox, checked_pitch};
 use crate::shader::texture::{ArrayShape, Format};
 
 /// A texture. Clones and regions refer to the same elements.
@@ -40,8 +42,7 @@ use crate::shader::texture::{ArrayShape, Format};
 /// ```
 #[derive(Clone)]
 pub struct Array {
-    pub(crate) texture: Arc<Texture>,
-    pub(crate) block: Block,
+    range: ArrayRange,
     device: Device,
 }
 
@@ -49,15 +50,12 @@ impl Array {
     /// An array of zeros. `extent` is its width, height and depth or layers; an axis that the
     /// shape fixes may be zero.
     pub fn new(device: &Device, shape: ArrayShape, extent: [u32; 3], format: Format) -> Result<Self> {
-        process::guard(|| {
-            let shared = &device.shared;
-            let texture = shared
-                .engine
-                .allocate(|| Texture::new(&shared.engine.context, shape, extent, format), || shared.submit_batch())?;
-            let array =
-                Self { block: Block { origin: [0; 3], extent: texture.extent }, texture, device: device.clone() };
-            if array.is_widened() {
-                array.run_on_device(|| Ok(array.filling(&[])))?;
+        guard::call(|| {
+            let texture =
+                device.scheduler.allocate(|| Texture::new(&device.engine().context, shape, extent, format))?;
+            let array = Self { range: ArrayRange::new(texture), device: device.clone() };
+            if array.range.is_widened() {
+                array.fill_with(&[])?;
             }
             Ok(array)
         })
@@ -65,32 +63,32 @@ impl Array {
 
     /// How its elements are arranged.
     pub fn shape(&self) -> ArrayShape {
-        self.texture.facts.shape
+        self.range.texture.facts.shape
     }
 
     /// The layout of each element.
     pub fn format(&self) -> Format {
-        self.texture.format
+        self.range.texture.format
     }
 
     /// Its width, its height, and its depth, layers or faces.
     pub fn extent(&self) -> [u32; 3] {
-        self.block.extent
+        self.range.texels.extent
     }
 
     /// How many elements it has.
     pub fn element_count(&self) -> u64 {
-        self.block.extent.into_iter().map(u64::from).product()
+        self.range.element_count()
     }
 
     /// Whether this device can sample it with a linear sampler.
     pub fn can_filter(&self) -> bool {
-        self.texture.facts.can_filter
+        self.range.texture.facts.can_filter
     }
 
     /// Whether this device can write to it as a storage texture.
     pub fn can_store(&self) -> bool {
-        self.texture.facts.can_store
+        self.range.texture.facts.can_store
     }
 
     /// The device that holds it.
@@ -100,40 +98,32 @@ impl Array {
 
     /// A box of its elements, for copies. Kernels take only whole arrays.
     pub fn region(&self, origin: [u32; 3], extent: [u32; 3]) -> Result<Self> {
-        let whole = self.block;
+        let whole = self.range.texels;
         let fits =
             (0..3).all(|axis| origin[axis].checked_add(extent[axis]).is_some_and(|end| end <= whole.extent[axis]));
         ensure!(fits, OutOfRange, "a region of {extent:?} at {origin:?} lies outside an array of {:?}", whole.extent);
-        Ok(Self {
-            block: Block { origin: std::array::from_fn(|axis| whole.origin[axis] + origin[axis]), extent },
-            ..self.clone()
-        })
+        let mut region = self.clone();
+        region.range.texels =
+            TexelBox { origin: std::array::from_fn(|axis| whole.origin[axis] + origin[axis]), extent };
+        Ok(region)
     }
 
     /// Replaces its elements with `data`.
     pub fn write<T: NoUninit>(&self, data: &[T], row_pitch: u64) -> Result<()> {
-        // SAFETY: `data` is borrowed for longer than the call, and is only read.
-        unsafe {
-            self.run(|| {
-                Ok(ArrayTransfer::Write {
-                    from: self.host_rows(bytemuck::cast_slice(data), row_pitch)?,
-                    to: self.clone(),
-                })
-            })
-        }
+        // SAFETY: `data` is borrowed for longer than the call.
+        self.device
+            .run(|| Ok(self.writing(self.host_rows(unsafe { HostSlice::new(bytes_of(data), false) }, row_pitch)?)))
     }
 
     /// Copies its elements to `data`, and leaves the gaps between rows alone.
     pub fn read<T: Pod>(&self, data: &mut [T], row_pitch: u64) -> Result<()> {
         // SAFETY: `data` is borrowed for longer than the call, and any bytes are valid in it.
-        unsafe { self.read_raw(bytemuck::cast_slice_mut(data), row_pitch) }
+        self.read_into(unsafe { HostSlice::new(bytes_of(data as *mut [T]), true) }, row_pitch)
     }
 
-    /// # Safety
-    /// `data` is writable, though it need not be initialised.
-    pub(crate) unsafe fn read_raw(&self, data: *mut [u8], row_pitch: u64) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        unsafe { self.run(|| self.reading(self.host_rows(data, row_pitch)?)) }
+    /// Like [`read`](Self::read), for memory that need not be initialised.
+    pub(crate) fn read_into(&self, data: HostSlice, row_pitch: u64) -> Result<()> {
+        self.device.run(|| self.reading(self.host_rows(data, row_pitch)?))
     }
 
     /// Like [`write`](Self::write), but returns at once.
@@ -141,11 +131,8 @@ impl Array {
     /// # Safety
     /// `data` stays valid and unchanged until the event has finished.
     pub unsafe fn write_async(&self, data: *const [u8], row_pitch: u64) -> Result<Event> {
-        process::guard(|| {
-            let transfer = ArrayTransfer::Write { from: self.host_rows(data, row_pitch)?, to: self.clone() };
-            // SAFETY: passed on from the caller.
-            unsafe { self.device.start(Operation::Array(transfer)) }
-        })
+        // SAFETY: this function asks for the same terms.
+        self.device.start(|| Ok(self.writing(self.host_rows(unsafe { HostSlice::new(data, false) }, row_pitch)?)))
     }
 
     /// Like [`read`](Self::read), but returns at once.
@@ -153,26 +140,25 @@ impl Array {
     /// # Safety
     /// `data` stays valid, and nothing else uses it, until the event has finished.
     pub unsafe fn read_async(&self, data: *mut [u8], row_pitch: u64) -> Result<Event> {
-        // SAFETY: passed on from the caller.
-        process::guard(|| unsafe {
-            self.device.start(Operation::Array(self.reading(self.host_rows(data, row_pitch)?)?))
-        })
+        // SAFETY: this function asks for the same terms.
+        self.device.start(|| self.reading(self.host_rows(unsafe { HostSlice::new(data, true) }, row_pitch)?))
     }
 
     /// Replaces its elements with a buffer's bytes. Returns at once.
     pub fn copy_from_buffer(&self, buffer: &Buffer, row_pitch: u64) -> Result<()> {
-        self.run_on_device(|| Ok(ArrayTransfer::Write { from: self.buffer_rows(buffer, row_pitch)?, to: self.clone() }))
+        self.device.run(|| Ok(self.writing(self.buffer_rows(buffer, row_pitch)?)))
     }
 
     /// Copies its elements to a buffer. Returns at once.
     pub fn copy_to_buffer(&self, buffer: &Buffer, row_pitch: u64) -> Result<()> {
-        self.run_on_device(|| self.reading(self.buffer_rows(buffer, row_pitch)?))
+        self.device.run(|| self.reading(self.buffer_rows(buffer, row_pitch)?))
     }
 
     /// Replaces its elements with the bytes of `source`, which has the same extent and size of
     /// element, and may overlap it. Returns at once.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
-        self.run_on_device(|| self.copying(source))
+        self.device
+            .run(|| ArrayTransfer::copy(source.range_on(&self.device)?, self.range.clone()).map(Operation::Array))
     }
 
     /// Sets every element to `value`. Returns at once.
@@ -188,108 +174,39 @@ impl Array {
             "the value has {given} bytes, but an element of {format} has {}",
             format.size()
         );
-        self.run_on_device(|| Ok(self.filling(value)))
+        self.fill_with(value)
     }
 
-    fn filling(&self, value: &[u8]) -> ArrayTransfer {
-        ArrayTransfer::Fill { value: self.format().widen(value).into(), to: self.clone() }
+    fn fill_with(&self, value: &[u8]) -> Result<()> {
+        let fill = ArrayTransfer::Fill { value: self.format().widen(value).into(), to: self.range.clone() };
+        self.device.run(|| Ok(Operation::Array(fill)))
     }
 
-    /// # Safety
-    /// The transfer's host memory outlives the call.
-    unsafe fn run(&self, transfer: impl FnOnce() -> Result<ArrayTransfer>) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        process::guard(|| unsafe { self.device.run(Operation::Array(transfer()?)) })
+    fn writing(&self, from: Rows) -> Operation {
+        Operation::Array(ArrayTransfer::Write { from, to: self.range.clone() })
     }
 
-    fn run_on_device(&self, transfer: impl FnOnce() -> Result<ArrayTransfer>) -> Result<()> {
-        // SAFETY: these transfers have no host memory.
-        unsafe { self.run(transfer) }
+    fn reading(&self, to: Rows) -> Result<Operation> {
+        self.range
+            .texture
+            .check_readable()
+            .map(|()| Operation::Array(ArrayTransfer::Read { from: self.range.clone(), to }))
     }
 
-    fn reading(&self, to: Rows) -> Result<ArrayTransfer> {
-        self.texture.check_readable().map(|()| ArrayTransfer::Read { from: self.clone(), to })
-    }
-
-    pub(crate) fn copying(&self, source: &Self) -> Result<ArrayTransfer> {
-        source.check_device(&self.device)?;
-        source.texture.check_readable()?;
-        let ([from, to], [from_format, to_format]) =
-            ([source, self].map(Self::extent), [source, self].map(Self::format));
-        ensure!(from == to, OutOfRange, "the extents differ: the source has {from:?} and the target {to:?}");
-        ensure!(
-            source.stored_size() == self.stored_size(),
-            Layout,
-            "elements of {from_format} and {to_format} differ in size"
-        );
-        Ok(ArrayTransfer::Copy { from: source.clone(), to: self.clone() })
-    }
-
-    fn host_rows(&self, data: *const [u8], row_pitch: u64) -> Result<Rows> {
-        let pitch = self.checked_pitch(data.len() as u64, row_pitch)?;
-        let (bytes, pinned) = HostBytes::lent(&self.device, data.cast_mut().cast(), data.len());
+    fn host_rows(&self, data: HostSlice, row_pitch: u64) -> Result<Rows> {
+        let pitch = checked_pitch(self.extent(), self.format(), data.len(), row_pitch)?;
         // The device writes whole words, which would touch the gaps between rows.
-        Ok(Rows::Host { bytes, pinned: pinned.filter(|_| pitch == self.row_bytes()), pitch })
+        let host = HostRange::lent(&self.device.engine().context, data).pinned_if(pitch == self.range.row_bytes());
+        Ok(Rows::Host { host, pitch })
     }
 
     fn buffer_rows(&self, buffer: &Buffer, row_pitch: u64) -> Result<Rows> {
-        buffer.check_device(&self.device)?;
-        Ok(Rows::Buffer { buffer: buffer.clone(), pitch: self.checked_pitch(buffer.len(), row_pitch)? })
+        let buffer = buffer.range_on(&self.device)?;
+        Ok(Rows::Buffer { pitch: checked_pitch(self.extent(), self.format(), buffer.len, row_pitch)?, buffer })
     }
 
-    pub(crate) fn is_whole(&self) -> bool {
-        self.extent() == self.texture.extent
-    }
-
-    /// Notes an access to this region. An overwrite counts as one only if the region is the whole array.
-    pub(crate) fn note(&self, effects: &mut Effects, access: Access) {
-        let access = if access == Access::Overwrite { Access::writing(self.is_whole()) } else { access };
-        effects.add(&self.texture.validity, access);
-    }
-
-    /// Whether the device holds a channel more than transfers carry.
-    pub(crate) fn is_widened(&self) -> bool {
-        self.texture.format != self.texture.facts.format
-    }
-
-    /// The bytes in an element on the device.
-    pub(crate) fn stored_size(&self) -> u64 {
-        self.texture.facts.format.size().into()
-    }
-
-    /// The bytes in a row outside the array.
-    pub(crate) fn row_bytes(&self) -> u64 {
-        u64::from(self.block.extent[0]) * u64::from(self.format().size())
-    }
-
-    /// The gap after the last row may be there or not.
-    fn checked_pitch(&self, given: u64, row_pitch: u64) -> Result<u64> {
-        let (row, [width, height, depth], format) = (self.row_bytes(), self.extent(), self.format());
-        let pitch = if row_pitch == 0 { row } else { row_pitch };
-        ensure!(
-            pitch >= row,
-            Layout,
-            "the row pitch is {pitch} bytes, but a row of {width} elements of {format} takes {row}"
-        );
-        let most = u128::from(pitch) * u128::from(height) * u128::from(depth);
-        let least = most.saturating_sub((pitch - row).into());
-        ensure!(
-            (least..=most).contains(&given.into()),
-            Layout,
-            "the data has {given} bytes, but {width} by {height} by {depth} elements of {format} take {least} \
-             with rows {pitch} bytes apart"
-        );
-        Ok(pitch)
-    }
-
-    pub(crate) fn check_device(&self, device: &Device) -> Result<()> {
-        ensure!(
-            self.device == *device,
-            InvalidHandle,
-            "the array belongs to another device, opened on {}",
-            self.device.info()
-        );
-        Ok(())
+    pub(super) fn range_on(&self, device: &Device) -> Result<ArrayRange> {
+        device.check_owns("array", &self.device).map(|()| self.range.clone())
     }
 }
 

@@ -2,20 +2,18 @@
 
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
-use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod};
 
+use super::arg::bytes_of;
 use super::device::Device;
 use super::event::Event;
-use crate::error::{Result, ensure};
-use crate::gpu::hal::memory::Region;
-use crate::gpu::memory::pool::Lease;
-use crate::gpu::ops::operation::{HostBytes, Operation};
-use crate::gpu::stream::failure::{Access, Effects, Validity};
-use crate::host::{deadline, process};
+use crate::error::{Result, ensure, error};
+use crate::gpu::ops::operation::Operation;
+use crate::gpu::ops::ranges::{BufferRange, HostRange};
+use crate::host::guard;
+use crate::host::slice::HostSlice;
 use crate::plan::pacing::PARAMETER_BYTES;
-use crate::plan::request::Origin;
 
 /// Bytes on a device. Clones and slices refer to the same memory.
 ///
@@ -29,30 +27,19 @@ use crate::plan::request::Origin;
 /// ```
 #[derive(Clone)]
 pub struct Buffer {
-    storage: Arc<Storage>,
-    offset: u64,
-    len: u64,
-    /// It covers every byte of the storage that a user can reach.
-    is_whole: bool,
-}
-
-/// The bytes from `size` to the next whole word are always zero.
-struct Storage {
-    lease: Lease,
-    size: u64,
-    validity: Arc<Validity>,
+    range: BufferRange,
     device: Device,
 }
 
 impl Buffer {
     /// A buffer of `bytes` zeros.
     pub fn zeroed(device: &Device, bytes: u64) -> Result<Self> {
-        process::guard(|| Self::zeroed_from(device, bytes, 0))
+        guard::call(|| Self::zeroed_from(device, bytes, 0))
     }
 
     /// A buffer that holds a copy of `data`.
     pub fn from_slice<T: NoUninit>(device: &Device, data: &[T]) -> Result<Self> {
-        process::guard(|| {
+        guard::call(|| {
             let buffer = Self::unwritten(device, size_of_val(data) as u64)?;
             buffer.write(data).map(|()| buffer)
         })
@@ -60,8 +47,8 @@ impl Buffer {
 
     /// A new buffer that holds a copy of this one.
     pub fn duplicate(&self) -> Result<Self> {
-        process::guard(|| {
-            let copy = Self::unwritten(self.device(), self.len)?;
+        guard::call(|| {
+            let copy = Self::unwritten(self.device(), self.range.len)?;
             copy.copy_from(self).map(|()| copy)
         })
     }
@@ -74,30 +61,26 @@ impl Buffer {
     fn zeroed_from(device: &Device, size: u64, from: u64) -> Result<Self> {
         let limit = device.info().limits.buffer_bytes;
         ensure!(size <= limit, Unsupported, "a buffer of {size} bytes is past the device's limit of {limit}");
-        deadline::forbid_reentry()?;
-        let shared = &device.shared;
-        let lease = shared.engine.allocate(|| shared.engine.pool.take(size), || shared.submit_batch())?;
-        let storage = Arc::new(Storage { lease, size, validity: Arc::default(), device: device.clone() });
-        let buffer = Self { storage, offset: 0, len: size, is_whole: true };
+        let range = BufferRange::new(device.scheduler.allocate(|| device.engine().pool.take(size))?, size);
         if from < size.next_multiple_of(4) {
-            buffer.run(|| Ok(Operation::Initialise { buffer: buffer.clone(), from }))?;
+            device.run(|| Ok(Operation::Initialise { buffer: range.clone(), from }))?;
         }
-        Ok(buffer)
+        Ok(Self { range, device: device.clone() })
     }
 
     /// Its size in bytes.
     pub fn len(&self) -> u64 {
-        self.len
+        self.range.len
     }
 
     /// Whether it has no bytes.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.range.len == 0
     }
 
     /// The device that holds it.
     pub fn device(&self) -> &Device {
-        &self.storage.device
+        &self.device
     }
 
     /// A range of its bytes, at any alignment.
@@ -110,58 +93,64 @@ impl Buffer {
         let end = match bytes.end_bound() {
             Bound::Included(&end) => u128::from(end) + 1,
             Bound::Excluded(&end) => u128::from(end),
-            Bound::Unbounded => start.max(self.len.into()),
+            Bound::Unbounded => start.max(self.range.len.into()),
         };
         ensure!(
-            start <= end && end <= self.len.into(),
+            start <= end && end <= self.range.len.into(),
             OutOfRange,
             "bytes {start}..{end} lie outside a buffer of {} bytes",
-            self.len
+            self.range.len
         );
-        let (offset, len) = (self.offset + start as u64, (end - start) as u64);
-        Ok(Self { storage: Arc::clone(&self.storage), offset, len, is_whole: self.is_whole && len == self.len })
+        let (mut part, len) = (self.clone(), (end - start) as u64);
+        part.range.offset += start as u64;
+        part.range.is_whole &= len == self.range.len;
+        part.range.len = len;
+        Ok(part)
     }
 
     /// Its first `len` bytes, for a user who gets no way to reach the rest.
     pub(crate) fn truncated(&self, len: u64) -> Result<Self> {
-        Ok(Self { is_whole: self.is_whole, ..self.slice(..len)? })
+        let mut part = self.slice(..len)?;
+        part.range.is_whole = self.range.is_whole;
+        Ok(part)
     }
 
     /// The range grown to `len` bytes, if its allocation has them, for a kernel that reads whole
     /// vectors and ignores the surplus.
     pub(crate) fn extended(&self, len: u64) -> Option<Self> {
-        (self.offset + len <= self.region().memory.size).then(|| Self { len, ..self.clone() })
+        let mut longer = self.clone();
+        longer.range.len = len;
+        (self.range.offset + len <= self.range.region().memory.size).then_some(longer)
     }
 
     /// Replaces its contents with `data`, which has the same size.
     pub fn write<T: NoUninit>(&self, data: &[T]) -> Result<()> {
         // SAFETY: `data` is borrowed for longer than the call.
-        self.run(|| unsafe { self.writing(data.as_ptr().cast(), size_of_val(data)) })
+        self.device.run(|| self.writing(unsafe { HostSlice::new(bytes_of(data), false) }))
     }
 
     /// Copies its contents to `data`, which has the same size.
     pub fn read<T: Pod>(&self, data: &mut [T]) -> Result<()> {
         // SAFETY: `data` is borrowed for longer than the call, and any bytes are valid in it.
-        unsafe { self.read_raw(data.as_mut_ptr().cast(), size_of_val(data)) }
+        self.read_into(unsafe { HostSlice::new(bytes_of(data as *mut [T]), true) })
     }
 
-    /// # Safety
-    /// The `len` bytes at `start` are writable, though they need not be initialised.
-    pub(crate) unsafe fn read_raw(&self, start: *mut u8, len: usize) -> Result<()> {
-        self.run(|| self.reading(start, len))
+    /// Like [`read`](Self::read), for memory that need not be initialised.
+    pub(crate) fn read_into(&self, data: HostSlice) -> Result<()> {
+        self.device.run(|| self.reading(data))
     }
 
     /// Its contents as elements of `T`.
     pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
         let size = size_of::<T>() as u64;
         ensure!(
-            size > 0 && self.len.is_multiple_of(size),
+            size > 0 && self.range.len.is_multiple_of(size),
             Layout,
             "a buffer of {} bytes is no whole number of {size}-byte elements",
-            self.len
+            self.range.len
         );
-        let mut data = bytemuck::allocation::try_zeroed_vec((self.len / size) as usize)
-            .map_err(|()| crate::error::error!(OutOfMemory, "cannot allocate {} bytes of host memory", self.len))?;
+        let mut data = bytemuck::allocation::try_zeroed_vec((self.range.len / size) as usize)
+            .map_err(|()| error!(OutOfMemory, "cannot allocate {} bytes of host memory", self.range.len))?;
         self.read(&mut data).map(|()| data)
     }
 
@@ -170,8 +159,8 @@ impl Buffer {
     /// # Safety
     /// `data` stays valid and unchanged until the event has finished.
     pub unsafe fn write_async(&self, data: *const [u8]) -> Result<Event> {
-        // SAFETY: passed on from the caller.
-        process::guard(|| unsafe { self.device().start(self.writing(data.cast(), data.len())?) })
+        // SAFETY: this function asks for the same terms.
+        self.device.start(|| self.writing(unsafe { HostSlice::new(data, false) }))
     }
 
     /// Like [`read`](Self::read), but returns at once.
@@ -179,8 +168,8 @@ impl Buffer {
     /// # Safety
     /// `data` stays valid, and nothing else uses it, until the event has finished.
     pub unsafe fn read_async(&self, data: *mut [u8]) -> Result<Event> {
-        // SAFETY: passed on from the caller.
-        process::guard(|| unsafe { self.device().start(self.reading(data.cast(), data.len())?) })
+        // SAFETY: this function asks for the same terms.
+        self.device.start(|| self.reading(unsafe { HostSlice::new(data, true) }))
     }
 
     /// Sets every element to `value`, which takes at most 4 KiB.
@@ -189,8 +178,8 @@ impl Buffer {
     }
 
     pub(crate) fn fill_bytes(&self, pattern: &[u8]) -> Result<()> {
-        self.run(|| {
-            let (size, len) = (pattern.len() as u64, self.len);
+        self.device.run(|| {
+            let (size, len) = (pattern.len() as u64, self.range.len);
             ensure!(
                 (1..=PARAMETER_BYTES).contains(&size),
                 InvalidArgument,
@@ -201,93 +190,56 @@ impl Buffer {
                 Layout,
                 "the {len} bytes to fill are no whole number of {size}-byte values"
             );
-            Ok(Operation::Fill { pattern: pattern.into(), to: self.clone() })
+            Ok(Operation::Fill { pattern: pattern.into(), to: self.range.clone() })
         })
     }
 
     /// Replaces its contents with those of `source`, which has the same size and may overlap it.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
-        self.run(|| self.copying(source))
+        self.device.run(|| self.copying(source))
     }
 
-    /// The operation's host memory must outlive the call.
-    fn run(&self, operation: impl FnOnce() -> Result<Operation>) -> Result<()> {
-        // SAFETY: each caller holds a borrow of the memory, or has the same duty itself.
-        process::guard(|| unsafe { self.device().run(operation()?) })
+    pub(super) fn copying(&self, source: &Self) -> Result<Operation> {
+        let from = source.range_on(&self.device)?;
+        self.check_size(from.len).map(|()| Operation::Copy { from, to: self.range.clone() })
     }
 
-    pub(crate) fn copying(&self, source: &Self) -> Result<Operation> {
-        source.check_device(self.device())?;
-        self.check_size(source.len)?;
-        Ok(Operation::Copy { from: source.clone(), to: self.clone() })
+    fn writing(&self, data: HostSlice) -> Result<Operation> {
+        self.check_size(data.len())?;
+        let to = self.range.clone();
+        Ok(if to.len <= PARAMETER_BYTES {
+            Operation::Fill { pattern: data.bytes().into(), to }
+        } else {
+            Operation::Write { from: self.lend(data), to }
+        })
     }
 
-    /// # Safety
-    /// The `len` bytes at `start` are readable.
-    unsafe fn writing(&self, start: *const u8, len: usize) -> Result<Operation> {
-        self.check_size(len as u64)?;
-        if self.len <= PARAMETER_BYTES {
-            // SAFETY: passed on from the caller.
-            let pattern = unsafe { std::slice::from_raw_parts(start, len) }.into();
-            return Ok(Operation::Fill { pattern, to: self.clone() });
-        }
-        let (from, pinned) = self.lend(start.cast_mut(), len);
-        Ok(Operation::Write { from, pinned, to: self.clone() })
-    }
-
-    fn reading(&self, start: *mut u8, len: usize) -> Result<Operation> {
-        self.check_size(len as u64)?;
-        let (to, pinned) = self.lend(start, len);
-        Ok(Operation::Read { from: self.clone(), to, pinned })
+    fn reading(&self, data: HostSlice) -> Result<Operation> {
+        self.check_size(data.len()).map(|()| Operation::Read { from: self.range.clone(), to: self.lend(data) })
     }
 
     /// Only whole words are copied straight to or from pinned memory.
-    fn lend(&self, start: *mut u8, len: usize) -> (HostBytes, Option<Region>) {
-        let (bytes, pinned) = HostBytes::lent(self.device(), start, len);
-        (bytes, pinned.filter(|_| self.offset.is_multiple_of(4)))
+    fn lend(&self, data: HostSlice) -> HostRange {
+        HostRange::lent(&self.device.engine().context, data).pinned_if(self.range.offset.is_multiple_of(4))
     }
 
     fn check_size(&self, other: u64) -> Result<()> {
         ensure!(
-            self.len == other,
+            self.range.len == other,
             OutOfRange,
             "the sizes differ: the buffer range has {} bytes and the data has {other}",
-            self.len
+            self.range.len
         );
         Ok(())
     }
 
-    pub(crate) fn check_device(&self, device: &Device) -> Result<()> {
-        ensure!(
-            self.device() == device,
-            InvalidHandle,
-            "the buffer belongs to another device, opened on {}",
-            self.device().info()
-        );
-        Ok(())
-    }
-
-    /// Notes an access to this range. An overwrite counts as one only if the range is the whole buffer.
-    pub(crate) fn note(&self, effects: &mut Effects, access: Access) {
-        let access = if access == Access::Overwrite { Access::writing(self.is_whole) } else { access };
-        effects.add(&self.storage.validity, access);
-    }
-
-    pub(crate) fn region(&self) -> Region {
-        self.storage.lease.region(self.offset, self.len)
-    }
-
-    pub(crate) fn origin(&self) -> Origin {
-        Origin::Buffer { id: self.storage.lease.id(), size: self.storage.size }
-    }
-
-    pub(crate) fn offset(&self) -> u64 {
-        self.offset
+    pub(super) fn range_on(&self, device: &Device) -> Result<BufferRange> {
+        device.check_owns("buffer", &self.device).map(|()| self.range.clone())
     }
 }
 
 impl fmt::Debug for Buffer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Buffer({} bytes on {})", self.len, self.device().info())
+        write!(formatter, "Buffer({} bytes on {})", self.range.len, self.device().info())
     }
 }

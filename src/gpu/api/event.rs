@@ -3,14 +3,11 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
-
 use super::device::Device;
 use crate::error::{Result, Status, ensure, error};
-use crate::gpu::hal::queue::Ticket;
-use crate::gpu::stream::failure::Effects;
-use crate::host::deadline::{self, Patience};
-use crate::host::process;
+use crate::gpu::scheduler::completion::Completion;
+use crate::host::deadline::Deadline;
+use crate::host::{callback, guard, unique_id};
 
 /// Finishes when some work, and all work before it on the same device, is done.
 ///
@@ -18,47 +15,15 @@ use crate::host::process;
 /// device does. Dropping an event does not cancel the work or wait for it.
 #[derive(Clone)]
 pub struct Event {
-    inner: Arc<Inner>,
+    id: u64,
+    device: Device,
+    completion: Arc<Completion>,
     time: Option<Arc<OnceLock<u64>>>,
 }
 
-struct Inner {
-    id: u64,
-    device: Device,
-    /// `None` until the device's background thread has submitted the work.
-    point: Mutex<Option<Result<Point>>>,
-    submitted: Condvar,
-    /// The first answer, so that every wait gives the same.
-    outcome: OnceLock<Result<()>>,
-}
-
-/// Submitted work that an event waits for.
-#[derive(Clone)]
-pub(crate) struct Point {
-    /// `None` if the work is already done.
-    pub ticket: Option<Ticket>,
-    pub scope: Scope,
-}
-
-/// Whose failures an event reports.
-#[derive(Clone)]
-pub(crate) enum Scope {
-    Operation(Arc<Effects>),
-    /// The operations with a lower id.
-    Before(u64),
-}
-
 impl Event {
-    /// An event that waits for [`Self::set_point`].
-    pub(crate) fn new(device: &Device) -> Self {
-        let inner = Inner {
-            id: crate::host::unique_id(),
-            device: device.clone(),
-            point: Mutex::new(None),
-            submitted: Condvar::new(),
-            outcome: OnceLock::new(),
-        };
-        Self { inner: Arc::new(inner), time: None }
+    pub(super) fn new(device: &Device, completion: Arc<Completion>) -> Self {
+        Self { id: unique_id(), device: device.clone(), completion, time: None }
     }
 
     /// `time` is where a reading of the clock, taken just before this event, will be.
@@ -69,8 +34,8 @@ impl Event {
     /// Waits for two [timed events](Device::timed_event) of one device, and gives the time from
     /// `start` to this one by that device's clock.
     pub fn since(&self, start: &Self) -> Result<Duration> {
-        let device = &self.inner.device;
-        ensure!(start.inner.device == *device, InvalidHandle, "the two events belong to different devices");
+        let device = &self.device;
+        ensure!(start.device == *device, InvalidHandle, "the two events belong to different devices");
         let ticks = |event: &Self| {
             let time = event
                 .time
@@ -82,52 +47,34 @@ impl Event {
                 .ok_or_else(|| error!(DeviceLost, "the event's time was lost with earlier work that failed"))
         };
         let (from, to) = (ticks(start)?, ticks(self)?);
-        ensure!(start.inner.id <= self.inner.id, InvalidArgument, "the start event was made after the end event");
-        let clock = device.shared.engine.context.clock.expect("a device with timed events has a clock");
+        ensure!(start.id <= self.id, InvalidArgument, "the start event was made after the end event");
+        let clock = device.engine().context.capabilities.clock.expect("a device with timed events has a clock");
         Ok(Duration::from_nanos(clock.nanoseconds_between(from, to) as u64))
+    }
+
+    pub(crate) fn uses_host_memory(&self) -> bool {
+        self.completion.uses_host_memory()
     }
 
     /// Waits until the work is done with its host memory, and leaves any failure for the next wait.
     pub(crate) fn release_host_memory(&self) -> Result<()> {
-        self.point(&mut Patience::uninterrupted(None)).map(drop)
-    }
-
-    pub(crate) fn set_point(&self, point: Result<Point>) {
-        *self.inner.point.lock() = Some(point);
-        self.inner.submitted.notify_all();
-    }
-
-    /// The outer result is that of the wait, and the inner one that of the submission.
-    fn point(&self, patience: &mut Patience) -> Result<Result<Point>> {
-        let Inner { point, submitted, .. } = &*self.inner;
-        loop {
-            if let Some(known) = point.lock().clone() {
-                return Ok(known);
-            }
-            deadline::forbid_reentry()?;
-            let slice = patience.next_slice()?;
-            submitted.wait_while_for(&mut point.lock(), |point| point.is_none(), slice);
+        if self.uses_host_memory() {
+            callback::forbid_reentry()?;
         }
+        self.completion.release_host_memory(&mut Deadline::uninterrupted(None))
     }
 
     /// Waits for the work, for ever or at most `timeout`, and returns its failure if it had one.
     ///
     /// After [`Status::Timeout`] or [`Status::Interrupted`] the work is still going on.
     pub fn wait(&self, timeout: Option<Duration>) -> Result<()> {
-        process::guard(|| {
-            deadline::forbid_reentry()?;
-            let Inner { device, outcome, .. } = &*self.inner;
-            if let Some(known) = outcome.get() {
-                return known.clone();
-            }
-            let mut patience = Patience::new(timeout);
-            let Point { ticket, scope } = self.point(&mut patience)??;
-            ticket.map_or(Ok(()), |ticket| device.shared.complete(ticket, &mut patience))?;
-            let report = || match scope {
-                Scope::Operation(effects) => effects.report_outcome(),
-                Scope::Before(id) => device.shared.engine.failures.report_before(id),
-            };
-            outcome.get_or_init(report).clone()
+        guard::call(|| {
+            callback::forbid_reentry()?;
+            self.completion.wait(
+                &self.device.scheduler.batch,
+                &self.device.engine().failures,
+                &mut Deadline::new(timeout),
+            )
         })
     }
 

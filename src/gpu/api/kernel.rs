@@ -3,19 +3,26 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::arg::{Arg, Grid};
+use super::arg::{Arg, Grid, Operand};
 use super::device::Device;
 use super::event::Event;
 use super::registry;
-use crate::error::Result;
+use crate::error::{Result, ensure, error};
 use crate::gpu::hal::config::Config;
-use crate::gpu::ops::launch::Launch;
+use crate::gpu::hal::sampler::DeviceSampler;
+use crate::gpu::hal::texture::Texture;
+use crate::gpu::ops::launch::{Launch, Place};
 use crate::gpu::ops::operation::Operation;
+use crate::gpu::ops::ranges::{ArrayRange, HostRange};
 use crate::gpu::pipeline::program::Program;
-use crate::host::process;
+use crate::host::guard;
+use crate::plan::PerBinding;
+use crate::plan::request::{GridRequest, Role};
 use crate::shader::front::definition::Source;
 use crate::shader::reflect::Reflection;
 use crate::shader::rewrite::Variant;
+
+const INDIRECT_GRID_BYTES: u64 = 12;
 
 /// One entry point of a WGSL module, compiled for a device.
 ///
@@ -49,13 +56,13 @@ pub fn compute<'a>(
     grid: impl Into<Grid>,
     args: &[Arg<'_>],
 ) -> Result<()> {
-    process::guard(|| Kernel::cached(&registry::shared_device(config)?, source.into())?.launch(grid, args))
+    guard::call(|| Kernel::cached(&registry::shared_device(config)?, source.into())?.launch(grid, args))
 }
 
 impl Kernel {
     /// Compiles a kernel, or finds it in the device's cache.
     pub fn new<'a>(device: &Device, source: impl Into<Source<'a>>) -> Result<Self> {
-        process::guard(|| {
+        guard::call(|| {
             let kernel = Self::cached(device, source.into())?;
             kernel.program.pipeline(Variant::default()).map(|_| kernel)
         })
@@ -63,7 +70,7 @@ impl Kernel {
 
     /// Leaves the driver's part of the compilation to the launch, which knows the variant it needs.
     pub(crate) fn cached(device: &Device, source: Source<'_>) -> Result<Self> {
-        Ok(Self { program: device.shared.programs.get(&device.shared, source)?, device: device.clone() })
+        Ok(Self { program: device.engine().compiler.program(source, &device.engine().queue)?, device: device.clone() })
     }
 
     /// The same kernel, compiled for another device.
@@ -89,15 +96,12 @@ impl Kernel {
     /// If it has buffers, and its host arguments are all read-only and at most 4 KiB each, the
     /// call returns at once. Otherwise it returns when the results are in host memory.
     pub fn launch(&self, grid: impl Into<Grid>, args: &[Arg<'_>]) -> Result<()> {
-        let grid = grid.into();
-        // SAFETY: `args` borrows the host memory for longer than the call.
-        process::guard(|| unsafe { self.device.run(Operation::Launch(Launch::new(self, &grid, args)?)) })
+        self.device.run(|| self.plan(&grid.into(), args).map(Operation::Launch))
     }
 
     /// Like [`launch`](Self::launch), but always returns when the kernel has run, and with its failure.
     pub(crate) fn launch_and_wait(&self, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
-        // SAFETY: `args` borrows the host memory for longer than the call.
-        process::guard(|| unsafe { self.device.run_to_end(&Operation::Launch(Launch::new(self, grid, args)?)) })
+        guard::call(|| self.device.scheduler.run_to_end(&Operation::Launch(self.plan(grid, args)?)))
     }
 
     /// Like [`launch`](Self::launch), but always returns at once.
@@ -106,8 +110,66 @@ impl Kernel {
     /// The arguments' host memory stays valid, and borrowed as it was for `args`, until the event
     /// has finished.
     pub unsafe fn launch_async(&self, grid: impl Into<Grid>, args: &[Arg<'_>]) -> Result<Event> {
-        // SAFETY: passed on from the caller.
-        process::guard(|| unsafe { self.device.start(Operation::Launch(Launch::new(self, &grid.into(), args)?)) })
+        self.device.start(|| self.plan(&grid.into(), args).map(Operation::Launch))
+    }
+
+    /// Every launch starts here. It may use the arguments' host memory only while they are borrowed.
+    pub(super) fn plan(&self, grid: &Grid, args: &[Arg<'_>]) -> Result<Launch> {
+        let request = match *grid {
+            Grid::Groups(groups) => (GridRequest::Groups(groups), None),
+            Grid::Threads(threads) => (GridRequest::Threads(threads), None),
+            Grid::Indirect(ref buffer) => {
+                (GridRequest::Indirect, Some(buffer.slice(..INDIRECT_GRID_BYTES)?.range_on(&self.device)?))
+            }
+            Grid::Invalid(count) => {
+                return Err(error!(InvalidArgument, "the grid has {count} threads; an axis takes 0 to {}", u32::MAX));
+            }
+        };
+        if let Grid::Groups(groups @ ([(1..), 0, _] | [(1..), _, 0])) = grid {
+            log::warn!("a grid of {groups:?} workgroups runs nothing; an axis that is not used is 1");
+        }
+        let (scheduler, mut arguments, mut places) = (&self.device.scheduler, PerBinding::new(), PerBinding::new());
+        for arg in args {
+            let place = self.place(arg)?;
+            arguments.push(place.argument(arg.key, arg.role, arg.element));
+            places.push(place);
+        }
+        if self.reflection().traits.prints {
+            scheduler.may_print.store(true, std::sync::atomic::Ordering::Relaxed);
+        }
+        Launch::new(&self.program, request, &arguments, places, |ArrayRange { texture, .. }| {
+            let create =
+                || Texture::new(&scheduler.engine.context, texture.facts.shape, texture.extent, texture.format);
+            scheduler.allocate(create).map(ArrayRange::new)
+        })
+    }
+
+    fn place(&self, &Arg { key, role, ref data, .. }: &Arg<'_>) -> Result<Place> {
+        let engine = self.device.engine();
+        Ok(match *data {
+            Operand::Host(bytes) => {
+                ensure!(
+                    role != Role::Scratch,
+                    InvalidArgument,
+                    "{key} has the scratch role, which takes no host memory"
+                );
+                Place::Host(HostRange::lent(&engine.context, bytes))
+            }
+            Operand::Buffer(ref buffer) => Place::Buffer(buffer.range_on(&self.device)?),
+            Operand::Array(ref array) => {
+                let range = array.range_on(&self.device)?;
+                ensure!(range.is_whole(), InvalidArgument, "{key} is a region, but a kernel takes only a whole array");
+                Place::Array(range)
+            }
+            Operand::Sampler(sampler) => Place::Sampler(
+                engine.samplers.get_or_make(sampler, 0, || DeviceSampler::new(&engine.context, sampler))?,
+            ),
+            Operand::Scratch(len) => {
+                ensure!(role == Role::Scratch, InvalidArgument, "{key} has no memory, so its role must be scratch");
+                ensure!(len <= i64::MAX as u64, Unsupported, "{key} asks for {len} bytes of scratch");
+                Place::Scratch(len)
+            }
+        })
     }
 }
 

@@ -1,24 +1,27 @@
 //! The process's shared devices, and a list of all open ones.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
 
-use super::device::{Device, Shared};
-use crate::error::Result;
+use super::device::Device;
+use crate::error::{Result, error};
 use crate::gpu::hal::adapter;
 use crate::gpu::hal::config::{Config, DeviceOptions};
-use crate::host::deadline::Patience;
-use crate::host::process;
+use crate::gpu::memory::pinned_pool;
+use crate::gpu::scheduler::Scheduler;
+use crate::host::deadline::Deadline;
+use crate::host::{callback, exit, guard, printer};
 
 /// At most one entry for each config. Configs that come to the same thing share a device.
 static SHARED: RwLock<Vec<(Config, Device)>> = RwLock::new(Vec::new());
-static OPEN: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+static OPEN: Mutex<Vec<Weak<Scheduler>>> = Mutex::new(Vec::new());
 
 pub(crate) fn shared_device(config: Config) -> Result<Device> {
     static OPENING: Mutex<()> = Mutex::new(());
-    let is_alive = |device: &Device| device.shared.engine.context.check_not_lost().is_ok();
+    let is_alive = |device: &Device| device.engine().context.check_not_lost().is_ok();
     let find = |suits: &dyn Fn(&Config, &Device) -> bool| {
         SHARED
             .read()
@@ -32,11 +35,13 @@ pub(crate) fn shared_device(config: Config) -> Result<Device> {
     let adapter = adapter::choose(config)?;
     let _opening = OPENING.lock();
     let equivalent = find(&|known, device| {
-        std::ptr::eq(device.shared.engine.context.adapter, adapter)
+        std::ptr::eq(device.engine().context.adapter, adapter)
             && (known.baseline, known.save_memory) == (config.baseline, config.save_memory)
     });
-    let device = equivalent
-        .map_or_else(|| Device::open_on(adapter, &DeviceOptions { config, ..DeviceOptions::default() }), Ok)?;
+    let device = equivalent.map_or_else(
+        || Device::open_on(adapter, &DeviceOptions { config, ..DeviceOptions::default() }, |_, _| {}),
+        Ok,
+    )?;
     let mut shared = SHARED.write();
     let replaced: Vec<_> = shared.extract_if(.., |(known, device)| *known == config || !is_alive(device)).collect();
     shared.push((config, device.clone()));
@@ -47,40 +52,45 @@ pub(crate) fn shared_device(config: Config) -> Result<Device> {
 
 /// The default device and its peers, each opened once and again after a loss. A peer that cannot
 /// be opened is left out.
-pub(crate) fn shared_team() -> Result<Vec<Device>> {
+pub(crate) fn shared_devices() -> Result<Vec<Device>> {
     static PEERS: Mutex<Vec<Device>> = Mutex::new(Vec::new());
-    let adapter_of = |device: &Device| device.shared.engine.context.adapter;
-    let mut team = vec![shared_device(Config::default())?];
+    let adapter_of = |device: &Device| device.engine().context.adapter;
+    let mut devices = vec![shared_device(Config::default())?];
     let mut peers = PEERS.lock();
-    peers.retain(|device| device.check_not_lost().is_ok());
-    for adapter in adapter::peers(adapter_of(&team[0]))? {
+    peers.retain(|device| device.engine().context.check_not_lost().is_ok());
+    for adapter in adapter::peers(adapter_of(&devices[0]))? {
         if !peers.iter().any(|device| std::ptr::eq(adapter_of(device), adapter)) {
-            let opened = Device::open_on(adapter, &DeviceOptions::default());
+            let opened = Device::open_on(adapter, &DeviceOptions::default(), |_, _| {});
             peers.extend(opened.inspect_err(|cause| log::warn!("{cause}")));
         }
     }
-    team.extend_from_slice(&peers);
-    Ok(team)
+    devices.extend_from_slice(&peers);
+    Ok(devices)
 }
 
-pub(crate) fn add(device: &Device) {
+pub(super) fn add(device: &Arc<Scheduler>) {
+    let before = || deliver_printed_lines(Deadline::uninterrupted(Some(exit::WAIT)));
+    exit::HOOKS.get_or_init(|| exit::Hooks { before, after: wait_for_software_devices });
     let mut open = OPEN.lock();
     open.retain(|device| device.strong_count() > 0);
-    open.push(Arc::downgrade(&device.shared));
+    open.push(Arc::downgrade(device));
 }
 
-fn open_devices() -> Vec<Arc<Shared>> {
+fn open_devices() -> Vec<Arc<Scheduler>> {
     OPEN.lock().iter().filter_map(Weak::upgrade).collect()
 }
 
 /// Gives back the memory and compiled kernels that every device keeps for reuse.
 pub fn trim() -> Result<()> {
-    process::guard(|| {
+    guard::call(|| {
         for device in open_devices() {
             // A lost device has nothing more to give, and that is no failure of this call.
-            device.trim().or_else(|error| device.engine.context.check_not_lost().map_or(Ok(()), |()| Err(error)))?;
+            device
+                .engine
+                .trim()
+                .or_else(|error| device.engine.context.check_not_lost().map_or(Ok(()), |()| Err(error)))?;
         }
-        crate::gpu::memory::pinned_pool::trim();
+        pinned_pool::SPARES.clear();
         // SAFETY: this only asks glibc to return free pages to the system.
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         unsafe {
@@ -90,15 +100,32 @@ pub fn trim() -> Result<()> {
     })
 }
 
+/// Sends each line that a kernel prints with `debugPrintf` to `handler`, without its line break.
+/// `None` restores the default, which is standard error.
+///
+/// Lines arrive on any thread, at the latest when a call that waits for the kernel returns, or the
+/// process exits. This call waits for kernels that may still print, so that their lines go to the earlier
+/// handler. A handler cannot itself give work to a device, wait for one or set another handler.
+#[allow(clippy::type_complexity, reason = "the documentation should show the type")]
+pub fn set_print_handler(handler: Option<Box<dyn Fn(&str) + Send + Sync>>) -> Result<()> {
+    // The change waits for running handlers, so one of those would wait for itself.
+    callback::forbid_reentry().map_err(|_| error!(InvalidArgument, "a callback cannot set the print callback"))?;
+    guard::release((), |()| deliver_printed_lines(Deadline::new(Some(exit::WAIT))));
+    drop(printer::replace_handler(handler));
+    Ok(())
+}
+
 /// Waits for the kernels that may still print, on every device.
-pub(crate) fn deliver_printed_lines(mut patience: Patience) {
-    open_devices().iter().for_each(|device| device.deliver_printed_lines(&mut patience));
+fn deliver_printed_lines(mut deadline: Deadline) {
+    for device in open_devices().iter().filter(|device| device.may_print.load(Ordering::Relaxed)) {
+        device.wait_for_all(&mut deadline).unwrap_or_else(|error| log::warn!("printed lines may be missing: {error}"));
+    }
 }
 
 /// A software device runs and compiles kernels on threads that exit would pull the driver from under.
-pub(crate) fn settle_software_devices(deadline: Instant) {
-    for device in open_devices().iter().filter(|device| device.engine.context.info.software) {
-        let queue = &device.engine.queue;
-        drop(queue.wait_at_most(queue.last_submitted(), deadline.saturating_duration_since(Instant::now())));
+fn wait_for_software_devices(end: Instant) {
+    for device in open_devices().iter().filter(|device| device.engine.context.capabilities.uses_host_cores) {
+        let fence = &device.engine.queue.fence;
+        drop(fence.wait_at_most(fence.last_submitted(), end.saturating_duration_since(Instant::now())));
     }
 }

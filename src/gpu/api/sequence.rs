@@ -3,14 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::arg::{Arg, Data, Grid};
+use super::arg::{Arg, Grid, Operand};
 use super::buffer::Buffer;
 use super::device::Device;
 use super::kernel::Kernel;
 use crate::error::{Result, ensure, error};
-use crate::gpu::ops::launch::{Launch, Place};
-use crate::gpu::ops::operation::{HostBytes, Operation};
-use crate::host::process;
+use crate::gpu::ops::launch::Place;
+use crate::gpu::ops::operation::Operation;
+use crate::gpu::ops::ranges::HostRange;
+use crate::host::guard;
 use crate::plan::Route;
 use crate::plan::pacing::PARAMETER_BYTES;
 
@@ -50,13 +51,9 @@ impl Sequence {
     /// Adds a launch, and returns its position. Its host arguments are parameters: read-only, at
     /// most 4 KiB each, and copied now.
     pub fn add_launch(&mut self, kernel: &Kernel, grid: impl Into<Grid>, args: &[Arg<'_>]) -> Result<usize> {
-        process::guard(|| {
-            ensure!(
-                *kernel.device() == self.device,
-                InvalidHandle,
-                "the kernel belongs to another device than the sequence"
-            );
-            let mut launch = Launch::new(kernel, &grid.into(), args)?;
+        guard::call(|| {
+            self.device.check_owns("kernel", kernel.device())?;
+            let mut launch = kernel.plan(&grid.into(), args)?;
             if let Some(position) = launch.first_host_transfer() {
                 let binding = &kernel.reflection().bindings[position];
                 return Err(error!(
@@ -64,15 +61,14 @@ impl Sequence {
                     "a sequence takes host memory only for read-only parameters of up to {PARAMETER_BYTES} bytes; pass a buffer for {binding}"
                 ));
             }
-            // SAFETY: `args` still borrows the host memory.
-            unsafe { launch.own_parameters() };
+            launch.own_parameters();
             Ok(self.push(Operation::Launch(launch)))
         })
     }
 
     /// Adds a copy, as [`Buffer::copy_from`] makes, and returns its position.
     pub fn add_copy(&mut self, to: &Buffer, from: &Buffer) -> Result<usize> {
-        to.check_device(&self.device)?;
+        self.device.check_owns("buffer", to.device())?;
         Ok(self.push(to.copying(from)?))
     }
 
@@ -85,11 +81,9 @@ impl Sequence {
     /// in every launch that has it.
     pub fn set_parameter(&mut self, step: Option<usize>, parameter: &Arg<'_>) -> Result<()> {
         let (key, count) = (parameter.key, self.steps.len());
-        let Data::Host { start, len, .. } = parameter.data else {
+        let Operand::Host(value) = parameter.data else {
             return Err(error!(InvalidArgument, "the new value of {key} must be in host memory"));
         };
-        // SAFETY: `parameter` borrows these bytes.
-        let value = unsafe { std::slice::from_raw_parts(start, len) };
         if let Some(step) = step {
             ensure!(step < count, OutOfRange, "there is no step {step}; the sequence has {count}");
         }
@@ -103,7 +97,7 @@ impl Sequence {
             else {
                 continue;
             };
-            let (binding, given, len) = (&kernel.bindings[index], value.len() as u64, placement.len);
+            let (binding, given, len) = (&kernel.bindings[index], value.len(), placement.len);
             // A launch ignores what lies past a fixed-size binding, so this does too.
             let fits = given == len || (given > len && binding.tail.is_none());
             ensure!(fits, Layout, "{binding} was recorded with {len} bytes, and its new value has {given}");
@@ -117,7 +111,7 @@ impl Sequence {
         );
         for (position, index, len) in targets {
             if let Operation::Launch(launch) = &mut Arc::make_mut(&mut self.steps)[position] {
-                launch.places[index] = Place::Host(HostBytes::owned(&value[..len]));
+                launch.places[index] = Place::Host(HostRange::copy_of(&value.bytes()[..len]));
             }
         }
         Ok(())
@@ -126,7 +120,7 @@ impl Sequence {
     /// Runs it `times` over. Like a launch on buffers, this waits only while the device's queue
     /// is full.
     pub fn run(&self, times: u64) -> Result<()> {
-        process::guard(|| self.device.replay(&self.steps, if self.steps.is_empty() { 0 } else { times }))
+        guard::call(|| self.device.scheduler.replay(&self.steps, if self.steps.is_empty() { 0 } else { times }))
     }
 }
 

@@ -8,7 +8,7 @@ use super::gl_thread::confine;
 use super::info::DeviceInfo;
 use super::vulkan;
 use crate::error::{Error, Result, error};
-use crate::host::process;
+use crate::host::{exit, fork, guard, settings, threads, trace};
 
 /// Enough for a driver to load or to open a device.
 pub(crate) const DRIVER_STACK: usize = 16 << 20;
@@ -17,7 +17,7 @@ pub(crate) struct Adapter {
     pub wgpu: wgpu::Adapter,
     pub backend: wgpu::Backend,
     pub info: DeviceInfo,
-    kind: DeviceType,
+    pub kind: DeviceType,
     /// Why it cannot compute.
     defect: Option<String>,
 }
@@ -25,7 +25,7 @@ pub(crate) struct Adapter {
 /// Every device that can run kernels, in the order that `EMCOMPUTE_DEVICE` and
 /// [`DeviceOptions::index`](crate::DeviceOptions::index) count them.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
-    process::guard(|| Ok(usable()?.map(|adapter| adapter.info.clone()).collect()))
+    guard::call(|| Ok(usable()?.map(|adapter| adapter.info.clone()).collect()))
 }
 
 pub(crate) fn by_index(index: usize) -> Result<&'static Adapter> {
@@ -102,7 +102,7 @@ impl Adapter {
 }
 
 fn picked_by_hand() -> Result<Vec<&'static Adapter>> {
-    let Some(wanted) = std::env::var("EMCOMPUTE_DEVICE").ok().filter(|wanted| !wanted.is_empty()) else {
+    let Some(wanted) = settings::device() else {
         return Ok(Vec::new());
     };
     if let Some(adapter) = wanted.parse().ok().and_then(|index| by_index(index).ok()) {
@@ -145,9 +145,9 @@ fn usable() -> Result<impl Iterator<Item = &'static Adapter>> {
 fn modern() -> Result<&'static [Adapter]> {
     static FOUND: OnceCell<Vec<Adapter>> = OnceCell::new();
     load(&FOUND, || {
-        process::on_large_stack(DRIVER_STACK, || {
+        threads::on_large_stack(DRIVER_STACK, || {
             let mut found = enumerate(&instance(Backends::METAL | Backends::DX12));
-            found.extend(vulkan::instance().iter().flat_map(enumerate));
+            found.extend(vulkan::adapter::instance().iter().flat_map(enumerate));
             Ok(found)
         })
     })
@@ -158,7 +158,7 @@ fn open_gl() -> Result<&'static [Adapter]> {
     load(&FOUND, || {
         let found = confine(wgpu::Backend::Gl, || Ok(enumerate(&instance(Backends::GL))))?;
         if found.iter().any(|adapter| adapter.info.driver.contains("Mesa")) {
-            process::skip_driver_in_forked_exit();
+            fork::skip_driver_at_exit();
         }
         Ok(found)
     })
@@ -168,9 +168,10 @@ fn load(
     found: &'static OnceCell<Vec<Adapter>>,
     find: impl FnOnce() -> Result<Vec<Adapter>>,
 ) -> Result<&'static [Adapter]> {
-    process::forbid_forked_children();
+    fork::forbid_children();
     let adapters = found.get_or_try_init(|| {
-        tracing::debug_span!("load drivers").in_scope(find).inspect(|_| process::precede_driver_at_exit())
+        let _span = trace::span("load drivers", || serde_json::json!({}));
+        find().inspect(|_| exit::precede_driver())
     })?;
     Ok(adapters)
 }

@@ -3,28 +3,13 @@
 use std::sync::Arc;
 
 use super::clock::Queries;
-use super::gl_thread::Confined;
 use super::memory::{Pitched, Region};
+use super::pipeline::{Compiled, Pipeline};
 use super::sampler::DeviceSampler;
-use super::texture::{Block, Texture};
-use super::{vulkan, wgpu as portable};
+use super::texture::Texture;
 use crate::plan::PerBinding;
-use crate::shader::report::Legend;
+use crate::plan::array_copies::TexelBox;
 use crate::shader::rewrite::Descriptor;
-
-/// A kernel as the driver compiled it.
-pub(crate) struct Pipeline {
-    pub id: u64,
-    pub descriptors: Vec<Descriptor>,
-    /// Set if its last binding is the report block.
-    pub legend: Option<Arc<Legend>>,
-    pub compiled: Confined<Compiled>,
-}
-
-pub(crate) enum Compiled {
-    Vulkan(vulkan::Pipeline),
-    Portable(portable::Pipeline),
-}
 
 /// Every region is whole words, and none is empty.
 #[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
@@ -55,7 +40,7 @@ pub(crate) enum Command {
     /// The pitch is a multiple of 256, and the offset one of 4 and of the element size.
     ArrayCopy {
         texture: Arc<Texture>,
-        block: Block,
+        texels: TexelBox,
         rows: Pitched,
         direction: Direction,
     },
@@ -81,6 +66,12 @@ pub(crate) enum Groups {
 }
 
 impl Command {
+    /// A dispatch along x of one of the library's own kernels.
+    pub fn dispatch<const N: usize>(pipeline: &Arc<Pipeline>, bindings: [Region; N], groups: u32) -> Self {
+        let bindings = bindings.into_iter().map(Resource::Memory).collect();
+        Self::Dispatch { pipeline: Arc::clone(pipeline), bindings, groups: Groups::Direct([groups, 1, 1]) }
+    }
+
     /// Whether only wgpu can run it.
     pub fn needs_wgpu(&self) -> bool {
         match self {

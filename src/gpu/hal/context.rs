@@ -3,31 +3,30 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use naga::valid::Capabilities;
 use wgpu::ErrorFilter;
 
 use super::adapter::{Adapter, DRIVER_STACK};
-use super::clock::Clock;
+use super::capabilities::Capabilities;
 use super::config::DeviceOptions;
-use super::gl_thread::{Confined, confine};
+use super::driver_object::DriverObject;
+use super::gl_thread::confine;
 use super::info::{DeviceInfo, OPTIONAL_FEATURES};
-use super::vulkan;
+use super::vulkan::device::{self as vulkan, Device as VulkanDevice};
+use super::vulkan::spirv::Spirv;
+use super::workarounds::Workarounds;
 use crate::error::{Error, Result, Status, error};
-use crate::host::{process, unique_id};
+use crate::host::{exit, fork, guard, settings, threads, trace, unique_id};
 
 pub(crate) struct Context {
     pub id: u64,
     pub adapter: &'static Adapter,
     pub info: DeviceInfo,
     pub capabilities: Capabilities,
-    /// The driver's own limits, which those in `info` never pass.
-    pub driver_limits: wgpu::Limits,
+    pub workarounds: Workarounds,
     /// Set where the Vulkan executor runs the commands.
-    pub vulkan: Option<Confined<vulkan::Device>>,
+    pub(super) vulkan: Option<DriverObject<VulkanDevice>>,
     /// Set where either executor is given SPIR-V that is written here.
-    pub spirv: Option<vulkan::Spirv>,
-    pub drops_stray_accesses: bool,
-    pub clock: Option<Clock>,
+    pub(super) spirv: Option<Spirv>,
     pub budget: Option<u64>,
     /// Bytes of device memory in buffers and arrays, in use or pooled.
     pub allocated: AtomicU64,
@@ -36,12 +35,12 @@ pub(crate) struct Context {
     features: wgpu::Features,
     loss: Arc<OnceLock<String>>,
     /// Last, as it closes the device.
-    wgpu: Confined<(wgpu::Device, wgpu::Queue)>,
+    wgpu: DriverObject<(wgpu::Device, wgpu::Queue)>,
 }
 
 impl Context {
     pub fn open(adapter: &'static Adapter, options: &DeviceOptions) -> Result<Self> {
-        let _span = tracing::debug_span!("open device", name = adapter.info.name).entered();
+        let _span = trace::span("open device", || serde_json::json!({ "name": adapter.info.name }));
         let info = adapter.info.restricted(options.config.baseline, &options.limits)?;
         let optional = if options.config.baseline { wgpu::Features::empty() } else { OPTIONAL_FEATURES };
         let features = adapter.wgpu.features()
@@ -56,50 +55,38 @@ impl Context {
             },
             ..Default::default()
         };
-        let portable = options.portable || crate::host::is_switched_on("EMCOMPUTE_PORTABLE");
+        let portable = options.portable || settings::is_portable();
         let loss = Arc::new(OnceLock::new());
         let open = || {
-            let (device, queue, vulkan) = if let Some(opened) =
-                (!portable).then(|| vulkan::open(&adapter.wgpu, &descriptor)).flatten()
-            {
-                opened.map(|(device, queue, vulkan)| (device, queue, Some(Confined::new(adapter.backend, vulkan))))?
-            } else {
-                let opened = vulkan::open_portable(&adapter.wgpu, &descriptor).unwrap_or_else(|| {
-                    let requested = pollster::block_on(adapter.wgpu.request_device(&descriptor));
-                    requested.map_err(|cause| Error::from_causes(Status::NoDevice, &cause))
-                });
-                opened.map(|(device, queue)| (device, queue, None))?
-            };
+            let (device, queue, vulkan) = vulkan::open(&adapter.wgpu, &descriptor, !portable).unwrap_or_else(|| {
+                let requested = pollster::block_on(adapter.wgpu.request_device(&descriptor));
+                requested
+                    .map(|(device, queue)| (device, queue, None))
+                    .map_err(|cause| Error::from_causes(Status::NoDevice, &cause))
+            })?;
+            let vulkan = vulkan.map(|vulkan| DriverObject::new(adapter.backend, vulkan));
             let loss = Arc::clone(&loss);
             device.set_device_lost_callback(move |_, reason| drop(loss.set(reason)));
             device.on_uncaptured_error(Arc::new(|problem| log::error!("{problem}")));
-            Ok((Confined::new(adapter.backend, (device, queue)), vulkan))
+            Ok((DriverObject::new(adapter.backend, (device, queue)), vulkan))
         };
-        let (wgpu, vulkan) = process::on_large_stack(DRIVER_STACK, || confine(adapter.backend, open))
+        let (wgpu, vulkan) = threads::on_large_stack(DRIVER_STACK, || confine(adapter.backend, open))
             .map_err(|cause| Error::new(cause.status(), format!("cannot open {info}: {cause}")))?;
-        process::precede_driver_at_exit();
+        exit::precede_driver();
         if !info.software {
             static ONCE: std::sync::Once = std::sync::Once::new();
-            ONCE.call_once(process::skip_driver_in_forked_exit);
+            ONCE.call_once(fork::skip_driver_at_exit);
         }
         log::info!("opened {info}, {} path", if vulkan.is_some() { "Vulkan" } else { "portable" });
-        let clock = Clock {
-            nanoseconds_per_tick: wgpu.1.get_timestamp_period().into(),
-            bits: vulkan.as_ref().map_or(64, |vulkan| vulkan.clock_bits),
-        };
+        let spirv = Spirv::of(&adapter.wgpu, features);
         Ok(Self {
             id: unique_id(),
-            clock: (features.contains(wgpu::Features::TIMESTAMP_QUERY) && clock.bits > 0).then_some(clock),
             adapter,
             info,
-            capabilities: wgpu_naga_bridge::features_to_naga_capabilities(
-                features,
-                adapter.wgpu.get_downlevel_capabilities().flags,
-            ),
-            driver_limits: descriptor.required_limits,
+            capabilities: Capabilities::of(adapter, features, &wgpu.1, vulkan.as_deref()),
+            workarounds: Workarounds::of(adapter, spirv.is_some()),
             vulkan,
-            spirv: vulkan::Spirv::of(&adapter.wgpu, features),
-            drops_stray_accesses: vulkan::drops_stray_accesses(&adapter.wgpu),
+            spirv,
             budget: options.memory_budget,
             allocated: AtomicU64::new(0),
             freeing: parking_lot::RwLock::new(()),
@@ -110,12 +97,15 @@ impl Context {
     }
 
     /// Runs wgpu calls on the right thread, and returns the errors that they raise.
-    pub fn with_wgpu<T: Send>(&self, body: impl FnOnce(&wgpu::Device, &wgpu::Queue) -> Result<T> + Send) -> Result<T> {
+    pub(super) fn with_wgpu<T: Send>(
+        &self,
+        body: impl FnOnce(&wgpu::Device, &wgpu::Queue) -> Result<T> + Send,
+    ) -> Result<T> {
         let (device, queue) = &*self.wgpu;
         let outcome = confine(self.adapter.backend, || {
             let scopes = [ErrorFilter::OutOfMemory, ErrorFilter::Internal, ErrorFilter::Validation]
                 .map(|filter| device.push_error_scope(filter));
-            let outcome = process::on_behalf_of_caller(|| body(device, queue));
+            let outcome = guard::on_behalf_of_caller(|| body(device, queue));
             let raised = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).last();
             match raised {
                 None => outcome,
@@ -127,8 +117,13 @@ impl Context {
         self.check_not_lost().and(outcome)
     }
 
-    pub fn confined<T: Send>(&self, value: T) -> Confined<T> {
-        Confined::new(self.adapter.backend, value)
+    /// The device of the Vulkan executor, for the objects that only it makes.
+    pub(super) fn native(&self) -> &VulkanDevice {
+        self.vulkan.as_deref().expect("Vulkan objects belong to a Vulkan context")
+    }
+
+    pub(super) fn own<T: Send>(&self, value: T) -> DriverObject<T> {
+        DriverObject::new(self.adapter.backend, value)
     }
 
     pub fn check_not_lost(&self) -> Result<()> {
@@ -141,7 +136,7 @@ impl Context {
     }
 
     /// Records a loss that a Vulkan call found.
-    pub fn note<T>(&self, outcome: Result<T>) -> Result<T> {
+    pub(super) fn note_loss<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome
             .map_err(|error| if error.status() == Status::DeviceLost { self.mark_lost(error.message()) } else { error })
     }

@@ -4,15 +4,12 @@
 //! context lock panics once a kernel has held it for six seconds.
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
-use std::ops::Deref;
 use std::sync::mpsc;
-use std::thread;
 
 use once_cell::sync::OnceCell;
 
-use crate::error::{Result, error};
-use crate::host::process;
+use crate::error::Result;
+use crate::host::{guard, threads};
 use crate::shader::front::source;
 
 type Task<'a> = Box<dyn FnOnce() + Send + 'a>;
@@ -27,7 +24,7 @@ pub(crate) fn confine<T: Send>(backend: wgpu::Backend, body: impl FnOnce() -> Re
     }
     let tasks = TASKS.get_or_try_init(start)?;
     let (reply, outcome) = mpsc::sync_channel(1);
-    let task: Task<'_> = Box::new(move || drop(reply.send(process::on_behalf_of_caller(body))));
+    let task: Task<'_> = Box::new(move || drop(reply.send(guard::on_behalf_of_caller(body))));
     // SAFETY: `recv` returns only once `body` has run or been dropped, so its borrows outlive it.
     let task = unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(task) };
     drop(tasks.send(task));
@@ -36,44 +33,9 @@ pub(crate) fn confine<T: Send>(backend: wgpu::Backend, body: impl FnOnce() -> Re
 
 fn start() -> Result<mpsc::Sender<Task<'static>>> {
     let (tasks, inbox) = mpsc::channel::<Task<'static>>();
-    let builder = thread::Builder::new().name("emcompute-gl".into()).stack_size(source::stack_size(source::MAX_LENGTH));
-    let started = builder.spawn(move || {
+    let started = threads::spawn("gl", source::stack_size(source::MAX_LENGTH), move || {
         IS_GL_THREAD.set(true);
         inbox.into_iter().for_each(|task| task());
     });
-    started.map(|_| tasks).map_err(|cause| error!(OutOfMemory, "cannot start a thread: {cause}"))
-}
-
-/// A driver object that is dropped on the right thread, and not at all after a fork or in exit.
-pub(crate) struct Confined<T: Send> {
-    backend: wgpu::Backend,
-    value: ManuallyDrop<T>,
-}
-
-impl<T: Send> Confined<T> {
-    pub fn new(backend: wgpu::Backend, value: T) -> Self {
-        Self { backend, value: ManuallyDrop::new(value) }
-    }
-}
-
-impl<T: Send> Deref for Confined<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<T: Send> Drop for Confined<T> {
-    fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        let value = unsafe { ManuallyDrop::take(&mut self.value) };
-        process::release(value, |value| {
-            let dropped = confine(self.backend, move || {
-                drop(value);
-                Ok(())
-            });
-            dropped.unwrap_or_else(|error| log::warn!("an object was not released: {error}"));
-        });
-    }
+    started.map(|()| tasks)
 }

@@ -1,17 +1,18 @@
 //! Memory that a device can reach, and ranges of it.
 
 use std::any::Any;
-use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use wgpu::{BufferUsages, MapMode};
 
 use super::context::{Charge, Context};
-use super::gl_thread::Confined;
-use super::{vulkan, wgpu as portable};
+use super::driver_object::DriverObject;
+use super::vulkan::memory::{DEVICE_USAGE, Memory};
+use super::wgpu::memory as portable;
 use crate::error::Result;
-use crate::host::unique_id;
+use crate::host::slice::HostSlice;
+use crate::host::{trace, unique_id};
 
 /// What memory is for, which decides where it lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +33,8 @@ pub(crate) struct Allocation {
     pub id: u64,
     pub size: u64,
     /// Set under the Vulkan executor.
-    pub native: Option<vulkan::Memory>,
-    buffer: Confined<Destroying>,
-
+    pub(super) native: Option<Memory>,
+    buffer: DriverObject<Destroying>,
     /// Imported host pages, which must outlive the buffer.
     _pages: Option<Arc<dyn Any + Send + Sync>>,
     charge: Charge,
@@ -52,23 +52,26 @@ impl Drop for Destroying {
 impl Allocation {
     /// The contents are undefined. `size` is a multiple of four.
     pub fn new(context: &Arc<Context>, purpose: Purpose, size: u64) -> Result<Arc<Self>> {
-        let _span = tracing::debug_span!("allocate", ?purpose, bytes = size).entered();
+        let _span = trace::span("allocate", || serde_json::json!({ "purpose": format!("{purpose:?}"), "bytes": size }));
+        let label = format!("emcompute {purpose:?}");
         let charge = context.charge(if purpose == Purpose::Data { size } else { 0 })?;
         let created = context.with_wgpu(|device, _| {
             match &context.vulkan {
-                Some(vulkan) => vulkan.allocate(device, purpose, size).map(|(buffer, native)| (buffer, Some(native))),
+                Some(vulkan) => {
+                    vulkan.allocate(device, purpose, size, &label).map(|(buffer, native)| (buffer, Some(native)))
+                }
                 None => {
                     let usage = match purpose {
                         Purpose::Upload => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
                         Purpose::Download => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
                         _ => DEVICE_USAGE,
                     };
-                    Ok((portable::create_buffer(device, size, usage), None))
+                    Ok((portable::create_buffer(device, &label, size, usage), None))
                 }
             }
-            .map(|(buffer, native)| (context.confined(Destroying(buffer)), native))
+            .map(|(buffer, native)| (context.own(Destroying(buffer)), native))
         });
-        let (buffer, native) = context.note(created)?;
+        let (buffer, native) = context.note_loss(created)?;
         Ok(Arc::new(Self { id: unique_id(), size, native, buffer, _pages: None, charge }))
     }
 
@@ -91,7 +94,7 @@ impl Allocation {
         let (buffer, native) = imported
             .inspect_err(|cause| log::info!("{len} bytes cannot be pinned, so they will be copied: {cause}"))
             .ok()?;
-        let buffer = context.confined(Destroying(buffer));
+        let buffer = context.own(Destroying(buffer));
         let allocation = Self {
             id: unique_id(),
             size,
@@ -103,7 +106,7 @@ impl Allocation {
         Some((Arc::new(allocation), address))
     }
 
-    pub fn wgpu(&self) -> &wgpu::Buffer {
+    pub(super) fn wgpu(&self) -> &wgpu::Buffer {
         &self.buffer.0
     }
 
@@ -112,11 +115,15 @@ impl Allocation {
         Region { memory: Arc::clone(self), offset, len }
     }
 
-    /// Runs `access` with the address of the first `len` bytes of staging memory. The device must
-    /// be done with them.
-    pub fn mapped<T>(&self, mode: MapMode, len: u64, access: impl FnOnce(NonNull<u8>) -> T) -> Result<T> {
-        match self.native.and_then(|native| native.mapping()) {
-            Some(address) => Ok(access(address)),
+    /// Runs `access` on the first `len` bytes of staging memory. The device must be done with them.
+    pub fn mapped<T>(&self, len: u64, is_writable: bool, access: impl FnOnce(HostSlice) -> T) -> Result<T> {
+        assert!(len <= self.size);
+        // SAFETY: the mapping holds `size` bytes until `access` returns, and belongs to one submission.
+        let access =
+            |start| access(unsafe { HostSlice::new(std::ptr::slice_from_raw_parts(start, len as usize), is_writable) });
+        let mode = if is_writable { MapMode::Write } else { MapMode::Read };
+        match self.native.and_then(Memory::mapping) {
+            Some(address) => Ok(access(address.as_ptr().cast_const())),
             None => portable::mapped(&self.charge.context, self.wgpu(), mode, len, access),
         }
     }
@@ -124,25 +131,19 @@ impl Allocation {
     /// Sets the start of parameter memory for the next submission. The device must be done with it.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         assert!(bytes.len() as u64 <= self.size);
-        let Some(address) = self.native.and_then(|native| native.mapping()) else {
+        let Some(address) = self.native.and_then(Memory::mapping) else {
             return self.charge.context.with_wgpu(|_, queue| {
                 queue.write_buffer(self.wgpu(), 0, bytes);
                 Ok(())
             });
         };
-        // SAFETY: the mapping holds `size` bytes, and belongs to the one step that is writing it.
+        // SAFETY: the mapping holds `size` bytes, and belongs to one submission.
         unsafe { address.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         // Stores to write-combined memory can linger in this core, and another may submit.
         std::sync::atomic::fence(Ordering::SeqCst);
         Ok(())
     }
 }
-
-pub(crate) const DEVICE_USAGE: BufferUsages = BufferUsages::STORAGE
-    .union(BufferUsages::UNIFORM)
-    .union(BufferUsages::INDIRECT)
-    .union(BufferUsages::COPY_SRC)
-    .union(BufferUsages::COPY_DST);
 
 /// A range of an allocation.
 #[derive(Clone)]

@@ -1,117 +1,83 @@
-//! Submits commands in order, keeps their objects alive, and waits for them.
+//! Submits commands in order, each to the executor that runs it.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use super::command::Command;
 use super::context::Context;
-use super::gl_thread::Confined;
-use super::{vulkan, wgpu as portable};
-use crate::error::{Error, Result};
-use crate::host::copy_threads;
-use crate::host::deadline::Patience;
-
-const DROPPED: &str = "the system stopped some of its work, as a watchdog does with a kernel that runs too long";
-
-/// Waking from sleep can take 130 µs, so a wait polls until that would be a small part of it.
-const POLL_TIME: Duration = Duration::from_millis(4);
-/// After this long, polling lets a thread that shares the core run.
-const SPIN_TIME: Duration = Duration::from_micros(60);
-
-/// The same two for a software device, which needs the cores for all but the shortest kernels.
-const SOFTWARE_TIMES: (Duration, Duration) = (Duration::ZERO, Duration::from_micros(300));
-
-/// Counts submissions from 1. Reaching one means that all before it are done too.
-pub(crate) type Ticket = u64;
+use super::driver_object::DriverObject;
+use super::fence::{Fence, FenceValue, InFlight, Receipt};
+use super::vulkan::executor::Executor as VulkanExecutor;
+use super::wgpu::executor::Executor as PortableExecutor;
+use crate::error::Result;
+use crate::host::{copy_threads, guard};
 
 pub(crate) struct Queue {
-    portable: portable::Executor,
     /// Held across a submission, as a Vulkan queue takes one at a time.
-    vulkan: Mutex<Option<Confined<Mutex<vulkan::Executor>>>>,
-    in_flight: Mutex<VecDeque<Submission>>,
-    timeline: Option<Confined<vulkan::Timeline>>,
-    submitted: AtomicU64,
-    finished: AtomicU64,
+    executors: Mutex<Executors>,
+    pub fence: Fence,
     /// The submission at which a test has asked for the device to be lost.
-    planted_loss: AtomicU64,
+    pub planted_loss: AtomicU64,
     /// The submission that a test has asked the driver to skip.
-    planted_drop: AtomicU64,
+    pub planted_drop: AtomicU64,
     context: Arc<Context>,
 }
 
-struct Submission {
-    ticket: Ticket,
-    /// Set if wgpu ran any of it.
-    index: Option<wgpu::SubmissionIndex>,
-    receipts: SmallVec<[Receipt; 1]>,
-    _commands: Vec<Command>,
-}
-
-/// The device's proof that it ran one executor's part of a submission.
-enum Receipt {
-    Vulkan(vulkan::Receipt),
-    Portable(Confined<portable::Receipt>),
+struct Executors {
+    portable: PortableExecutor,
+    vulkan: Option<DriverObject<Mutex<VulkanExecutor>>>,
 }
 
 impl Queue {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
-        let is_native = context.vulkan.is_some();
-        let vulkan = is_native
-            .then(|| vulkan::Executor::new(context))
-            .transpose()?
-            .map(|executor| context.confined(executor.into()));
+        let vulkan = context.vulkan.as_ref().map(|_| VulkanExecutor::new(context)).transpose()?;
+        let vulkan = vulkan.map(|executor| context.own(executor.into()));
         Ok(Self {
-            portable: portable::Executor::new(context),
-            vulkan: vulkan.into(),
-            in_flight: Mutex::default(),
-            timeline: is_native
-                .then(|| vulkan::Timeline::new(context))
-                .transpose()?
-                .map(|timeline| context.confined(timeline)),
-            submitted: AtomicU64::new(0),
-            finished: AtomicU64::new(0),
+            executors: Executors { portable: PortableExecutor::new(context), vulkan }.into(),
+            fence: Fence::new(context)?,
             planted_loss: AtomicU64::new(u64::MAX),
             planted_drop: AtomicU64::new(u64::MAX),
             context: Arc::clone(context),
         })
     }
 
-    pub fn submit(&self, commands: Vec<Command>) -> Result<Ticket> {
-        if self.context.info.software {
-            copy_threads::stand_down();
+    pub fn submit(&self, commands: Vec<Command>) -> Result<FenceValue> {
+        if self.context.capabilities.uses_host_cores {
+            copy_threads::stop_spinning();
         }
-        let vulkan = self.vulkan.lock();
-        if self.last_submitted() >= self.planted_loss.load(Ordering::Relaxed) {
+        let executors = self.executors.lock();
+        let mut submission = InFlight { value: self.fence.last_submitted(), ..InFlight::default() };
+        if submission.value >= self.planted_loss.load(Ordering::Relaxed) {
             self.context.mark_lost("a test asked for it");
         }
         self.context.check_not_lost()?;
-        let mut submission =
-            Submission { ticket: self.last_submitted(), index: None, receipts: SmallVec::new(), _commands: Vec::new() };
-        let outcome = match &*vulkan {
-            Some(vulkan) => self.submit_natively(&mut vulkan.lock(), &commands, &mut submission),
-            None => self.submit_to_wgpu(&commands, &mut submission),
+        let outcome = match &executors.vulkan {
+            Some(vulkan) => self.submit_natively(&executors.portable, &mut vulkan.lock(), &commands, &mut submission),
+            None => self.submit_to_wgpu(&executors.portable, &commands, &mut submission),
         };
         // After a failure, an earlier part of the commands may be running.
-        let ticket = submission.ticket;
-        self.in_flight.lock().push_back(Submission { _commands: commands, ..submission });
-        self.submitted.store(ticket, Ordering::Release);
-        self.context.note(outcome).map(|()| ticket)
+        let value = submission.value;
+        submission.commands = commands;
+        self.fence.add(submission);
+        self.context.note_loss(outcome).map(|()| value)
     }
 
-    fn is_dropped(&self, submission: &Submission) -> bool {
-        submission.ticket == self.planted_drop.load(Ordering::Relaxed)
+    fn is_dropped(&self, submission: &InFlight) -> bool {
+        submission.value == self.planted_drop.load(Ordering::Relaxed)
     }
 
-    fn submit_to_wgpu(&self, commands: &[Command], submission: &mut Submission) -> Result<()> {
-        let (index, receipt) = self.portable.submit(&self.context, commands, self.is_dropped(submission))?;
+    fn submit_to_wgpu(
+        &self,
+        portable: &PortableExecutor,
+        commands: &[Command],
+        submission: &mut InFlight,
+    ) -> Result<()> {
+        let (index, receipt) = portable.submit(&self.context, commands, self.is_dropped(submission))?;
         submission.receipts.push(Receipt::Portable(receipt));
         submission.index = Some(index);
-        submission.ticket += 1;
+        submission.value += 1;
         Ok(())
     }
 
@@ -119,26 +85,27 @@ impl Queue {
     /// does not know that the host reads the memory.
     fn submit_natively(
         &self,
-        vulkan: &mut vulkan::Executor,
+        portable: &PortableExecutor,
+        vulkan: &mut VulkanExecutor,
         mut commands: &[Command],
-        submission: &mut Submission,
+        submission: &mut InFlight,
     ) -> Result<()> {
-        let timeline = self.timeline.as_ref().expect("the Vulkan executor has a timeline");
+        let timeline = self.fence.timeline.as_ref().expect("the Vulkan executor has a timeline");
         loop {
             let (foreign, rest) = commands.split_at(commands.iter().take_while(|command| command.needs_wgpu()).count());
             let (own, rest) = rest.split_at(rest.iter().take_while(|command| !command.needs_wgpu()).count());
             if !foreign.is_empty() {
-                let ticket = submission.ticket + 1;
-                let submit = || self.submit_to_wgpu(foreign, submission);
-                self.context.with_wgpu(|_, queue| timeline.around_wgpu(queue, ticket, submit))?;
+                let value = submission.value + 1;
+                let submit = || self.submit_to_wgpu(portable, foreign, submission);
+                self.context.with_wgpu(|_, queue| timeline.around_wgpu(queue, value, submit))?;
             }
-            let finished = self.finished.load(Ordering::Acquire);
-            let (ticket, is_dropped) = (submission.ticket + 1, self.is_dropped(submission));
-            // SAFETY: tickets only grow, under the executor's lock, and `submit` keeps the
+            let finished = self.fence.last_finished();
+            let (value, is_dropped) = (submission.value + 1, self.is_dropped(submission));
+            // SAFETY: fence values only grow, under the executor's lock, and the fence keeps the
             // commands until the last of them is reached.
-            let receipt = unsafe { vulkan.submit(own, !foreign.is_empty(), timeline, finished, ticket, is_dropped) }?;
+            let receipt = unsafe { vulkan.submit(own, !foreign.is_empty(), timeline, finished, value, is_dropped) }?;
             submission.receipts.push(Receipt::Vulkan(receipt));
-            submission.ticket = ticket;
+            submission.value = value;
             if rest.is_empty() {
                 return Ok(());
             }
@@ -146,132 +113,16 @@ impl Queue {
         }
     }
 
-    pub fn last_submitted(&self) -> Ticket {
-        self.submitted.load(Ordering::Acquire)
-    }
-
-    pub fn has_reached(&self, ticket: Ticket) -> Result<bool> {
-        self.wait_at_most(ticket, Duration::ZERO)
-    }
-
-    pub fn wait(&self, ticket: Ticket, patience: &mut Patience) -> Result<()> {
-        if self.finished.load(Ordering::Acquire) >= ticket {
-            return self.context.check_not_lost();
-        }
-        let _span = tracing::debug_span!("wait for the device").entered();
-        let start = Instant::now();
-        let (spin_time, poll_time) = if self.context.info.software { SOFTWARE_TIMES } else { (SPIN_TIME, POLL_TIME) };
-        let mut timeout = Duration::ZERO;
-        while !self.wait_at_most(ticket, timeout)? {
-            let slice = patience.next_slice()?;
-            if start.elapsed() > poll_time {
-                timeout = slice;
-            } else if start.elapsed() > spin_time {
-                std::thread::yield_now();
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether the ticket was reached within the time.
-    pub fn wait_at_most(&self, ticket: Ticket, timeout: Duration) -> Result<bool> {
-        if self.finished.load(Ordering::Acquire) < ticket {
-            // The driver can be done with a submission before `submit` has listed it.
-            let reached = self.context.note(self.ask_driver(ticket, timeout))?.min(self.last_submitted());
-            if reached > self.finished.load(Ordering::Acquire) {
-                let _freeing = self.context.freeing.read_recursive();
-                self.release(reached)?;
-            }
-        }
-        // A lost device can report that work is done without having done it.
-        self.context.check_not_lost().map(|()| self.finished.load(Ordering::Acquire) >= ticket)
-    }
-
-    fn ask_driver(&self, ticket: Ticket, timeout: Duration) -> Result<Ticket> {
-        if let Some(timeline) = &self.timeline {
-            if !timeout.is_zero() {
-                timeline.wait(ticket, timeout)?;
-            }
-            // Some drivers set a lost device's semaphores to the largest value.
-            return match timeline.reached()? {
-                u64::MAX => Err(ash::vk::Result::ERROR_DEVICE_LOST.into()),
-                reached => Ok(reached),
-            };
-        }
-        let index = self
-            .in_flight
-            .lock()
-            .iter()
-            .find(|submission| submission.ticket == ticket)
-            .and_then(|submission| submission.index.clone());
-        let is_done = index.map_or(Ok(true), |index| portable::wait(&self.context, index, timeout))?;
-        Ok(if is_done { ticket } else { 0 })
-    }
-
-    /// Counts as finished the submissions up to `reached` that the device proves to have run.
-    fn release(&self, reached: Ticket) -> Result<()> {
-        loop {
-            let mut in_flight = self.in_flight.lock();
-            let Some(done) = in_flight.pop_front_if(|submission| submission.ticket <= reached) else { return Ok(()) };
-            let proven = done.receipts.iter().try_fold(true, |all, receipt| Ok(all && self.has_run(receipt)?));
-            if proven != Ok(true) {
-                let cause = proven.err().map_or_else(|| DROPPED.to_owned(), |error: Error| error.message().to_owned());
-                return Err(self.context.mark_lost(&cause));
-            }
-            self.finished.fetch_max(done.ticket, Ordering::AcqRel);
-            // Dropping the commands calls the driver, so it happens outside the lock.
-            drop(in_flight);
-        }
-    }
-
-    /// Call this with the submissions locked, and before this one is counted as finished.
-    fn has_run(&self, receipt: &Receipt) -> Result<bool> {
-        match receipt {
-            // SAFETY: the executor is told only of submissions that are counted as finished.
-            Receipt::Vulkan(receipt) => unsafe { receipt.has_run(&self.context) },
-            Receipt::Portable(receipt) => self.portable.has_run(&self.context, receipt),
-        }
-    }
-
-    /// Waits out all work, even on a lost device, and lets go of its objects.
-    pub fn drain(&self) {
-        let ticket = self.last_submitted();
-        let is_running =
-            || self.ask_driver(ticket, crate::host::deadline::INTERVAL).is_ok_and(|reached| reached < ticket);
-        while is_running() {
-            if crate::host::process::check_alive().is_err() {
-                return;
-            }
-        }
-        if let Err(error) = self.has_reached(ticket) {
-            self.context.mark_lost(error.message());
-            let released: Vec<Submission> = {
-                let mut in_flight = self.in_flight.lock();
-                std::iter::from_fn(|| in_flight.pop_front_if(|submission| submission.ticket <= ticket)).collect()
-            };
-            drop(released);
-        }
-    }
-
     pub fn trim(&self) -> Result<()> {
-        self.has_reached(self.last_submitted())?;
-        if let Some(vulkan) = &*self.vulkan.lock() {
-            vulkan.lock().trim(self.finished.load(Ordering::Acquire));
-        }
-        self.portable.trim(&self.context)
-    }
-
-    pub fn plant_drop(&self, after_submissions: u64) {
-        self.planted_drop.store(self.last_submitted().saturating_add(after_submissions), Ordering::Relaxed);
-    }
-
-    pub fn plant_loss(&self, after_submissions: u64) {
-        self.planted_loss.store(self.last_submitted().saturating_add(after_submissions), Ordering::Relaxed);
+        self.fence.has_reached(self.fence.last_submitted())?;
+        let executors = self.executors.lock();
+        executors.vulkan.iter().for_each(|vulkan| vulkan.lock().trim(self.fence.last_finished()));
+        executors.portable.trim(&self.context)
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        crate::host::process::release((), |()| self.drain());
+        guard::release((), |()| self.fence.drain());
     }
 }

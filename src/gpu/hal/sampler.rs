@@ -1,12 +1,9 @@
 //! How a kernel samples a texture.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::context::Context;
-use super::gl_thread::Confined;
+use super::driver_object::DriverObject;
 use crate::error::Result;
 use crate::host::unique_id;
 
@@ -62,21 +59,13 @@ impl Compare {
 pub(crate) struct DeviceSampler {
     pub id: u64,
     pub settings: Sampler,
-    pub wgpu: Confined<wgpu::Sampler>,
+    pub(super) wgpu: DriverObject<wgpu::Sampler>,
 }
 
-/// There are only a few hundred different samplers, so none is ever dropped.
-#[derive(Default)]
-pub(crate) struct Cache(Mutex<HashMap<Sampler, Arc<DeviceSampler>>>);
-
-impl Cache {
-    pub fn get(&self, context: &Context, sampler: Sampler) -> Result<Arc<DeviceSampler>> {
-        if let Some(known) = self.0.lock().get(&sampler) {
-            return Ok(Arc::clone(known));
-        }
-        let wgpu = context.with_wgpu(|device, _| Ok(context.confined(device.create_sampler(&descriptor(sampler)))))?;
-        let made = Arc::new(DeviceSampler { id: unique_id(), settings: sampler, wgpu });
-        Ok(Arc::clone(self.0.lock().entry(sampler).or_insert_with(|| Arc::clone(&made))))
+impl DeviceSampler {
+    pub fn new(context: &Context, settings: Sampler) -> Result<Arc<Self>> {
+        let wgpu = context.with_wgpu(|device, _| Ok(context.own(device.create_sampler(&descriptor(settings)))))?;
+        Ok(Arc::new(Self { id: unique_id(), settings, wgpu }))
     }
 }
 
@@ -98,6 +87,7 @@ fn descriptor(sampler: Sampler) -> wgpu::SamplerDescriptor<'static> {
     };
     let filter = if sampler.linear { FilterMode::Linear } else { FilterMode::Nearest };
     wgpu::SamplerDescriptor {
+        label: Some("emcompute sampler"),
         address_mode_u,
         address_mode_v,
         address_mode_w,

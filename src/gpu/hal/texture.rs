@@ -5,33 +5,20 @@ use std::sync::Arc;
 use wgpu::{TextureFormatFeatureFlags as Ability, TextureUsages, TextureViewDimension};
 
 use super::context::{Charge, Context};
-use super::gl_thread::Confined;
-use crate::Limits;
+use super::driver_object::DriverObject;
 use crate::error::{Result, ensure, error};
-use crate::gpu::stream::failure::Validity;
 use crate::host::unique_id;
+use crate::plan::array_copies::{TexelBox, checked_extent};
 use crate::plan::request::ArrayFacts;
-use crate::shader::texture::{ArrayShape, Channel, Format};
-
-/// OpenGL fails to make a larger texture without saying so, and software drivers address one with 32 bits.
-const WEAK_DRIVER_BYTES: u64 = 1 << 30;
-
-/// A box of elements. Layers and faces count along z.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Block {
-    pub origin: [u32; 3],
-    pub extent: [u32; 3],
-}
+use crate::shader::texture::{ArrayShape, Channel, Format, SampleType};
 
 pub(crate) struct Texture {
     /// What kernels see, so with the widened format.
     pub facts: ArrayFacts,
     pub format: Format,
     pub extent: [u32; 3],
-    pub validity: Arc<Validity>,
-    objects: Confined<Objects>,
-    is_gl: bool,
-    _charge: Charge,
+    objects: DriverObject<Objects>,
+    charge: Charge,
 }
 
 struct Objects {
@@ -47,7 +34,7 @@ impl Drop for Objects {
     }
 }
 
-pub(crate) fn view_dimension(shape: ArrayShape) -> TextureViewDimension {
+pub(super) fn view_dimension(shape: ArrayShape) -> TextureViewDimension {
     match shape {
         ArrayShape::Line => TextureViewDimension::D1,
         ArrayShape::Image => TextureViewDimension::D2,
@@ -58,7 +45,7 @@ pub(crate) fn view_dimension(shape: ArrayShape) -> TextureViewDimension {
     }
 }
 
-pub(crate) fn wgpu_format(format: Format) -> Result<wgpu::TextureFormat> {
+pub(super) fn wgpu_format(format: Format) -> Result<wgpu::TextureFormat> {
     let Format { channel, channels, normalized } = format;
     ensure!(matches!(channels, 1..=4), InvalidArgument, "an array has 1 to 4 channels, not {channels}");
     if channel == Channel::Depth16 {
@@ -76,60 +63,24 @@ pub(crate) fn wgpu_format(format: Format) -> Result<wgpu::TextureFormat> {
     Ok(wgpu_naga_bridge::map_storage_format_from_naga(known))
 }
 
-/// The extent with the axes that the shape lacks filled in.
-fn checked_extent(shape: ArrayShape, given: [u32; 3], limits: &Limits) -> Result<[u32; 3]> {
-    let (flat, layers) = (limits.array_extent_2d, limits.array_layers);
-    let (most, fixed) = match shape {
-        ArrayShape::Line => ([limits.array_extent_1d, 1, 1], [None, Some(1), Some(1)]),
-        ArrayShape::Image => ([flat, flat, 1], [None, None, Some(1)]),
-        ArrayShape::Volume => ([limits.array_extent_3d; 3], [None; 3]),
-        ArrayShape::LayeredLine => ([flat, 1, layers], [None, Some(1), None]),
-        ArrayShape::LayeredImage | ArrayShape::LayeredCube => ([flat, flat, layers], [None; 3]),
-        ArrayShape::Cube => ([flat, flat, 6], [None, None, Some(6)]),
-    };
-    let mut extent = given;
-    for (axis, name) in ["width", "height", "depth"].into_iter().enumerate() {
-        let (size, most) = (given[axis], most[axis]);
-        if let Some(fixed) = fixed[axis] {
-            ensure!(
-                size == 0 || size == fixed,
-                InvalidArgument,
-                "the {name} of a {shape} array is {fixed}, not {size}"
-            );
-            extent[axis] = fixed;
-        }
-        ensure!(extent[axis] > 0, InvalidArgument, "the {name} of a {shape} array cannot be zero");
-        ensure!(size <= most, Unsupported, "the {name} of this {shape} array is {size}; the device allows {most}");
-    }
-    let [width, height, depth] = extent;
-    ensure!(
-        !shape.is_cube() || width == height,
-        InvalidArgument,
-        "the faces of a cube must be square, not {width} by {height}"
-    );
-    ensure!(
-        !shape.is_cube() || depth % 6 == 0,
-        InvalidArgument,
-        "the depth of a layered cube counts faces, so it must be a multiple of 6, not {depth}"
-    );
-    Ok(extent)
-}
-
 /// Refuses what the backend lacks, or would silently get wrong.
 fn check_support(context: &Context, shape: ArrayShape, [width, height, depth]: [u32; 3], format: Format) -> Result<()> {
-    let is_gl = context.adapter.backend == wgpu::Backend::Gl;
+    let workarounds = &context.workarounds;
     if format.channel == Channel::Depth16 {
         let is_flat = !matches!(shape, ArrayShape::Line | ArrayShape::Volume);
         ensure!(is_flat, InvalidArgument, "a depth array cannot be {shape}");
-        ensure!(!is_gl, Unsupported, "OpenGL cannot copy to or from a depth array; use Vulkan");
+        ensure!(
+            !workarounds.lacks_depth_copies,
+            Unsupported,
+            "OpenGL cannot copy to or from a depth array; use Vulkan"
+        );
     }
-    // wgpu makes a 2D texture, and the shader reads the empty 1D target.
     ensure!(
-        !is_gl || shape != ArrayShape::Line,
+        !workarounds.lacks_1d_textures || shape != ArrayShape::Line,
         Unsupported,
         "OpenGL cannot bind a 1D array; use a 2D array of height 1, or Vulkan"
     );
-    let has_layered_cubes = context.capabilities.contains(naga::valid::Capabilities::CUBE_ARRAY_TEXTURES);
+    let has_layered_cubes = context.capabilities.language.contains(naga::valid::Capabilities::CUBE_ARRAY_TEXTURES);
     ensure!(
         shape != ArrayShape::LayeredCube || has_layered_cubes,
         Unsupported,
@@ -139,9 +90,10 @@ fn check_support(context: &Context, shape: ArrayShape, [width, height, depth]: [
     let [width, height] = [width, height].map(|size| u64::from(size).next_multiple_of(4));
     let bytes = (width * u64::from(format.widened().size())).next_multiple_of(64) * height * u64::from(depth);
     ensure!(
-        !(is_gl || context.info.software) || bytes <= WEAK_DRIVER_BYTES,
+        bytes <= workarounds.max_texture_bytes,
         Unsupported,
-        "this array takes {bytes} bytes; OpenGL and software devices allow {WEAK_DRIVER_BYTES}"
+        "this array takes {bytes} bytes; OpenGL and software devices allow {}",
+        workarounds.max_texture_bytes
     );
     Ok(())
 }
@@ -151,14 +103,13 @@ impl Texture {
     pub fn new(context: &Arc<Context>, shape: ArrayShape, extent: [u32; 3], format: Format) -> Result<Arc<Self>> {
         let raw_format = wgpu_format(format)?;
         let extent @ [width, height, depth] = checked_extent(shape, extent, &context.info.limits)?;
-        let is_gl = context.adapter.backend == wgpu::Backend::Gl;
+        let workarounds = &context.workarounds;
         let abilities = context
             .format_abilities(raw_format)
             .ok_or_else(|| error!(Unsupported, "this device has no arrays of {format}"))?;
         check_support(context, shape, extent, format)?;
         let mut storage = abilities.allowed_usages & TextureUsages::STORAGE_BINDING;
-        if is_gl && shape == ArrayShape::Volume {
-            // wgpu would bind just the first slice.
+        if workarounds.mishandles_slices && shape == ArrayShape::Volume {
             storage = TextureUsages::empty();
         }
         let can = |ability: Ability| !storage.is_empty() && abilities.flags.contains(ability);
@@ -166,19 +117,18 @@ impl Texture {
             id: unique_id(),
             shape,
             format: format.widened(),
-            can_filter: abilities.flags.contains(Ability::FILTERABLE) && format.sample_type() == crate::SampleType::F32,
+            can_filter: abilities.flags.contains(Ability::FILTERABLE) && format.sample_type() == SampleType::F32,
             can_load: can(Ability::STORAGE_READ_ONLY),
             can_store: can(Ability::STORAGE_WRITE_ONLY),
             can_update: can(Ability::STORAGE_READ_WRITE),
-            // An OpenGL texture has one target for life.
-            shows_faces_as_layers: !is_gl,
+            shows_faces_as_layers: !workarounds.has_fixed_views,
         };
         let charge =
             context.charge(extent.into_iter().map(u64::from).product::<u64>() * u64::from(facts.format.size()))?;
         let dimension = view_dimension(shape);
         let objects = context.with_wgpu(|device, _| {
             let texture = device.create_texture(&wgpu::TextureDescriptor {
-                label: None,
+                label: Some("emcompute array"),
                 size: wgpu::Extent3d { width, height, depth_or_array_layers: depth },
                 mip_level_count: 1,
                 sample_count: 1,
@@ -186,32 +136,31 @@ impl Texture {
                 format: raw_format,
                 usage: TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST | storage,
                 view_formats: &[],
-                texture_binding_view_dimension: is_gl.then_some(dimension),
+                texture_binding_view_dimension: workarounds.has_fixed_views.then_some(dimension),
             });
             let view = |dimension| {
                 texture.create_view(&wgpu::TextureViewDescriptor { dimension: Some(dimension), ..Default::default() })
             };
             let faces_as_layers =
                 (shape.is_cube() && facts.shows_faces_as_layers).then(|| view(TextureViewDimension::D2Array));
-            Ok(context.confined(Objects { view: view(dimension), faces_as_layers, texture }))
+            Ok(context.own(Objects { view: view(dimension), faces_as_layers, texture }))
         })?;
-        Ok(Arc::new(Self { facts, format, extent, validity: Arc::default(), objects, is_gl, _charge: charge }))
+        Ok(Arc::new(Self { facts, format, extent, objects, charge }))
     }
 
-    pub fn wgpu(&self) -> &wgpu::Texture {
+    pub(super) fn wgpu(&self) -> &wgpu::Texture {
         &self.objects.texture
     }
 
-    pub fn view(&self, declared: ArrayShape) -> &wgpu::TextureView {
+    pub(super) fn view(&self, declared: ArrayShape) -> &wgpu::TextureView {
         self.objects.faces_as_layers.as_ref().filter(|_| !declared.is_cube()).unwrap_or(&self.objects.view)
     }
 
-    /// wgpu's OpenGL backend reads through a colour attachment, and silently skips or clamps these.
     pub fn check_readable(&self) -> Result<()> {
         let (shape, format) = (self.facts.shape, self.format);
         let is_signed_normalized = format.normalized && matches!(format.channel, Channel::I8 | Channel::I16);
         ensure!(
-            !self.is_gl || !(shape.is_cube() || is_signed_normalized),
+            !self.charge.context.workarounds.reads_through_attachment || !(shape.is_cube() || is_signed_normalized),
             Unsupported,
             "OpenGL cannot copy out of cube or signed normalized arrays, and this one is {shape} with {format}; \
              use Vulkan"
@@ -219,9 +168,8 @@ impl Texture {
         Ok(())
     }
 
-    /// OpenGL needs a barrier for each way of using what a kernel stored. wgpu issues one for the
-    /// next use alone, and the wrong one for a copy out, so this pretends to each use in turn.
-    pub fn publish_stores(&self, encoder: &mut wgpu::CommandEncoder) {
+    /// Has wgpu issue every barrier that a store may need, by pretending to each use in turn.
+    pub(super) fn publish_stores(&self, encoder: &mut wgpu::CommandEncoder) {
         use wgpu::TextureUses as Use;
         for next in [Use::RESOURCE, Use::STORAGE_READ_ONLY, Use::COPY_DST, Use::COLOR_TARGET] {
             for state in [Use::STORAGE_WRITE_ONLY, next] {
@@ -231,16 +179,16 @@ impl Texture {
         }
     }
 
-    /// The smallest block round `block` that the driver can copy.
-    pub fn copyable_block(&self, block: Block, is_read: bool) -> Block {
-        let Block { origin: [x, y, z], extent: [width, height, depth] } = block;
+    /// The smallest box round `texels` that the driver can copy.
+    pub fn copyable_box(&self, texels: TexelBox, is_read: bool) -> TexelBox {
+        let TexelBox { origin: [x, y, z], extent: [width, height, depth] } = texels;
         if self.facts.format.channel == Channel::Depth16 {
-            Block { origin: [0, 0, z], extent: [self.extent[0], self.extent[1], depth] }
-        } else if self.is_gl && is_read && self.facts.shape == ArrayShape::Volume {
-            // wgpu reads the wrong slices unless it starts at the first.
-            Block { origin: [x, y, 0], extent: [width, height, z + depth] }
+            TexelBox { origin: [0, 0, z], extent: [self.extent[0], self.extent[1], depth] }
+        } else if self.charge.context.workarounds.mishandles_slices && is_read && self.facts.shape == ArrayShape::Volume
+        {
+            TexelBox { origin: [x, y, 0], extent: [width, height, z + depth] }
         } else {
-            block
+            texels
         }
     }
 }

@@ -16,16 +16,18 @@ use parking_lot::{Mutex, RwLock};
 use crate::error::{Result, ensure, error};
 use crate::gpu::hal::context::Context;
 use crate::gpu::hal::memory::{Allocation, Region};
-use crate::host::copy::HUGE_PAGE_BYTES;
-use crate::host::{deadline, process};
+use crate::host::copy::{self, Transfer};
+use crate::host::fresh_pages::HUGE_PAGE_BYTES;
+use crate::host::slice::HostSlice;
+use crate::host::{callback, exit, guard, trace};
 
 /// The largest page size, and the largest alignment that drivers ask of an import.
 const PAGE: usize = 64 << 10;
 
 /// By the address of their first byte. They do not overlap.
-static BLOCKS: RwLock<BTreeMap<usize, Arc<Block>>> = RwLock::new(BTreeMap::new());
+static RANGES: RwLock<BTreeMap<usize, Arc<PinnedRange>>> = RwLock::new(BTreeMap::new());
 
-struct Block {
+struct PinnedRange {
     len: usize,
     /// Set if the library allocated it.
     layout: Option<Layout>,
@@ -45,55 +47,56 @@ pub(crate) type Hold = Arc<()>;
 
 /// `None` unless the bytes are pinned. Also gives where the device reaches them, if they are whole
 /// words and it can import them.
-pub(crate) fn find(context: &Arc<Context>, start: *mut u8, len: usize) -> Option<(Hold, Option<Region>)> {
+pub(crate) fn find(context: &Arc<Context>, bytes: HostSlice) -> Option<(Hold, Option<Region>)> {
+    let (start, len) = (bytes.start(), bytes.len() as usize);
     let address = start.addr();
-    let (first, block) = {
-        let blocks = BLOCKS.read();
-        let (&first, block) = blocks
+    let (first, range) = {
+        let ranges = RANGES.read();
+        let (&first, range) = ranges
             .range(..=address)
             .next_back()
-            .filter(|(first, block)| address.saturating_add(len) <= *first + block.len)?;
-        (first, Arc::clone(block))
+            .filter(|(first, range)| address.saturating_add(len) <= *first + range.len)?;
+        (first, Arc::clone(range))
     };
     if len == 0 || !(address | len).is_multiple_of(4) {
-        return Some((Arc::clone(&block.users), None));
+        return Some((Arc::clone(&range.users), None));
     }
-    let mut imports = block.imports.lock();
+    let mut imports = range.imports.lock();
     if !imports.iter().any(|import| import.context == context.id) {
-        let _span = tracing::debug_span!("pin", bytes = block.len).entered();
+        let _span = trace::span("pin", || serde_json::json!({ "bytes": range.len }));
         // SAFETY: `Unlisted::release` waits for `users` to be dropped before the memory may be freed.
-        let memory = unsafe { Allocation::import(context, start.with_addr(first), block.len, block.users.clone()) };
+        let memory = unsafe { Allocation::import(context, start.with_addr(first), range.len, range.users.clone()) };
         imports.push(Import { context: context.id, memory });
     }
     let memory = imports.iter().find(|import| import.context == context.id).and_then(|import| import.memory.as_ref());
-    Some((Arc::clone(&block.users), memory.map(|(memory, base)| memory.region((address - base) as u64, len as u64))))
+    Some((Arc::clone(&range.users), memory.map(|(memory, base)| memory.region((address - base) as u64, len as u64))))
 }
 
 /// Lets a device that is closing go, though the memory that it imported stays pinned.
 pub(crate) fn forget_device(context: &Context) {
-    let blocks: Vec<Arc<Block>> = BLOCKS.read().values().cloned().collect();
-    for block in blocks {
-        block.imports.lock().retain(|import| import.context != context.id);
+    let ranges: Vec<Arc<PinnedRange>> = RANGES.read().values().cloned().collect();
+    for range in ranges {
+        range.imports.lock().retain(|import| import.context != context.id);
     }
 }
 
 fn add(start: *mut u8, len: usize, layout: Option<Layout>) -> Result<()> {
     let address = start.addr();
-    let mut blocks = BLOCKS.write();
-    if let Some((first, block)) =
-        blocks.range(..address + len).next_back().filter(|(first, block)| address < *first + block.len)
+    let mut ranges = RANGES.write();
+    if let Some((first, range)) =
+        ranges.range(..address + len).next_back().filter(|(first, range)| address < *first + range.len)
     {
         return Err(error!(
             InvalidArgument,
-            "{len} bytes at {start:p} overlap the {} pinned bytes at {first:#x}", block.len
+            "{len} bytes at {start:p} overlap the {} pinned bytes at {first:#x}", range.len
         ));
     }
-    blocks.insert(address, Arc::new(Block { len, layout, imports: Mutex::default(), users: Arc::default() }));
+    ranges.insert(address, Arc::new(PinnedRange { len, layout, imports: Mutex::default(), users: Arc::default() }));
     Ok(())
 }
 
 /// Memory that no new work finds.
-pub(crate) struct Unlisted(Arc<Block>);
+pub(crate) struct Unlisted(Arc<PinnedRange>);
 
 impl Unlisted {
     /// Returns once no device can touch the memory.
@@ -101,7 +104,7 @@ impl Unlisted {
         let users = Arc::clone(&self.0.users);
         drop(self);
         while Arc::strong_count(&users) > 1 {
-            process::check_alive()?;
+            exit::check_alive()?;
             std::thread::sleep(Duration::from_micros(100));
         }
         Ok(())
@@ -109,28 +112,28 @@ impl Unlisted {
 }
 
 /// Whether nothing holds the memory but the list and the devices' idle imports.
-fn is_idle(block: &Arc<Block>) -> bool {
-    // Whoever has locked the imports holds the block too, so the lock is free.
-    Arc::strong_count(block) == 1 && {
-        let imports = block.imports.lock();
+fn is_idle(range: &Arc<PinnedRange>) -> bool {
+    // Whoever has locked the imports holds the range too, so the lock is free.
+    Arc::strong_count(range) == 1 && {
+        let imports = range.imports.lock();
         let mut allocations = imports.iter().filter_map(|import| import.memory.as_ref());
-        Arc::strong_count(&block.users) == 1 + allocations.clone().count()
+        Arc::strong_count(&range.users) == 1 + allocations.clone().count()
             && allocations.all(|(allocation, _)| Arc::strong_count(allocation) == 1)
     }
 }
 
 fn remove(start: *mut u8, is_allocated: bool) -> Result<Unlisted> {
-    let mut blocks = BLOCKS.write();
+    let mut ranges = RANGES.write();
     let how = if is_allocated { "allocated" } else { "registered" };
-    let block = (blocks.get(&start.addr()).filter(|block| block.layout.is_some() == is_allocated))
+    let range = (ranges.get(&start.addr()).filter(|range| range.layout.is_some() == is_allocated))
         .ok_or_else(|| error!(InvalidArgument, "{start:p} is not the start of host memory that was {how} here"))?;
     // The work may be that of the very call that runs the callback.
     ensure!(
-        deadline::forbid_reentry().is_ok() || is_idle(block),
+        callback::current().is_none() || is_idle(range),
         InvalidArgument,
         "work still uses the memory at {start:p}, and a callback cannot wait for that; release it after the call returns"
     );
-    Ok(Unlisted(blocks.remove(&start.addr()).expect("it was just found")))
+    Ok(Unlisted(ranges.remove(&start.addr()).expect("it was just found")))
 }
 
 /// Zeroed memory that is aligned to a page.
@@ -144,11 +147,7 @@ pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
         // Large pages make both the pinning and the device's address translation cheaper.
         #[cfg(target_os = "linux")]
         libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE);
-        crate::host::copy::run(&[crate::host::copy::Transfer {
-            from: std::ptr::null(),
-            to: start.as_ptr(),
-            len: bytes,
-        }]);
+        copy::run(&[Transfer::new(None, HostSlice::new(std::ptr::slice_from_raw_parts(start.as_ptr(), bytes), true))]);
         start
     };
     add(start.as_ptr(), bytes.max(1), Some(layout)).map(|()| start)
@@ -199,7 +198,7 @@ impl<T: Pod> Pinned<T> {
     /// `len` zeroed elements.
     pub fn zeroed(len: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= PAGE) };
-        let start = process::guard(|| allocate(len.saturating_mul(size_of::<T>())))?;
+        let start = guard::call(|| allocate(len.saturating_mul(size_of::<T>())))?;
         Ok(Self { start: start.cast(), len, elements: PhantomData })
     }
 }
@@ -224,7 +223,7 @@ impl<T> Drop for Pinned<T> {
     fn drop(&mut self) {
         // SAFETY: the memory is not used again. It leaks only in a forked or exiting process, or in a
         // callback while asynchronous work still uses it.
-        process::release(self.start, |start| drop(unsafe { free(start.as_ptr().cast()) }));
+        guard::release(self.start, |start| drop(unsafe { free(start.as_ptr().cast()) }));
     }
 }
 

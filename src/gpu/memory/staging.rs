@@ -1,4 +1,4 @@
-//! A bounded store of the host-visible memory that steps travel in.
+//! A bounded store of the host-visible memory through which submissions exchange data with the host.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,31 +8,33 @@ use parking_lot::{Condvar, Mutex};
 use crate::error::Result;
 use crate::gpu::hal::clock::Queries;
 use crate::gpu::hal::context::Context;
+use crate::gpu::hal::fence::FenceValue;
 use crate::gpu::hal::memory::{Allocation, Purpose, Region};
-use crate::gpu::hal::queue::Ticket;
+use crate::host::fork;
+use crate::host::free_list::FreeList;
 use crate::plan::pacing::PARAMETER_ROOM;
 
 /// The most staging memory that one device holds.
 const MAX_BYTES: u64 = 256 << 20;
-const SMALLEST_SLOT: u64 = 64 << 10;
-/// Room in each slot to align every binding, and for clock readings.
+const SMALLEST_BLOCK: u64 = 64 << 10;
+/// Needs in each block to align every binding, and for clock readings.
 const SLACK: u64 = 20 << 10;
 
-/// The memory of one step. The host may touch it only once `busy_until` is reached.
-pub(crate) struct Slot {
+/// The memory of one submission. The host may touch it only once `busy_until` is reached.
+pub(crate) struct StagingBlock {
     pub upload: Arc<Allocation>,
-    /// The same as `upload` under the Vulkan executor.
+    /// The same as `upload` where the device allows that.
     pub download: Arc<Allocation>,
     pub parameters: Arc<Allocation>,
-    /// The device's block and the host's copy, made on first need.
+    /// The device's report memory and the host's copy, made on first need.
     report: Option<[Arc<Allocation>; 2]>,
     queries: Option<Arc<Queries>>,
-    pub busy_until: Ticket,
-    charge: Charge,
+    pub busy_until: FenceValue,
+    reservation: Reservation,
 }
 
-/// A slot's share of the bound, given up however the slot ends.
-struct Charge {
+/// A block's share of the bound, given up however the block ends.
+struct Reservation {
     bytes: u64,
     held: Arc<Held>,
 }
@@ -43,25 +45,25 @@ struct Held {
     changed: Condvar,
 }
 
-impl Drop for Charge {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        if !crate::host::process::is_forked() {
+        if !fork::is_forked() {
             *self.held.bytes.lock() -= self.bytes;
             self.held.changed.notify_all();
         }
     }
 }
 
-impl Slot {
+impl StagingBlock {
     pub fn report(&mut self, context: &Arc<Context>, bytes: u64) -> Result<[Region; 2]> {
-        let blocks = match self.report.take().filter(|[block, _]| block.size >= bytes) {
-            Some(blocks) => blocks,
+        let both = match self.report.take().filter(|[memory, _]| memory.size >= bytes) {
+            Some(both) => both,
             None => [
                 Allocation::new(context, Purpose::Internal, bytes)?,
                 Allocation::new(context, Purpose::Download, bytes)?,
             ],
         };
-        Ok(self.report.insert(blocks).each_ref().map(|block| block.region(0, bytes)))
+        Ok(self.report.insert(both).each_ref().map(|memory| memory.region(0, bytes)))
     }
 
     pub fn queries(&mut self, context: &Arc<Context>) -> Result<Arc<Queries>> {
@@ -71,59 +73,49 @@ impl Slot {
 }
 
 pub(crate) struct Staging {
-    /// The most recently returned is last.
-    spares: Mutex<Vec<Slot>>,
+    spares: FreeList<StagingBlock>,
     held: Arc<Held>,
-    keep_bytes: u64,
     context: Arc<Context>,
 }
 
 impl Staging {
     pub fn new(context: &Arc<Context>, keep_bytes: u64) -> Self {
-        Self { spares: Mutex::default(), held: Arc::default(), keep_bytes, context: Arc::clone(context) }
+        Self { spares: FreeList::new(keep_bytes), held: Arc::default(), context: Arc::clone(context) }
     }
 
-    /// A slot for `bytes` of data, or `None` while other calls hold all that the bound allows.
-    pub fn take(&self, bytes: u64) -> Result<Option<Slot>> {
-        let size = bytes.max(SMALLEST_SLOT).next_power_of_two() + SLACK;
-        let is_shared = self.context.vulkan.is_some();
+    /// A block for `bytes` of data, or `None` while other calls hold all that the bound allows.
+    pub fn take(&self, bytes: u64) -> Result<Option<StagingBlock>> {
+        let size = bytes.max(SMALLEST_BLOCK).next_power_of_two() + SLACK;
+        let is_shared = self.context.capabilities.shares_staging;
         let needed = PARAMETER_ROOM + if is_shared { size } else { 2 * size };
-        let charge = loop {
-            let mut spares = self.spares.lock();
-            if let Some(position) = spares.iter().rposition(|slot| slot.upload.size == size) {
-                return Ok(Some(spares.remove(position)));
+        let reservation = loop {
+            if let Some(spare) = self.spares.take(needed) {
+                return Ok(Some(spare));
             }
             let mut held = self.held.bytes.lock();
             if *held + needed <= MAX_BYTES {
                 *held += needed;
-                break Charge { bytes: needed, held: Arc::clone(&self.held) };
+                break Reservation { bytes: needed, held: Arc::clone(&self.held) };
             }
-            if spares.is_empty() {
+            drop(held);
+            if self.spares.take_oldest().is_none() {
                 return Ok(None);
             }
-            let oldest = spares.remove(0);
-            drop((held, spares));
-            drop(oldest);
         };
         let upload = Allocation::new(&self.context, Purpose::Upload, size)?;
         let download =
             if is_shared { Arc::clone(&upload) } else { Allocation::new(&self.context, Purpose::Download, size)? };
         let parameters = Allocation::new(&self.context, Purpose::Parameters, PARAMETER_ROOM)?;
-        Ok(Some(Slot { upload, download, parameters, report: None, queries: None, busy_until: 0, charge }))
+        Ok(Some(StagingBlock { upload, download, parameters, report: None, queries: None, busy_until: 0, reservation }))
     }
 
-    pub fn give_back(&self, slot: Slot) {
-        let mut spares = self.spares.lock();
-        spares.push(slot);
-        let mut evicted = Vec::new();
-        while spares.iter().map(|slot| slot.charge.bytes).sum::<u64>() > self.keep_bytes {
-            evicted.push(spares.remove(0));
-        }
-        drop(spares);
+    pub fn give_back(&self, block: StagingBlock) {
+        let bytes = block.reservation.bytes;
+        self.spares.put(block, bytes);
         self.held.changed.notify_all();
     }
 
-    /// Sleeps until a slot may be free, or the time is up.
+    /// Sleeps until a block may be free, or the time is up.
     pub fn wait_for_room(&self, timeout: Duration) {
         self.held.changed.wait_for(&mut self.held.bytes.lock(), timeout);
     }
@@ -133,7 +125,6 @@ impl Staging {
     }
 
     pub fn trim(&self) {
-        let spares = std::mem::take(&mut *self.spares.lock());
-        drop(spares);
+        self.spares.clear();
     }
 }

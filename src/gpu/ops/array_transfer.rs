@@ -5,70 +5,85 @@
 
 use std::sync::Arc;
 
-use super::operation::HostBytes;
+use super::ranges::{ArrayRange, BufferRange, HostRange};
 use crate::error::{Result, ensure};
-use crate::gpu::api::array::Array;
-use crate::gpu::api::buffer::Buffer;
 use crate::gpu::hal::command::{Command, Direction};
-use crate::gpu::hal::memory::{Pitched, Region};
-use crate::gpu::hal::texture::Block;
+use crate::gpu::hal::memory::Pitched;
 use crate::gpu::stream::failure::{Access, Effects};
 use crate::gpu::stream::recorder::Recorder;
-use crate::gpu::stream::submission::{Delivery, Room};
+use crate::gpu::stream::submission::Needs;
+use crate::host::slice::HostSlice;
+use crate::plan::array_copies::{self, CHUNK_BYTES, RowChunk, TexelBox};
 use crate::plan::limits::ALIGNMENT;
-use crate::plan::pacing::step_bytes;
-
-/// The most that one piece of a transfer takes with its padding.
-const PIECE_BYTES: u64 = 16 << 20;
+use crate::plan::pacing::Pacing;
 
 /// Rows outside an array, `pitch` bytes apart.
 #[derive(Clone)]
 pub(crate) enum Rows {
-    Host { bytes: HostBytes, pinned: Option<Region>, pitch: u64 },
-    Buffer { buffer: Buffer, pitch: u64 },
+    Host { host: HostRange, pitch: u64 },
+    Buffer { buffer: BufferRange, pitch: u64 },
 }
 
 #[derive(Clone)]
 pub(crate) enum ArrayTransfer {
-    Write { from: Rows, to: Array },
-    Read { from: Array, to: Rows },
-    Copy { from: Array, to: Array },
-    Fill { value: Arc<[u8]>, to: Array },
+    Write { from: Rows, to: ArrayRange },
+    Read { from: ArrayRange, to: Rows },
+    Copy { from: ArrayRange, to: ArrayRange },
+    Fill { value: Arc<[u8]>, to: ArrayRange },
 }
 
 impl Rows {
     /// The rows from `first` on, if the device reaches them by itself.
     fn on_device(&self, first: u64) -> Option<Pitched> {
         match self {
-            Self::Host { pinned, pitch, .. } => pinned.clone().map(|region| Pitched { region, pitch: *pitch }),
+            Self::Host { host, pitch } => host.pinned.clone().map(|region| Pitched { region, pitch: *pitch }),
             Self::Buffer { buffer, pitch } => Some(Pitched { region: buffer.region(), pitch: *pitch }),
         }
         .map(|rows| rows.skipping(first, 0))
     }
 
-    /// The address of row `first`, and the pitch.
-    fn on_host(&self, first: u64) -> (*mut u8, u64) {
-        let Self::Host { bytes, pitch, .. } = self else { unreachable!("a buffer is on the device") };
-        (bytes.start().wrapping_add((first * pitch) as usize), *pitch)
+    /// A chunk's rows in host memory: all as one if they have no gaps.
+    fn on_host(&self, chunk: &RowChunk, row_bytes: u64) -> impl Iterator<Item = HostSlice> + use<> {
+        let &Self::Host { host: HostRange { bytes, .. }, pitch } = self else {
+            unreachable!("a buffer is on the device")
+        };
+        let (len, count) = if pitch == row_bytes { (row_bytes * chunk.rows(), 1) } else { (row_bytes, chunk.rows()) };
+        (chunk.first_row..chunk.first_row + count).map(move |row| bytes.part(row * pitch, len))
     }
 }
 
 impl ArrayTransfer {
-    /// Whether it has host memory, and if so whether the device reaches that by itself.
-    pub fn is_pinned(&self) -> Option<bool> {
+    /// A copy between regions of one extent and one size of element.
+    pub fn copy(from: ArrayRange, to: ArrayRange) -> Result<Self> {
+        from.texture.check_readable()?;
+        let ([source, target], [from_format, to_format]) =
+            ([&from, &to].map(|side| side.texels.extent), [&from, &to].map(|side| side.texture.format));
+        ensure!(
+            source == target,
+            OutOfRange,
+            "the extents differ: the source has {source:?} and the target {target:?}"
+        );
+        ensure!(
+            from.stored_size() == to.stored_size(),
+            Layout,
+            "elements of {from_format} and {to_format} differ in size"
+        );
+        Ok(Self::Copy { from, to })
+    }
+
+    pub(super) fn host(&self) -> Option<&HostRange> {
         match self {
-            Self::Write { from: Rows::Host { pinned, .. }, .. } | Self::Read { to: Rows::Host { pinned, .. }, .. } => {
-                Some(pinned.is_some())
+            Self::Write { from: Rows::Host { host, .. }, .. } | Self::Read { to: Rows::Host { host, .. }, .. } => {
+                Some(host)
             }
             _ => None,
         }
     }
 
     /// The ordinary memory that it writes, if that has no gaps.
-    pub fn host_output(&self) -> Option<*mut [u8]> {
-        let Self::Read { from, to: Rows::Host { bytes, pinned: None, pitch } } = self else { return None };
-        let len = from.element_count() * u64::from(from.format().size());
-        (*pitch == from.row_bytes()).then(|| std::ptr::slice_from_raw_parts_mut(bytes.start(), len as usize))
+    pub fn host_output(&self) -> Option<HostSlice> {
+        let Self::Read { from, to: Rows::Host { host, pitch } } = self else { return None };
+        (*pitch == from.row_bytes() && host.pinned.is_none()).then_some(host.bytes)
     }
 
     pub fn note(&self, effects: &mut Effects) {
@@ -89,7 +104,7 @@ impl ArrayTransfer {
     }
 
     /// The array that is written, or else read.
-    fn array(&self) -> &Array {
+    fn array(&self) -> &ArrayRange {
         let (Self::Write { to: array, .. }
         | Self::Read { from: array, .. }
         | Self::Copy { to: array, .. }
@@ -97,116 +112,74 @@ impl ArrayTransfer {
         array
     }
 
-    fn stored_row(&self) -> u64 {
-        u64::from(self.array().extent()[0]) * self.array().stored_size()
+    /// A submission carries at least one row.
+    pub fn staging_bytes(&self, pacing: &Pacing) -> u64 {
+        let (array, staged) = (self.array(), self.host().filter(|host| host.pinned.is_none()));
+        staged.map_or(0, |_| {
+            pacing.chunk_bytes(array.element_count() * u64::from(array.texture.format.size())).max(array.row_bytes())
+        })
     }
 
-    /// A step carries at least one row.
-    pub fn step_bytes(&self) -> u64 {
-        let array = self.array();
-        if self.is_pinned() == Some(false) {
-            step_bytes(array.element_count() * u64::from(array.format().size())).max(array.row_bytes())
-        } else {
-            0
-        }
-    }
-
-    /// # Safety
-    /// As for [`Operation::record`](super::operation::Operation::record).
-    pub unsafe fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
+    pub(super) fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
         let array = self.array();
         if array.element_count() == 0 {
             return Ok(());
         }
-        let mut pieces = self.pieces(recorder.device.working_bytes);
-        let mut mover = Mover {
+        let stored_row = u64::from(array.texels.extent[0]) * array.stored_size();
+        let staged_rows = self.staging_bytes(&recorder.engine.context.capabilities.pacing) / array.row_bytes();
+        let most_rows = if staged_rows == 0 { u64::MAX } else { staged_rows };
+        let mut chunks =
+            array_copies::chunks(array.texels.extent, stored_row, most_rows, recorder.engine.working_bytes);
+        let mut copier = RowCopier {
             recorder,
             row: array.row_bytes(),
-            stored_row: self.stored_row(),
-            most_rows: pieces[0].rows(),
+            stored_row,
+            most_rows: chunks[0].rows(),
             stages: Default::default(),
         };
         match self {
-            Self::Write { from, to } => mover.with(to, Direction::In, |mover, side| {
-                // SAFETY: passed on from the caller.
-                pieces.iter().try_for_each(|piece| unsafe { mover.write(from, side, piece) })
+            Self::Write { from, to } => copier.with(to, Direction::In, |copier, side| {
+                chunks.iter().try_for_each(|chunk| copier.write(from, side, chunk))
             }),
-            Self::Read { from, to } => mover.with(from, Direction::Out, |mover, side| {
-                // SAFETY: passed on from the caller.
-                pieces.iter().try_for_each(|piece| unsafe { mover.read(side, to, piece) })
+            Self::Read { from, to } => copier.with(from, Direction::Out, |copier, side| {
+                chunks.iter().try_for_each(|chunk| copier.read(side, to, chunk))
             }),
             Self::Copy { from, to } => {
-                // As in `memmove`, the order keeps a piece from overwriting what is yet to be read.
-                if to.block.origin.iter().rev().gt(from.block.origin.iter().rev()) {
-                    pieces.reverse();
+                // As in `memmove`, the order keeps a chunk from overwriting what is yet to be read.
+                if to.texels.origin.iter().rev().gt(from.texels.origin.iter().rev()) {
+                    chunks.reverse();
                 }
-                let through = mover.stage(Stage::Padded)?;
-                mover.with(from, Direction::Out, |mover, source| {
-                    mover.with(to, Direction::In, |mover, target| {
-                        pieces.iter().try_for_each(|piece| {
-                            mover
-                                .exchange(source, piece, &through)
-                                .and_then(|()| mover.exchange(target, piece, &through))
+                let through = copier.stage(Stage::Padded)?;
+                copier.with(from, Direction::Out, |copier, source| {
+                    copier.with(to, Direction::In, |copier, target| {
+                        chunks.iter().try_for_each(|chunk| {
+                            copier
+                                .exchange(source, chunk, &through)
+                                .and_then(|()| copier.exchange(target, chunk, &through))
                         })
                     })
                 })
             }
             Self::Fill { value, to } => {
-                let filled = mover.stage(Stage::Padded)?;
-                mover.recorder.fill(value, &filled.region)?;
-                mover.with(to, Direction::In, |mover, side| {
-                    pieces.iter().try_for_each(|piece| mover.exchange(side, piece, &filled))
+                let filled = copier.stage(Stage::Padded)?;
+                copier.recorder.fill(value, &filled.region)?;
+                copier.with(to, Direction::In, |copier, side| {
+                    chunks.iter().try_for_each(|chunk| copier.exchange(side, chunk, &filled))
                 })
             }
         }
-    }
-
-    /// Whole layers where one fits, else bands of rows. The first is the largest.
-    fn pieces(&self, working_bytes: u64) -> Vec<Piece> {
-        let array = self.array();
-        let ([_, height, depth], row) = (array.extent(), array.row_bytes());
-        let staged = if self.is_pinned() == Some(false) { self.step_bytes() / row } else { u64::MAX };
-        // Each stage takes this much, and under a budget they must fit beside the arrays.
-        let bytes = PIECE_BYTES.min(working_bytes / 8);
-        let rows = staged.min(bytes / self.stored_row().next_multiple_of(ALIGNMENT)).max(1) as u32;
-        let (band, layers) = (rows.min(height), (rows / height).max(1));
-        let starts =
-            (0..depth).step_by(layers as usize).flat_map(|z| (0..height).step_by(band as usize).map(move |y| (y, z)));
-        let piece = |(y, z): (u32, u32)| Piece {
-            y,
-            z,
-            height: band.min(height - y),
-            depth: layers.min(depth - z),
-            first_row: u64::from(z) * u64::from(height) + u64::from(y),
-        };
-        starts.map(piece).collect()
-    }
-}
-
-/// Consecutive rows of a transfer, placed relative to its region.
-struct Piece {
-    y: u32,
-    z: u32,
-    height: u32,
-    depth: u32,
-    first_row: u64,
-}
-
-impl Piece {
-    fn rows(&self) -> u64 {
-        u64::from(self.height) * u64::from(self.depth)
     }
 }
 
 /// The array's end of a transfer.
 struct Side<'a> {
-    array: &'a Array,
+    array: &'a ArrayRange,
     direction: Direction,
-    /// Where the driver cannot copy just the pieces: a copy of a block round them all.
-    cover: Option<(Block, Pitched)>,
+    /// Where the driver cannot copy just the chunks: a copy of a box round them all.
+    cover: Option<(TexelBox, Pitched)>,
 }
 
-/// The forms that a piece takes in device memory, on its way into an array.
+/// The forms that a chunk takes in device memory, on its way into an array.
 #[derive(Clone, Copy)]
 enum Stage {
     /// The caller's elements, with no gaps.
@@ -217,7 +190,7 @@ enum Stage {
     Padded,
 }
 
-struct Mover<'a, 'b> {
+struct RowCopier<'a, 'b> {
     recorder: &'a mut Recorder<'b>,
     /// The bytes in one row outside the array, and in it.
     row: u64,
@@ -226,8 +199,8 @@ struct Mover<'a, 'b> {
     stages: [Option<Pitched>; 3],
 }
 
-impl Mover<'_, '_> {
-    /// Device memory for one piece, which every piece reuses.
+impl RowCopier<'_, '_> {
+    /// Device memory for one chunk, which every chunk reuses.
     fn stage(&mut self, stage: Stage) -> Result<Pitched> {
         let pitch = match stage {
             Stage::Packed => self.row,
@@ -239,7 +212,7 @@ impl Mover<'_, '_> {
     }
 
     fn temporary(&mut self, pitch: u64, rows: u64) -> Result<Pitched> {
-        let (bytes, limit) = (pitch * rows, self.recorder.device.engine.context.driver_limits.max_buffer_size);
+        let (bytes, limit) = (pitch * rows, self.recorder.engine.context.capabilities.max_buffer_bytes);
         ensure!(
             bytes <= limit,
             Unsupported,
@@ -248,10 +221,10 @@ impl Mover<'_, '_> {
         Ok(Pitched { region: self.recorder.temporary(bytes)?, pitch })
     }
 
-    fn copy(&mut self, array: &Array, block: Block, rows: &Pitched, direction: Direction) -> Result<()> {
+    fn copy(&mut self, array: &ArrayRange, texels: TexelBox, rows: &Pitched, direction: Direction) -> Result<()> {
         self.recorder.push(Command::ArrayCopy {
             texture: Arc::clone(&array.texture),
-            block,
+            texels,
             rows: rows.clone(),
             direction,
         })
@@ -259,88 +232,88 @@ impl Mover<'_, '_> {
 
     fn with(
         &mut self,
-        array: &Array,
+        array: &ArrayRange,
         direction: Direction,
         body: impl FnOnce(&mut Self, &Side<'_>) -> Result<()>,
     ) -> Result<()> {
-        let copyable = |block: Block| array.texture.copyable_block(block, direction == Direction::Out);
-        let [x, y, z] = array.block.origin;
-        let last_row = Block { origin: [x, y, z + array.extent()[2] - 1], extent: [array.extent()[0], 1, 1] };
-        let block = copyable(array.block);
-        if block == array.block && copyable(last_row) == last_row {
+        let copyable = |texels: TexelBox| array.texture.copyable_box(texels, direction == Direction::Out);
+        let [x, y, z] = array.texels.origin;
+        let last_row =
+            TexelBox { origin: [x, y, z + array.texels.extent[2] - 1], extent: [array.texels.extent[0], 1, 1] };
+        let texels = copyable(array.texels);
+        if texels == array.texels && copyable(last_row) == last_row {
             return body(self, &Side { array, direction, cover: None });
         }
-        let [width, height, depth] = block.extent.map(u64::from);
+        let [width, height, depth] = texels.extent.map(u64::from);
         let rows = self.temporary((width * array.stored_size()).next_multiple_of(ALIGNMENT), height * depth)?;
-        if direction == Direction::Out || block != array.block {
-            self.copy(array, block, &rows, Direction::Out)?;
+        if direction == Direction::Out || texels != array.texels {
+            self.copy(array, texels, &rows, Direction::Out)?;
         }
-        body(self, &Side { array, direction, cover: Some((block, rows.clone())) })?;
-        if direction == Direction::In { self.copy(array, block, &rows, direction) } else { Ok(()) }
+        body(self, &Side { array, direction, cover: Some((texels, rows.clone())) })?;
+        if direction == Direction::In { self.copy(array, texels, &rows, direction) } else { Ok(()) }
     }
 
     fn suits_driver(side: &Side<'_>, pitch: u64, offset: u64) -> bool {
         let element = side.array.stored_size().max(4);
         side.cover.is_none()
             && pitch.is_multiple_of(ALIGNMENT)
-            && pitch <= PIECE_BYTES
+            && pitch <= CHUNK_BYTES
             && offset.is_multiple_of(element)
     }
 
-    /// Moves a piece between the array and the caller's rows, which the device reaches.
-    fn convert(&mut self, side: &Side<'_>, piece: &Piece, rows: &Pitched) -> Result<()> {
+    /// Moves a chunk between the array and the caller's rows, which the device reaches.
+    fn convert(&mut self, side: &Side<'_>, chunk: &RowChunk, rows: &Pitched) -> Result<()> {
         let Side { array, direction, .. } = *side;
         if !array.is_widened() {
-            return self.exchange(side, piece, rows);
+            return self.exchange(side, chunk, rows);
         }
         let is_first = self.stages[Stage::Widened as usize].is_none();
         let (packed, widened) = (self.stage(Stage::Packed)?, self.stage(Stage::Widened)?);
         if is_first && direction == Direction::In {
-            self.recorder.fill(&array.format().widen(&[]), &widened.region)?;
+            self.recorder.fill(&array.texture.format.widen(&[]), &widened.region)?;
         }
         // To copy each element as a row of its own, and skip the fourth channel as a gap.
-        let (size, count) = (u64::from(array.format().size()), piece.rows() * u64::from(array.extent()[0]));
+        let (size, count) = (u64::from(array.texture.format.size()), chunk.rows() * u64::from(array.texels.extent[0]));
         let narrow = Pitched { pitch: size, ..packed.clone() };
         let wide = Pitched { pitch: array.stored_size(), ..widened.clone() };
         let is_packed = rows.region.memory.id == packed.region.memory.id;
         if direction == Direction::In {
             if !is_packed {
-                self.recorder.copy_rows(rows, &packed, self.row, piece.rows())?;
+                self.recorder.copy_rows(rows, &packed, self.row, chunk.rows())?;
             }
             self.recorder.copy_rows(&narrow, &wide, size, count)?;
-            self.exchange(side, piece, &widened)
+            self.exchange(side, chunk, &widened)
         } else {
-            self.exchange(side, piece, &widened)?;
+            self.exchange(side, chunk, &widened)?;
             self.recorder.copy_rows(&wide, &narrow, size, count)?;
-            if is_packed { Ok(()) } else { self.recorder.copy_rows(&packed, rows, self.row, piece.rows()) }
+            if is_packed { Ok(()) } else { self.recorder.copy_rows(&packed, rows, self.row, chunk.rows()) }
         }
     }
 
-    /// Moves a piece between the array and rows of its own elements on the device.
-    fn exchange(&mut self, side: &Side<'_>, piece: &Piece, rows: &Pitched) -> Result<()> {
+    /// Moves a chunk between the array and rows of its own elements on the device.
+    fn exchange(&mut self, side: &Side<'_>, chunk: &RowChunk, rows: &Pitched) -> Result<()> {
         let Side { array, direction, .. } = *side;
-        let [x, y, z] = array.block.origin;
-        let block =
-            Block { origin: [x, y + piece.y, z + piece.z], extent: [array.extent()[0], piece.height, piece.depth] };
+        let origin = std::array::from_fn(|axis| array.texels.origin[axis] + chunk.texels.origin[axis]);
+        let texels = TexelBox { origin, ..chunk.texels };
         if let Some((cover, copy)) = &side.cover {
-            let [x, y, z] = std::array::from_fn(|axis| u64::from(block.origin[axis] - cover.origin[axis]));
-            let height = u64::from(piece.height);
-            return (0..piece.depth.into()).try_for_each(|layer| {
+            let [x, y, z] = std::array::from_fn(|axis| u64::from(texels.origin[axis] - cover.origin[axis]));
+            let height = u64::from(texels.extent[1]);
+            return (0..texels.extent[2].into()).try_for_each(|layer| {
                 let inner = copy.skipping((z + layer) * u64::from(cover.extent[1]) + y, x * array.stored_size());
                 self.repack(&rows.skipping(layer * height, 0), &inner, height, direction)
             });
         }
         if Self::suits_driver(side, rows.pitch, rows.region.offset) {
-            return self.copy(array, block, rows, direction);
+            return self.copy(array, texels, rows, direction);
         }
         let padded = self.stage(Stage::Padded)?;
         match direction {
             Direction::In => self
-                .repack(rows, &padded, piece.rows(), direction)
-                .and_then(|()| self.copy(array, block, &padded, direction)),
+                .repack(rows, &padded, chunk.rows(), direction)
+                .and_then(|()| self.copy(array, texels, &padded, direction)),
             Direction::Out => self
-                .copy(array, block, &padded, direction)
-                .and_then(|()| self.repack(rows, &padded, piece.rows(), direction)),
+                .copy(array, texels, &padded, direction)
+                .and_then(|()| self.repack(rows, &padded, chunk.rows(), direction)),
         }
     }
 
@@ -349,65 +322,52 @@ impl Mover<'_, '_> {
         self.recorder.copy_rows(from, to, self.stored_row, rows)
     }
 
-    /// # Safety
-    /// As for [`ArrayTransfer::record`].
-    unsafe fn write(&mut self, from: &Rows, side: &Side<'_>, piece: &Piece) -> Result<()> {
-        if let Some(rows) = from.on_device(piece.first_row) {
-            return self.convert(side, piece, &rows);
+    fn write(&mut self, from: &Rows, side: &Side<'_>, chunk: &RowChunk) -> Result<()> {
+        if let Some(rows) = from.on_device(chunk.first_row) {
+            return self.convert(side, chunk, &rows);
         }
-        let (bounce, len) = (self.bounce(side)?, self.row * piece.rows());
-        self.start_step(piece)?;
-        let step = self.recorder.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), ..Room::default() })?;
-        let (host, pitch) = from.on_host(piece.first_row);
-        // SAFETY: the piece lies within the caller's bytes.
-        let region = unsafe { step.fill_rows(host, pitch, self.row, piece.rows()) };
-        let staged = Pitched { region, pitch: self.row };
+        let (bounce, len) = (self.bounce(side)?, self.row * chunk.rows());
+        self.start_submission(chunk)?;
+        let submission =
+            self.recorder.stream.reserve(Needs { staging: len.next_multiple_of(ALIGNMENT), ..Needs::default() })?;
+        let staged = Pitched { region: submission.upload(from.on_host(chunk, self.row), len), pitch: self.row };
         if let Some(bounce) = &bounce {
-            step.commands
+            submission
+                .commands
                 .push(Command::Copy { to: bounce.region.part(0, staged.region.len), from: staged.region.clone() });
         }
-        self.convert(side, piece, bounce.as_ref().unwrap_or(&staged))
+        self.convert(side, chunk, bounce.as_ref().unwrap_or(&staged))
     }
 
-    /// # Safety
-    /// As for [`ArrayTransfer::record`].
-    unsafe fn read(&mut self, side: &Side<'_>, to: &Rows, piece: &Piece) -> Result<()> {
-        if let Some(rows) = to.on_device(piece.first_row) {
-            self.recorder.conveyor.writes_pinned |= matches!(to, Rows::Host { .. });
-            return self.convert(side, piece, &rows);
+    fn read(&mut self, side: &Side<'_>, to: &Rows, chunk: &RowChunk) -> Result<()> {
+        if let Some(rows) = to.on_device(chunk.first_row) {
+            self.recorder.stream.writes_pinned |= matches!(to, Rows::Host { .. });
+            return self.convert(side, chunk, &rows);
         }
-        let (bounce, len) = (self.bounce(side)?, (self.row * piece.rows()).next_multiple_of(4));
-        self.start_step(piece)?;
+        let (bounce, len) = (self.bounce(side)?, (self.row * chunk.rows()).next_multiple_of(4));
+        self.start_submission(chunk)?;
         if let Some(bounce) = &bounce {
-            self.convert(side, piece, bounce)?;
+            self.convert(side, chunk, bounce)?;
         }
-        let step = self.recorder.conveyor.step(Room { staging: len.next_multiple_of(ALIGNMENT), ..Room::default() })?;
-        let (staged, (host, pitch)) =
-            (Pitched { region: step.landing(len), pitch: self.row }, to.on_host(piece.first_row));
-        let (run, runs) = if pitch == self.row { (self.row * piece.rows(), 1) } else { (self.row, piece.rows()) };
-        for index in 0..runs {
-            // SAFETY: the piece lies within the caller's bytes.
-            unsafe {
-                step.drain(
-                    &staged.region.part(index * run, run),
-                    host.wrapping_add((index * pitch) as usize),
-                    Delivery::All,
-                )
-            };
+        let submission =
+            self.recorder.stream.reserve(Needs { staging: len.next_multiple_of(ALIGNMENT), ..Needs::default() })?;
+        let staged = Pitched { region: submission.readback(len), pitch: self.row };
+        for (index, host) in (0..).zip(to.on_host(chunk, self.row)) {
+            submission.download(&staged.region, index * self.row, host, None);
         }
         match bounce {
             Some(bounce) => self.recorder.push(Command::Copy { from: bounce.region.part(0, len), to: staged.region }),
-            None => self.exchange(side, piece, &staged),
+            None => self.exchange(side, chunk, &staged),
         }
     }
 
-    /// Staging memory is good for one plain copy in its own step. Anything more goes through this.
+    /// Staging memory is good for one plain copy in its own submission. Anything more goes through this.
     fn bounce(&mut self, side: &Side<'_>) -> Result<Option<Pitched>> {
         let is_plain = !side.array.is_widened() && Self::suits_driver(side, self.row, 0);
         (!is_plain).then(|| self.stage(Stage::Packed)).transpose()
     }
 
-    fn start_step(&mut self, piece: &Piece) -> Result<()> {
-        if piece.first_row == 0 { Ok(()) } else { self.recorder.conveyor.submit() }
+    fn start_submission(&mut self, chunk: &RowChunk) -> Result<()> {
+        if chunk.first_row == 0 { Ok(()) } else { self.recorder.stream.submit() }
     }
 }

@@ -1,74 +1,76 @@
-//! The one launch path starts here: arguments are resolved and planned. `lowering` does the rest.
+//! A launch whose arguments are resolved and planned. `lowering` turns it into commands.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::operation::HostBytes;
-use crate::error::{Error, Hint, Result, ensure, error};
-use crate::gpu::api::arg::{Arg, Data, Grid};
-use crate::gpu::api::array::Array;
-use crate::gpu::api::buffer::Buffer;
-use crate::gpu::api::kernel::Kernel;
-use crate::gpu::hal::command::Pipeline;
+use serde_json::json;
+
+use super::ranges::{ArrayRange, BufferRange, HostRange};
+use crate::error::{Error, Hint, Result};
 use crate::gpu::hal::memory::Region;
+use crate::gpu::hal::pipeline::Pipeline;
 use crate::gpu::hal::sampler::{Compare, DeviceSampler};
 use crate::gpu::pipeline::program::Program;
 use crate::gpu::stream::failure::{Access, Effects};
 use crate::host::copy::{self, Transfer};
-use crate::plan::grid::Extent;
+use crate::host::slice::HostSlice;
+use crate::host::trace;
 use crate::plan::limits::Target;
 use crate::plan::request::{Argument, Element, GridRequest, Key, Origin, Role};
 use crate::plan::{PerBinding, Placement, Plan, Route};
 
-const INDIRECT_GRID_BYTES: u64 = 12;
 /// A launch that cannot have even this much memory gives up.
 const MIN_WORKING_BYTES: u64 = 4 << 10;
 
-/// Where an argument's bytes are.
+/// Where an argument's data is.
 #[derive(Clone)]
 pub(crate) enum Place {
-    Host(HostBytes),
-    Pinned(HostBytes, Region),
-    Buffer(Buffer),
-    Array(Array),
+    Host(HostRange),
+    Buffer(BufferRange),
+    Array(ArrayRange),
     /// An array, and the copy of it that the kernel reads.
-    Snapshot(Box<[Array; 2]>),
+    Snapshot(Box<[ArrayRange; 2]>),
     Sampler(Arc<DeviceSampler>),
-    Nowhere,
+    Scratch(u64),
 }
 
 impl Place {
-    /// What planning knows of it, and the host address or buffer offset at which it starts.
-    fn origin(&self) -> (Origin, u64) {
-        match self {
-            Self::Host(bytes) => (Origin::Host, bytes.start().addr() as u64),
-            Self::Pinned(bytes, _) => (Origin::Pinned, bytes.start().addr() as u64),
-            Self::Buffer(buffer) => (buffer.origin(), buffer.offset()),
-            Self::Array(array) => (Origin::Array(array.texture.facts), 0),
-            Self::Snapshot(arrays) => (Origin::Array(arrays[0].texture.facts), 0),
+    /// What planning is told of it.
+    pub fn argument<'a>(&self, key: Key<'a>, role: Role, element: Element) -> Argument<'a> {
+        let (origin, start, len) = match self {
+            Self::Host(HostRange { bytes, pinned, .. }) => {
+                (if pinned.is_some() { Origin::Pinned } else { Origin::Host }, bytes.start().addr() as u64, bytes.len())
+            }
+            Self::Buffer(buffer) => (buffer.origin(), buffer.offset, buffer.len),
+            Self::Array(array) => (Origin::Array(array.texture.facts), 0, 0),
+            Self::Snapshot(arrays) => (Origin::Array(arrays[0].texture.facts), 0, 0),
             Self::Sampler(sampler) => {
                 let (is_linear, compares) = (sampler.settings.linear, sampler.settings.compare != Compare::None);
-                (Origin::Sampler { is_linear, compares }, 0)
+                (Origin::Sampler { is_linear, compares }, 0, 0)
             }
-            Self::Nowhere => (Origin::Scratch, 0),
-        }
+            Self::Scratch(len) => (Origin::Scratch, 0, *len),
+        };
+        let writable = !matches!(self, Self::Host(host) if !host.bytes.is_writable());
+        Argument { key, origin, start, len, role, writable, element }
+    }
+
+    pub(super) fn is_pinned(&self) -> bool {
+        matches!(self, Self::Host(HostRange { pinned: Some(_), .. }))
     }
 
     /// Where the device reaches the bytes without the host's help.
-    pub fn region(&self, bytes: &Range<u64>) -> Option<Region> {
+    pub(super) fn region(&self, bytes: &Range<u64>) -> Option<Region> {
         match self {
-            Self::Pinned(_, region) => Some(region.part(bytes.start, bytes.end - bytes.start)),
+            Self::Host(host) => host.pinned.as_ref().map(|region| region.part(bytes.start, bytes.end - bytes.start)),
             Self::Buffer(buffer) => Some(buffer.region().part(bytes.start, bytes.end - bytes.start)),
             _ => None,
         }
     }
 
-    /// Null unless the bytes are in host memory.
-    pub fn address(&self, offset: u64) -> *mut u8 {
-        match self {
-            Self::Host(bytes) | Self::Pinned(bytes, _) => bytes.start().wrapping_add(offset as usize),
-            _ => std::ptr::null_mut(),
-        }
+    /// Part of an argument that the plan has found to be in host memory.
+    pub(super) fn host(&self, bytes: &Range<u64>) -> HostSlice {
+        let Self::Host(host) = self else { unreachable!("only host memory is staged") };
+        host.bytes.part(bytes.start, bytes.end - bytes.start)
     }
 }
 
@@ -81,108 +83,40 @@ pub(crate) struct Launch {
     pub places: PerBinding<Place>,
     /// `None` for an empty grid.
     pub pipeline: Option<Arc<Pipeline>>,
-    pub indirect: Option<Buffer>,
+    pub indirect: Option<BufferRange>,
     grid: GridRequest,
     /// The most device memory that the plan takes for copies, if the kernel can be streamed.
     working_bytes: u64,
 }
 
 impl Launch {
-    pub fn new(kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<Self> {
-        let (device, program) = (kernel.device(), &kernel.program);
-        let (request, indirect) = match *grid {
-            Grid::Groups(groups) => (GridRequest::Groups(groups), None),
-            Grid::Threads(threads) => (GridRequest::Threads(threads), None),
-            Grid::Invalid(count) => {
-                return Err(error!(InvalidArgument, "the grid has {count} threads; an axis takes 0 to {}", u32::MAX));
-            }
-            Grid::Indirect(ref buffer) => {
-                buffer.check_device(device)?;
-                (GridRequest::Indirect, Some(buffer.slice(..INDIRECT_GRID_BYTES)?))
-            }
-        };
-        let mut arguments = PerBinding::new();
-        let mut places = PerBinding::new();
-        for arg in args {
-            let (place, len, writable) = match arg.data {
-                Data::Host { start, len, writable } => {
-                    ensure!(
-                        arg.role != Role::Scratch,
-                        InvalidArgument,
-                        "{} has the scratch role, which takes no host memory",
-                        arg.key
-                    );
-                    let place = match HostBytes::lent(device, start, len) {
-                        (bytes, Some(region)) => Place::Pinned(bytes, region),
-                        (bytes, None) => Place::Host(bytes),
-                    };
-                    (place, len as u64, writable)
-                }
-                Data::Buffer(ref buffer) => {
-                    buffer.check_device(device)?;
-                    (Place::Buffer(buffer.clone()), buffer.len(), true)
-                }
-                Data::Array(ref array) => {
-                    array.check_device(device)?;
-                    ensure!(
-                        array.is_whole(),
-                        InvalidArgument,
-                        "{} is a region, but a kernel takes only a whole array",
-                        arg.key
-                    );
-                    (Place::Array(array.clone()), 0, true)
-                }
-                Data::Sampler(sampler) => {
-                    (Place::Sampler(device.shared.samplers.get(&device.shared.engine.context, sampler)?), 0, false)
-                }
-                Data::Scratch(len) => {
-                    ensure!(
-                        arg.role == Role::Scratch,
-                        InvalidArgument,
-                        "{} has no memory, so its role must be scratch",
-                        arg.key
-                    );
-                    ensure!(len <= i64::MAX as u64, Unsupported, "{} asks for {len} bytes of scratch", arg.key);
-                    (Place::Nowhere, len, true)
-                }
-            };
-            let (origin, start) = place.origin();
-            arguments.push(Argument {
-                key: arg.key,
-                origin,
-                start,
-                len,
-                role: arg.role,
-                writable,
-                element: arg.element,
-            });
-            places.push(place);
-        }
-        let plan = Plan::new(&program.shader.reflection, &program.target, request, &arguments)?;
-        if program.shader.reflection.traits.prints {
-            device.shared.batch.expect_printed_lines();
-        }
-        let runs = !plan.extent.is_some_and(Extent::is_empty);
-        if let Grid::Groups(groups @ ([(1..), 0, _] | [(1..), _, 0])) = grid {
-            log::warn!("a grid of {groups:?} workgroups runs nothing; an axis that is not used is 1");
-        }
+    /// `places` has one entry for each argument. `blank_copy` makes an array like the one that it is given.
+    pub fn new(
+        program: &Arc<Program>,
+        (grid, indirect): (GridRequest, Option<BufferRange>),
+        arguments: &[Argument<'_>],
+        mut places: PerBinding<Place>,
+        blank_copy: impl Fn(&ArrayRange) -> Result<ArrayRange>,
+    ) -> Result<Self> {
+        let plan = Plan::new(&program.shader.reflection, &program.target, grid, arguments)?;
         let mut ordered = PerBinding::new();
         for placement in &plan.placements {
-            ordered.push(match (placement.route, std::mem::replace(&mut places[placement.argument], Place::Nowhere)) {
-                (Route::Snapshot, Place::Array(array)) => {
-                    let copy = Array::new(device, array.shape(), array.extent(), array.format())?;
-                    Place::Snapshot(Box::new([array, copy]))
-                }
-                (_, place) => place,
-            });
+            ordered.push(
+                match (placement.route, std::mem::replace(&mut places[placement.argument], Place::Scratch(0))) {
+                    (Route::Snapshot, Place::Array(array)) => {
+                        Place::Snapshot(Box::new([array.clone(), blank_copy(&array)?]))
+                    }
+                    (_, place) => place,
+                },
+            );
         }
         Ok(Self {
             places: ordered,
-            pipeline: runs.then(|| program.pipeline(plan.variant)).transpose()?,
+            pipeline: (!plan.all_groups().is_empty()).then(|| program.pipeline(plan.variant)).transpose()?,
             program: Arc::clone(program),
             plan,
             indirect,
-            grid: request,
+            grid,
             working_bytes: program.target.working_bytes,
         })
     }
@@ -196,30 +130,16 @@ impl Launch {
             Some(Hint::RetryWithLessMemory) if self.working_bytes > MIN_WORKING_BYTES => {
                 next.working_bytes /= 4;
                 let target = Target { working_bytes: next.working_bytes, ..self.program.target };
-                next.plan = Plan::new(&self.program.shader.reflection, &target, self.grid, &self.arguments())?;
+                let kernel = &self.program.shader.reflection;
+                let arguments = self.bindings().zip(kernel.used()).map(|((placement, place), binding)| {
+                    place.argument(Key::Name(&binding.name), placement.role, Element::default())
+                });
+                next.plan = Plan::new(kernel, &target, self.grid, &arguments.collect::<PerBinding<_>>())?;
             }
             _ => return Ok(None),
         }
         next.pipeline = Some(self.program.pipeline(next.plan.variant)?);
         Ok(Some(next))
-    }
-
-    /// Arguments that ask for the same as those that it was made from.
-    fn arguments(&self) -> PerBinding<Argument<'_>> {
-        let bindings = self.bindings().zip(self.program.shader.reflection.used());
-        let arguments = bindings.map(|((&Placement { len, role, .. }, place), binding)| {
-            let (origin, start) = place.origin();
-            Argument {
-                key: Key::Name(&binding.name),
-                origin,
-                start,
-                len,
-                role,
-                writable: true,
-                element: Element::default(),
-            }
-        });
-        arguments.collect()
     }
 
     /// Adds what it does to buffers and arrays.
@@ -237,7 +157,7 @@ impl Launch {
                     Place::Buffer(buffer) => buffer.note(effects, access),
                     Place::Array(array) => array.note(effects, access),
                     Place::Snapshot(arrays) => arrays[0].note(effects, access),
-                    Place::Host(_) | Place::Pinned(..) | Place::Sampler(_) | Place::Nowhere => {}
+                    Place::Host(_) | Place::Sampler(_) | Place::Scratch(_) => {}
                 }
             }
         }
@@ -247,17 +167,17 @@ impl Launch {
         self.plan.placements.iter().zip(&self.places)
     }
 
-    /// Tells the profile which way each binding goes, and why.
-    pub fn trace(&self) {
-        if !tracing::enabled!(tracing::Level::DEBUG) {
-            return;
-        }
+    /// Tells the trace which way each binding goes, and why.
+    pub(super) fn trace(&self) {
         for (placement, binding) in self.plan.placements.iter().zip(self.program.shader.reflection.used()) {
-            let Placement { route, len: bytes, why, streaming, loads, marked, stores, .. } = *placement;
-            let moves = matches!(route, Route::Parameter | Route::Mapped | Route::Copied);
-            let (bytes_in, bytes_out) =
-                (u64::from(moves && loads && !marked) * bytes, u64::from(moves && stores) * bytes);
-            tracing::debug!(name: "binding", { name = binding.name, path = ?route, why, streaming, bytes, bytes_in, bytes_out }, "");
+            trace::mark("binding", || {
+                let Placement { route, len, why, streaming, loads, marked, stores, .. } = *placement;
+                let moved = u64::from(matches!(route, Route::Parameter | Route::Mapped | Route::Copied)) * len;
+                json!({
+                    "name": binding.name, "path": format!("{route:?}"), "why": why, "streaming": streaming, "bytes": len,
+                    "bytes_in": u64::from(loads && !marked) * moved, "bytes_out": u64::from(stores) * moved,
+                })
+            });
         }
     }
 
@@ -267,63 +187,37 @@ impl Launch {
 
     /// The position of the first binding whose host memory does not travel with the commands.
     pub fn first_host_transfer(&self) -> Option<usize> {
-        self.bindings().position(|(placement, place)| {
-            placement.route != Route::Parameter && matches!(place, Place::Host(_) | Place::Pinned(..))
-        })
+        self.bindings()
+            .position(|(placement, place)| placement.route != Route::Parameter && matches!(place, Place::Host(_)))
     }
 
     pub fn uses_pinned(&self) -> bool {
-        self.bindings()
-            .any(|(placement, place)| placement.route != Route::Parameter && matches!(place, Place::Pinned(..)))
+        self.bindings().any(|(placement, place)| placement.route != Route::Parameter && place.is_pinned())
     }
 
     /// Takes copies of the parameters, so that the launch can outlive the caller's.
-    ///
-    /// # Safety
-    /// The host memory that the launch was made with is still valid.
-    pub unsafe fn own_parameters(&mut self) {
+    pub fn own_parameters(&mut self) {
         for (placement, place) in self.plan.placements.iter().zip(&mut self.places) {
             if placement.route == Route::Parameter {
-                // SAFETY: the placement is no longer than the argument.
-                *place = Place::Host(HostBytes::owned(unsafe {
-                    std::slice::from_raw_parts(place.address(0), placement.len as usize)
-                }));
+                *place = Place::Host(HostRange::copy_of(place.host(&(0..placement.len)).bytes()));
             }
         }
     }
 
-    /// How much of a binding's start the chunks cover.
-    fn reached(&self, placement: &Placement) -> u64 {
-        match (&self.pipeline, self.plan.extent) {
-            (None, _) => 0,
-            (_, Some(extent)) => placement.bytes_for(&(0..extent.groups[0])).end,
-            _ => placement.len,
-        }
-    }
-
     /// The ordinary memory that results are copied to.
-    pub fn host_outputs(&self) -> impl Iterator<Item = *mut [u8]> {
-        let outputs = self.bindings().filter(|(placement, place)| placement.stores && matches!(place, Place::Host(_)));
-        outputs.map(|(placement, place)| {
-            std::ptr::slice_from_raw_parts_mut(place.address(0), self.reached(placement) as usize)
-        })
+    pub fn host_outputs(&self) -> impl Iterator<Item = HostSlice> {
+        let outputs = self
+            .bindings()
+            .filter(|(placement, place)| placement.stores && matches!(place, Place::Host(_)) && !place.is_pinned());
+        outputs.map(|(placement, place)| place.host(&(0..self.plan.reached(placement))))
     }
 
-    /// Zeros the parts of outputs that no chunk covered. Call once the launch has succeeded.
-    ///
-    /// # Safety
-    /// As for [`Self::record`].
-    pub unsafe fn zero_unreached_outputs(&self) {
+    /// Zeros the parts of outputs that no chunk covered. Call this once the launch has succeeded.
+    pub fn zero_unreached_outputs(&self) {
         for (placement, place) in self.bindings().filter(|(placement, _)| placement.stores && !placement.loads) {
-            let reached = self.reached(placement);
-            let rest = Transfer {
-                from: std::ptr::null(),
-                to: place.address(reached),
-                len: (placement.len - reached) as usize,
-            };
-            if rest.len > 0 {
-                // SAFETY: an output is writable host memory of at least the placement's length.
-                unsafe { copy::run(&[rest]) };
+            let rest = self.plan.reached(placement)..placement.len;
+            if !rest.is_empty() {
+                copy::run(&[Transfer::new(None, place.host(&rest))]);
             }
         }
     }

@@ -2,5 +2,6 @@
 
 pub(crate) mod array_transfer;
 pub(crate) mod launch;
-pub(crate) mod lowering;
+mod lowering;
 pub(crate) mod operation;
+pub(crate) mod ranges;

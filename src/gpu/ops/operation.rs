@@ -2,59 +2,24 @@
 
 use std::sync::{Arc, OnceLock};
 
+use serde_json::json;
+
 use super::array_transfer::ArrayTransfer;
 use super::launch::Launch;
+use super::ranges::{BufferRange, HostRange};
 use crate::error::Result;
-use crate::gpu::api::buffer::Buffer;
-use crate::gpu::api::device::Device;
-use crate::gpu::hal::clock::Reading;
-use crate::gpu::hal::memory::Region;
-use crate::gpu::memory::pinned;
 use crate::gpu::stream::durations::WorkClass;
 use crate::gpu::stream::failure::{Access, Effects};
+use crate::gpu::stream::readings::Reading;
 use crate::gpu::stream::recorder::Recorder;
-use crate::gpu::stream::submission::{Delivery, Room};
+use crate::gpu::stream::submission::Needs;
+use crate::host::slice::HostSlice;
+use crate::host::trace::{self, span};
 use crate::plan::PerBinding;
-use crate::plan::pacing::step_bytes;
+use crate::plan::pacing::Pacing;
 
 /// Hundreds of copies of this size still take no time that a watchdog would notice.
 const QUICK_COPY_BYTES: u64 = 1 << 20;
-
-/// Host memory: the caller's, on the terms that the call states, or a small copy of our own.
-#[derive(Clone)]
-pub(crate) enum HostBytes {
-    /// With what keeps it from being freed, if it is pinned.
-    Borrowed {
-        start: *mut u8,
-        _hold: Option<pinned::Hold>,
-    },
-    Owned(Arc<[u8]>),
-}
-
-// SAFETY: only `Operation::record` and its kin follow the pointer, and they state the terms.
-unsafe impl Send for HostBytes {}
-// SAFETY: as above.
-unsafe impl Sync for HostBytes {}
-
-impl HostBytes {
-    /// Also gives where the device reaches the bytes by itself, if it does.
-    pub fn lent(device: &Device, start: *mut u8, len: usize) -> (Self, Option<Region>) {
-        let (hold, region) = pinned::find(&device.shared.engine.context, start, len).unzip();
-        (Self::Borrowed { start, _hold: hold }, region.flatten())
-    }
-
-    pub fn owned(bytes: &[u8]) -> Self {
-        Self::Owned(bytes.into())
-    }
-
-    /// Owned bytes are only ever read.
-    pub fn start(&self) -> *mut u8 {
-        match self {
-            Self::Borrowed { start, .. } => *start,
-            Self::Owned(bytes) => bytes.as_ptr().cast_mut(),
-        }
-    }
-}
 
 #[derive(Clone)]
 #[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
@@ -62,45 +27,69 @@ pub(crate) enum Operation {
     Launch(Launch),
     Array(ArrayTransfer),
     Write {
-        from: HostBytes,
-        pinned: Option<Region>,
-        to: Buffer,
+        from: HostRange,
+        to: BufferRange,
     },
     Read {
-        from: Buffer,
-        to: HostBytes,
-        pinned: Option<Region>,
+        from: BufferRange,
+        to: HostRange,
     },
     Copy {
-        from: Buffer,
-        to: Buffer,
+        from: BufferRange,
+        to: BufferRange,
     },
     /// The pattern is of parameter size.
     Fill {
         pattern: Arc<[u8]>,
-        to: Buffer,
+        to: BufferRange,
     },
     ReadClock(Arc<OnceLock<u64>>),
     /// Zeros a new buffer's padding, and its contents from this offset on.
     Initialise {
-        buffer: Buffer,
+        buffer: BufferRange,
         from: u64,
     },
 }
 
 impl Operation {
+    /// The host memory of a transfer.
+    fn host(&self) -> Option<&HostRange> {
+        match self {
+            Self::Array(transfer) => transfer.host(),
+            Self::Write { from: host, .. } | Self::Read { to: host, .. } => Some(host),
+            Self::Launch(_) | Self::Copy { .. } | Self::Fill { .. } | Self::Initialise { .. } | Self::ReadClock(_) => {
+                None
+            }
+        }
+    }
+
     /// Whether it needs no host memory once it is recorded, so that the call need not wait.
     pub fn is_batched(&self) -> bool {
         match self {
             Self::Launch(launch) => launch.uses_resident_data() && launch.first_host_transfer().is_none(),
-            Self::Array(transfer) => transfer.is_pinned().is_none(),
-            Self::Write { .. } | Self::Read { .. } => false,
-            Self::Copy { .. } | Self::Fill { .. } | Self::Initialise { .. } | Self::ReadClock(_) => true,
+            _ => self.host().is_none(),
         }
     }
 
-    /// Adds what it does to buffers and arrays.
-    pub fn note(&self, effects: &mut Effects) {
+    /// What the operations together do to buffers and arrays.
+    pub fn effects(operations: &[Self]) -> Effects {
+        let mut effects = Effects::new();
+        operations.iter().for_each(|operation| operation.note(&mut effects));
+        effects
+    }
+
+    /// Makes an attempt, and for a launch more with other plans for as long as those may help.
+    pub fn with_retries(&self, mut attempt: impl FnMut(&Self) -> Result<()>) -> Result<()> {
+        let mut retry = None;
+        loop {
+            let current = retry.as_ref().unwrap_or(self);
+            let Err(error) = attempt(current) else { return Ok(()) };
+            let Self::Launch(launch) = current else { return Err(error) };
+            retry = Some(Self::Launch(launch.retry_after(&error)?.ok_or(error)?));
+        }
+    }
+
+    fn note(&self, effects: &mut Effects) {
         match self {
             Self::Launch(launch) => launch.note(effects),
             Self::Array(transfer) => transfer.note(effects),
@@ -119,9 +108,9 @@ impl Operation {
     fn work_class(&self) -> Option<WorkClass> {
         let (kind, bytes) = match self {
             Self::Array(transfer) if self.is_batched() => (0, transfer.bytes()),
-            Self::Copy { to, .. } => (1, to.len()),
-            Self::Fill { to, .. } => (2, to.len()),
-            Self::Initialise { buffer, from } => (2, buffer.len() - from),
+            Self::Copy { to, .. } => (1, to.len),
+            Self::Fill { to, .. } => (2, to.len),
+            Self::Initialise { buffer, from } => (2, buffer.len - from),
             _ => return None,
         };
         // A dispatch's kind is its pipeline's id, and ids count up from 1.
@@ -132,91 +121,83 @@ impl Operation {
     pub fn uses_pinned(&self) -> bool {
         match self {
             Self::Launch(launch) => launch.uses_pinned(),
-            Self::Array(transfer) => transfer.is_pinned() == Some(true),
-            Self::Write { pinned, .. } | Self::Read { pinned, .. } => pinned.is_some(),
-            _ => false,
+            _ => self.host().is_some_and(|host| host.pinned.is_some()),
         }
     }
 
     /// The ordinary memory that it fills with results.
-    pub fn host_outputs(&self) -> PerBinding<*mut [u8]> {
+    pub fn host_outputs(&self) -> PerBinding<HostSlice> {
         match self {
             Self::Launch(launch) => launch.host_outputs().collect(),
             Self::Array(transfer) => transfer.host_output().into_iter().collect(),
-            Self::Read { from, to, pinned: None } => {
-                smallvec::smallvec![std::ptr::slice_from_raw_parts_mut(to.start(), from.len() as usize)]
-            }
+            Self::Read { to: HostRange { bytes, pinned: None, .. }, .. } => smallvec::smallvec![*bytes],
             _ => PerBinding::new(),
         }
     }
 
     /// Takes copies of a launch's parameters, so that it can outlive the caller's.
-    ///
-    /// # Safety
-    /// The host memory that it was made with is still valid.
-    pub unsafe fn own_parameters(&mut self) {
+    pub fn own_parameters(&mut self) {
         if let Self::Launch(launch) = self {
-            // SAFETY: passed on from the caller.
-            unsafe { launch.own_parameters() };
+            launch.own_parameters();
         }
     }
 
-    /// The span that covers it in a profile.
-    pub fn span(&self) -> tracing::Span {
-        use tracing::debug_span as span;
+    /// The span that covers it in a trace.
+    pub fn span(&self) -> trace::Span {
+        let transfer = |buffer: &BufferRange| json!({ "bytes": buffer.len, "pinned": self.uses_pinned() });
         match self {
-            Self::Launch(launch) => {
-                span!("launch", entry_point = launch.program.shader.reflection.entry_point, groups = ?launch.plan.extent.map(|extent| extent.groups))
+            Self::Launch(Launch { program, plan, .. }) => span(
+                "launch",
+                || json!({ "entry_point": program.shader.reflection.entry_point, "groups": plan.extent.map(|extent| extent.groups) }),
+            ),
+            Self::Array(array) => span("array transfer", || json!({ "bytes": array.bytes() })),
+            Self::Write { to, .. } => span("buffer write", || transfer(to)),
+            Self::Read { from, .. } => span("buffer read", || transfer(from)),
+            Self::Copy { to, .. } => span("buffer copy", || json!({ "bytes": to.len })),
+            Self::Fill { to, .. } | Self::Initialise { buffer: to, .. } => {
+                span("buffer fill", || json!({ "bytes": to.len }))
             }
-            Self::Array(_) => span!("array transfer"),
-            Self::Write { to, pinned, .. } => span!("buffer write", bytes = to.len(), pinned = pinned.is_some()),
-            Self::Read { from, pinned, .. } => span!("buffer read", bytes = from.len(), pinned = pinned.is_some()),
-            Self::Copy { to, .. } => span!("buffer copy", bytes = to.len()),
-            Self::Fill { to, .. } | Self::Initialise { buffer: to, .. } => span!("buffer fill", bytes = to.len()),
-            Self::ReadClock(_) => span!("timed event"),
+            Self::ReadClock(_) => span("timed event", || json!({})),
         }
     }
 
-    pub fn step_bytes(&self) -> u64 {
+    /// How much staging memory each of its submissions needs.
+    pub fn staging_bytes(&self, pacing: &Pacing) -> u64 {
         match self {
-            Self::Launch(launch) => launch.plan.step_bytes,
-            Self::Array(transfer) => transfer.step_bytes(),
-            Self::Write { to: buffer, pinned: None, .. } | Self::Read { from: buffer, pinned: None, .. } => {
-                step_bytes(buffer.region().widened(4).len)
+            Self::Launch(launch) => launch.plan.staging_bytes,
+            Self::Array(transfer) => transfer.staging_bytes(pacing),
+            Self::Write { to: buffer, .. } | Self::Read { from: buffer, .. } if !self.uses_pinned() => {
+                pacing.chunk_bytes(buffer.region().widened(4).len)
             }
             _ => 0,
         }
     }
 
-    /// # Safety
-    /// Its host memory stays valid until the recorder's conveyor has finished or, for a batched
-    /// operation, until this returns.
-    pub unsafe fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
+    /// A batched operation is done with its host memory when this returns, and any other when the stream has finished.
+    pub fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
         if let Some(class) = self.work_class() {
-            let work = Some(recorder.device.engine.durations.estimate(class));
-            recorder.conveyor.step(Room { work, ..Room::default() })?;
+            recorder
+                .stream
+                .reserve(Needs { work: Some(recorder.engine.durations.estimate(class)), ..Needs::default() })?;
         }
-        // SAFETY: passed on from the caller. Host memory is as long as the buffer beside it.
-        unsafe {
-            match self {
-                Self::Launch(launch) => launch.record(recorder),
-                Self::Array(transfer) => transfer.record(recorder),
-                Self::ReadClock(time) => {
-                    let step = recorder.conveyor.step(Room { readings: 1, ..Room::default() })?;
-                    step.read_clock(&recorder.device.engine.context, Reading::Event(Arc::clone(time)))
-                }
-                Self::Write { pinned: Some(region), to, .. } => recorder.copy(region, &to.region()),
-                Self::Write { from, to, .. } => recorder.write(from.start(), &to.region()),
-                Self::Read { from, pinned: Some(region), .. } => {
-                    recorder.conveyor.writes_pinned = true;
-                    recorder.copy(&from.region(), region)
-                }
-                Self::Read { from, to, .. } => recorder.download(&from.region(), to.start(), Delivery::All),
-                Self::Copy { from, to } => recorder.copy(&from.region(), &to.region()),
-                Self::Fill { pattern, to } => recorder.fill(pattern, &to.region()),
-                Self::Initialise { buffer, from } => {
-                    recorder.fill(&[0], &buffer.region().part(*from, buffer.len() - from).widened(4))
-                }
+        match self {
+            Self::Launch(launch) => launch.record(recorder),
+            Self::Array(transfer) => transfer.record(recorder),
+            Self::ReadClock(time) => {
+                let submission = recorder.stream.reserve(Needs { readings: 1, ..Needs::default() })?;
+                submission.read_clock(&recorder.engine.context, Reading::Event(Arc::clone(time)))
+            }
+            Self::Write { from: HostRange { pinned: Some(region), .. }, to } => recorder.copy(region, &to.region()),
+            Self::Write { from, to } => recorder.write(from.bytes, &to.region()),
+            Self::Read { from, to: HostRange { pinned: Some(region), .. } } => {
+                recorder.stream.writes_pinned = true;
+                recorder.copy(&from.region(), region)
+            }
+            Self::Read { from, to } => recorder.download(&from.region(), to.bytes, None),
+            Self::Copy { from, to } => recorder.copy(&from.region(), &to.region()),
+            Self::Fill { pattern, to } => recorder.fill(pattern, &to.region()),
+            Self::Initialise { buffer, from } => {
+                recorder.fill(&[0], &buffer.region().part(*from, buffer.len - from).widened(4))
             }
         }
     }

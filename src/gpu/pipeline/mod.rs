@@ -1,3 +1,4 @@
 //! Compiled kernels and their cache.
 
+pub(crate) mod compiler;
 pub(crate) mod program;

@@ -1,328 +1,209 @@
-//! Runs a device's operations in call order: batched, blocking, or behind an event.
+//! Runs a device's operations in call order: batched, blocking, or on its worker thread.
 
-pub(crate) mod worker;
+mod batch;
+pub(crate) mod completion;
+mod worker;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Weak};
 
-use parking_lot::{Mutex, MutexGuard};
+use crate::error::{Error, Hint, Result};
+use crate::gpu::memory::pinned;
+use crate::gpu::ops::operation::Operation;
+use crate::gpu::stream::Stream;
+use crate::gpu::stream::engine::Engine;
+use crate::gpu::stream::failure::Effects;
+use crate::gpu::stream::recorder::Recorder;
+use crate::host::deadline::Deadline;
+use crate::host::{callback, fresh_pages, guard, unique_id};
+use batch::Batch;
+use completion::{Completion, Point, Scope};
+use worker::Worker;
 
-use super::api::device::{Device, Shared};
-use super::api::event::{Event, Point, Scope};
-use super::hal::queue::Ticket;
-use super::ops::operation::Operation;
-use super::stream::failure::Effects;
-use super::stream::recorder::Recorder;
-use super::stream::{Conveyor, Engine};
-use crate::error::{Error, Hint, Result, Status};
-use crate::host::deadline::{self, Patience};
-use crate::host::{fresh_pages, process, unique_id};
+/// Submissions in flight for a blocking call: one being filled, one on the device and one being copied out.
+const BLOCKING_DEPTH: usize = 3;
 
-/// Steps in flight for a transfer: one being filled, one on the device and one being drained.
-const TRANSFER_DEPTH: usize = 3;
-/// Steps in flight for batched work. Past this a launch waits, which bounds what is queued.
-const BATCH_DEPTH: usize = 8;
-/// A busy device is sent a batch once it has this many commands.
-const FULL_BATCH: usize = 256;
-/// A device that is about to run dry is sent a batch once it has this many.
-const SMALL_BATCH: usize = 16;
-
-/// Work on buffers that has been accepted.
-pub(crate) struct Batch {
-    conveyor: Mutex<Conveyor>,
-    /// Set while it holds, or is being given, commands that are not submitted.
-    is_open: AtomicBool,
+pub(crate) struct Scheduler {
+    worker: Worker,
+    pub batch: Batch,
     /// Set once a kernel that prints has been launched.
-    may_print: AtomicBool,
+    pub may_print: AtomicBool,
+    pub engine: Arc<Engine>,
 }
 
-impl Batch {
-    pub fn new(engine: &Arc<Engine>) -> Self {
-        Self { conveyor: Conveyor::new(engine, 0, BATCH_DEPTH).into(), is_open: false.into(), may_print: false.into() }
-    }
-
-    pub fn expect_printed_lines(&self) {
-        self.may_print.store(true, Ordering::Relaxed);
-    }
-}
-
-fn effects_of(operations: &[Operation]) -> Effects {
-    let mut effects = Effects::new();
-    operations.iter().for_each(|operation| operation.note(&mut effects));
-    effects
-}
-
-/// Runs an operation, and a launch again with another plan for as long as that may help.
-fn with_retries(operation: &Operation, mut attempt: impl FnMut(&Operation) -> Result<()>) -> Result<()> {
-    let mut retry = None;
-    loop {
-        let current = retry.as_ref().unwrap_or(operation);
-        let Err(error) = attempt(current) else { return Ok(()) };
-        let Operation::Launch(launch) = current else { return Err(error) };
-        retry = Some(Operation::Launch(launch.retry_after(&error)?.ok_or(error)?));
-    }
-}
-
-impl Shared {
-    fn lock_batch(&self, patience: &mut Patience) -> Result<MutexGuard<'_, Conveyor>> {
-        let mut timeout = Duration::ZERO;
-        loop {
-            if let Some(conveyor) = self.batch.conveyor.try_lock_for(timeout) {
-                return Ok(conveyor);
-            }
-            timeout = patience.next_slice()?;
-        }
-    }
-
-    pub fn submit_batch(&self) -> Result<()> {
-        if self.batch.is_open.load(Ordering::SeqCst) {
-            self.submit_locked(&mut *self.lock_batch(&mut Patience::new(None))?)?;
-        }
-        Ok(())
-    }
-
-    fn submit_locked(&self, conveyor: &mut Conveyor) -> Result<()> {
-        let submitted = conveyor.submit();
-        self.batch.is_open.store(false, Ordering::SeqCst);
-        submitted
-    }
-
-    /// Waits for the work up to `ticket`, and applies the effects of the batched work among it.
-    pub fn complete(&self, ticket: Ticket, patience: &mut Patience) -> Result<()> {
-        self.engine.queue.wait(ticket, patience)?;
-        self.lock_batch(patience)?.retire_through(ticket)
-    }
-
-    pub fn complete_all(&self, patience: &mut Patience) -> Result<()> {
-        self.submit_batch()?;
-        self.complete(self.engine.queue.last_submitted(), patience)
-    }
-
-    /// Waits for all work, if a kernel among it may have printed. Failures stay for those who ask.
-    pub fn deliver_printed_lines(&self, patience: &mut Patience) {
-        if self.batch.may_print.load(Ordering::Relaxed) && deadline::forbid_reentry().is_ok() {
-            let waited = self.lane.wait_for_earlier(patience).and_then(|()| self.complete_all(patience));
-            waited.unwrap_or_else(|error| log::warn!("printed lines may be missing: {error}"));
-        }
-    }
-
-    /// Brings the failures of buffers and arrays up to date, waiting only if there can be any.
-    fn learn_failures(&self) -> Result<()> {
-        let mut patience = Patience::new(None);
-        let ticket = self.lock_batch(&mut patience)?.last_fallible();
-        self.complete(ticket, &mut patience)?;
-        if self.engine.failures.exist() { self.complete_all(&mut patience) } else { Ok(()) }
-    }
-
-    /// Gives a failure that arose outside the batch to the data, behind the effects of all earlier work.
-    fn fail(&self, effects: &Effects, error: Error) -> Result<()> {
-        self.complete_all(&mut Patience::uninterrupted(None))?;
-        self.engine.failures.apply(effects, Some(error));
-        Ok(())
-    }
-
-    /// Returns when the operation is done. Sets `has_started` if it may have changed buffers or arrays.
-    ///
-    /// # Safety
-    /// The operation's host memory is valid until this returns.
-    unsafe fn run_blocking(&self, operation: &Operation, effects: &Effects, has_started: &mut bool) -> Result<()> {
-        let _span = operation.span().entered();
-        self.submit_batch()?;
-        for output in operation.host_outputs() {
-            // SAFETY: the caller lends the operation its outputs.
-            unsafe { fresh_pages::prepare(output) }?;
-        }
-        if !effects.is_empty() {
-            self.learn_failures()?;
-            effects.check_inputs()?;
-        }
-        with_retries(operation, |operation| {
-            let mut conveyor = Conveyor::new(&self.engine, operation.step_bytes(), TRANSFER_DEPTH);
-            let mut recorder = Recorder::new(self, &mut conveyor, false);
-            // A panic, as in a callback, must not skip the wait below either.
-            let outcome = process::guard(|| {
-                // SAFETY: the conveyor is dropped before this function returns.
-                unsafe { operation.record(&mut recorder) }.and_then(|()| recorder.conveyor.finish())
-            });
-            *has_started |= recorder.conveyor.has_submitted;
-            if let Err(error) = outcome {
-                if operation.uses_pinned() {
-                    self.engine.queue.drain();
-                }
-                return Err(recorder.conveyor.explain(error));
-            }
-            if let Operation::Launch(launch) = operation {
-                // SAFETY: the launch's outputs are the caller's host memory.
-                unsafe { launch.zero_unreached_outputs() };
-            }
-            Ok(())
-        })?;
-        self.engine.failures.apply(effects, None);
-        Ok(())
-    }
-}
-
-impl Device {
-    /// Adds operations to the batch, `times` over. Returns the effects of the last.
-    ///
-    /// # Safety
-    /// Their parameters are valid until this returns.
-    unsafe fn run_batched(&self, operations: &[Operation], times: u64) -> Result<Option<Arc<Effects>>> {
-        let shared = &*self.shared;
-        shared.engine.context.check_not_lost()?;
-        let (mut patience, mut last) = (Patience::new(None), None);
-        for operation in (0..times).flat_map(|_| operations) {
-            let _span = operation.span().entered();
-            let mut conveyor = shared.lock_batch(&mut patience)?;
-            shared.batch.is_open.store(true, Ordering::SeqCst);
-            conveyor.patience = patience;
-            let before = conveyor.open_commands();
-            conveyor.effects = Some(Arc::new(effects_of(std::slice::from_ref(operation))));
-            // SAFETY: a batched operation reads its parameters only while it is recorded.
-            let recorded = with_retries(operation, |operation| unsafe {
-                operation.record(&mut Recorder::new(shared, &mut conveyor, true))
-            });
-            last = conveyor.effects.take();
-            patience = conveyor.patience;
-            recorded?;
-            let after = conveyor.open_commands();
-            let most_in_flight = match after {
-                FULL_BATCH.. => usize::MAX,
-                _ if after / SMALL_BATCH != before / SMALL_BATCH => 1,
-                // An idle device starts on a lone launch at once.
-                _ if before == 0 && times == 1 && operations.len() == 1 => 0,
-                _ => continue,
-            };
-            conveyor.retire_finished()?;
-            if conveyor.steps_in_flight() <= most_in_flight {
-                shared.submit_locked(&mut conveyor)?;
-            }
-        }
-        if shared.batch.is_open.load(Ordering::SeqCst) {
-            shared.lane.submit_batch_soon(self)?;
-        }
-        Ok(last)
-    }
-
-    /// Runs batched operations that own their parameters, `times` over.
-    pub(crate) fn replay(&self, operations: &Arc<Vec<Operation>>, times: u64) -> Result<()> {
-        deadline::forbid_reentry()?;
-        if !self.shared.lane.is_busy() {
-            // SAFETY: the operations own their parameters.
-            return unsafe { self.run_batched(operations, times) }.map(drop);
-        }
-        let (device, operations) = (self.clone(), Arc::clone(operations));
-        self.shared.lane.push(self, move || {
-            // SAFETY: the operations own their parameters.
-            let recorded = process::guard(|| unsafe { device.run_batched(&operations, times) });
-            // Only a lost device or an exit keeps the failure from its data, and then every later call fails.
-            drop(recorded.map_err(|error| process::guard(|| device.shared.fail(&effects_of(&operations), error))));
+impl Scheduler {
+    pub fn new(engine: Engine) -> Arc<Self> {
+        let engine = Arc::new(engine);
+        Arc::new_cyclic(|this: &Weak<Self>| {
+            let this = Weak::clone(this);
+            // A failure to submit goes to the data of the batch's operations.
+            let submit_batch = move || drop(guard::call(|| this.upgrade().map_or(Ok(()), |this| this.submit_batch())));
+            Self { worker: Worker::new(submit_batch), batch: Batch::new(&engine), may_print: false.into(), engine }
         })
     }
 
+    fn submit_batch(&self) -> Result<()> {
+        self.batch.submit(&mut Deadline::new(None))
+    }
+
+    /// As [`Engine::allocate`].
+    pub fn allocate<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+        callback::forbid_reentry()?;
+        self.engine.allocate(allocate, || self.submit_batch())
+    }
+
+    /// Waits for all work so far, and reports no failure of it.
+    pub fn wait_for_all(&self, deadline: &mut Deadline) -> Result<()> {
+        callback::forbid_reentry()?;
+        self.worker.wait_for_earlier(deadline)?;
+        self.batch.complete_all(deadline)
+    }
+
     /// Returns once the operation is done with its host memory.
-    ///
-    /// # Safety
-    /// That memory is valid until then.
-    pub(crate) unsafe fn run(&self, mut operation: Operation) -> Result<()> {
-        deadline::forbid_reentry()?;
-        // SAFETY: passed on from the caller. The deferred operation owns its parameters.
-        unsafe {
-            if !operation.is_batched() {
-                self.run_to_end(&operation)
-            } else if self.shared.lane.is_busy() {
-                operation.own_parameters();
-                self.replay(&vec![operation].into(), 1)
-            } else {
-                self.run_batched(std::slice::from_ref(&operation), 1).map(drop)
-            }
+    pub fn run(self: &Arc<Self>, mut operation: Operation) -> Result<()> {
+        callback::forbid_reentry()?;
+        if !operation.is_batched() {
+            self.run_to_end(&operation)
+        } else if self.worker.is_busy() {
+            operation.own_parameters();
+            self.replay(&vec![operation].into(), 1)
+        } else {
+            self.add_to_batch(std::slice::from_ref(&operation), 1)
         }
     }
 
+    /// Runs batched operations that own their parameters, `times` over.
+    pub fn replay(self: &Arc<Self>, operations: &Arc<Vec<Operation>>, times: u64) -> Result<()> {
+        callback::forbid_reentry()?;
+        if !self.worker.is_busy() {
+            return self.add_to_batch(operations, times);
+        }
+        let operations = Arc::clone(operations);
+        self.defer(move |this| {
+            let added = guard::call(|| this.add_to_batch(&operations, times));
+            added.or_else(|error| this.fail(&Operation::effects(&operations), error))
+        })
+    }
+
+    fn add_to_batch(&self, operations: &[Operation], times: u64) -> Result<()> {
+        self.engine.context.check_not_lost()?;
+        let (is_alone, mut deadline) = (times == 1 && operations.len() == 1, Deadline::new(None));
+        (0..times)
+            .flat_map(|_| operations)
+            .try_for_each(|operation| self.batch.add(operation, is_alone, &mut deadline).map(drop))?;
+        if self.batch.is_open() { self.worker.submit_batch_soon() } else { Ok(()) }
+    }
+
     /// Returns once the device has finished the operation.
-    ///
-    /// # Safety
-    /// Its host memory is valid until then.
-    pub(crate) unsafe fn run_to_end(&self, operation: &Operation) -> Result<()> {
-        self.shared.lane.wait_for_earlier(&mut Patience::new(None))?;
-        let (effects, mut has_started) = (effects_of(std::slice::from_ref(operation)), false);
-        // SAFETY: passed on from the caller.
-        let Err(error) = (unsafe { self.shared.run_blocking(operation, &effects, &mut has_started) }) else {
-            return Ok(());
-        };
-        // After an interrupt the caller has chosen to stop, and must not be kept waiting.
-        let is_stopped = error.status() == Status::Interrupted;
-        if has_started && !effects.is_empty() && error.hint() != Some(Hint::KernelFinished) && !is_stopped {
-            // The caller is told now, so a wait has nothing more to report.
-            drop(self.shared.fail(&effects, error.clone()).and_then(|()| effects.report_outcome()));
+    pub fn run_to_end(self: &Arc<Self>, operation: &Operation) -> Result<()> {
+        self.worker.wait_for_earlier(&mut Deadline::new(None))?;
+        let (effects, mut has_started) = (Operation::effects(std::slice::from_ref(operation)), false);
+        let Err(error) = self.run_blocking(operation, &effects, &mut has_started) else { return Ok(()) };
+        if has_started && !effects.is_empty() && error.hint() != Some(Hint::KernelFinished) {
+            // The worker marks the data, so that an interrupted caller is not kept waiting. That caller is told
+            // now, so the failure counts as reported.
+            let cause = error.clone();
+            drop(self.defer(move |this| this.fail(&effects, cause).and_then(|()| effects.report_outcome())));
         }
         Err(error)
     }
 
-    /// Returns at once.
-    ///
-    /// # Safety
-    /// The operation's host memory is valid until the event has finished.
-    pub(crate) unsafe fn start(&self, mut operation: Operation) -> Result<Event> {
-        deadline::forbid_reentry()?;
-        if operation.is_batched() && !self.shared.lane.is_busy() {
-            // SAFETY: the parameters are valid during this call.
-            let (event, point) = (Event::new(self), unsafe { self.submit_alone(&operation) }?);
-            event.set_point(Ok(point));
-            return Ok(event);
+    /// Sets `has_started` if it may have changed buffers or arrays.
+    fn run_blocking(&self, operation: &Operation, effects: &Effects, has_started: &mut bool) -> Result<()> {
+        let (_span, submit_batch) = (operation.span(), || self.submit_batch());
+        submit_batch()?;
+        operation.host_outputs().into_iter().try_for_each(fresh_pages::prepare)?;
+        if !effects.is_empty() {
+            self.batch.learn_failures(&mut Deadline::new(None))?;
+            effects.check_inputs()?;
         }
-        if operation.is_batched() {
-            // SAFETY: the parameters are valid during this call.
-            unsafe { operation.own_parameters() };
+        operation.with_retries(|operation| {
+            let staging_bytes = operation.staging_bytes(&self.engine.context.capabilities.pacing);
+            let mut stream = Stream::new(&self.engine, staging_bytes, BLOCKING_DEPTH);
+            let mut recorder = Recorder::new(&self.engine, &mut stream, Some(&submit_batch));
+            // A panic, as in a callback, must not skip the wait for work in the caller's pinned memory.
+            let outcome = guard::call(|| operation.record(&mut recorder).and_then(|()| recorder.stream.finish()));
+            *has_started |= recorder.stream.has_submitted;
+            match (&outcome, operation) {
+                (Ok(()), Operation::Launch(launch)) => launch.zero_unreached_outputs(),
+                (Err(_), _) if operation.uses_pinned() => self.engine.queue.fence.drain(),
+                _ => {}
+            }
+            outcome.map_err(|error| recorder.stream.explain(error))
+        })?;
+        self.engine.failures.apply(effects, None);
+        Ok(())
+    }
+
+    /// Gives a failure that arose outside the batch to the data, behind the effects of all earlier work.
+    fn fail(&self, effects: &Effects, error: Error) -> Result<()> {
+        self.batch.complete_all(&mut Deadline::uninterrupted(None)).map_err(|_| error.clone())?;
+        self.engine.failures.apply(effects, Some(error));
+        Ok(())
+    }
+
+    /// Returns at once. The operation uses its host memory until the completion says otherwise.
+    pub fn start(self: &Arc<Self>, mut operation: Operation) -> Result<Arc<Completion>> {
+        let is_batched = operation.is_batched();
+        if is_batched {
+            operation.own_parameters();
         }
-        self.defer(move |device| {
-            let effects = Arc::new(effects_of(std::slice::from_ref(&operation)));
-            let point = Point { ticket: None, scope: Scope::Operation(Arc::clone(&effects)) };
-            // SAFETY: the event finishes only after this has returned.
-            let outcome = process::guard(|| unsafe {
-                if operation.is_batched() {
-                    device.submit_alone(&operation)
+        self.in_order(is_batched, move |this, is_deferred| {
+            let effects = Arc::new(Operation::effects(std::slice::from_ref(&operation)));
+            let done = Point { value: None, scope: Scope::Operation(Arc::clone(&effects)) };
+            let outcome = guard::call(|| {
+                if is_batched {
+                    this.submitted(Scope::Operation(this.batch.add(&operation, true, &mut Deadline::new(None))?))
                 } else {
-                    device.shared.run_blocking(&operation, &effects, &mut false).map(|()| point.clone())
+                    this.run_blocking(&operation, &effects, &mut false).map(|()| done.clone())
                 }
             });
-            outcome.or_else(|error| device.shared.fail(&effects, error.clone()).map_err(|_| error).map(|()| point))
+            outcome.or_else(|error| if is_deferred { this.fail(&effects, error).map(|()| done) } else { Err(error) })
         })
     }
 
-    /// Submits a batched operation at once.
-    ///
-    /// # Safety
-    /// Its parameters are valid until this returns.
-    unsafe fn submit_alone(&self, operation: &Operation) -> Result<Point> {
-        // SAFETY: passed on from the caller.
-        let effects = unsafe { self.run_batched(std::slice::from_ref(operation), 1) }?;
-        self.point(Scope::Operation(effects.expect("one operation was recorded")))
+    /// The completion of all work so far.
+    pub fn mark(self: &Arc<Self>) -> Result<Arc<Completion>> {
+        self.in_order(true, |this, _| this.submitted(Scope::Before(unique_id())))
     }
 
-    fn point(&self, scope: Scope) -> Result<Point> {
-        self.shared.submit_batch()?;
-        Ok(Point { ticket: Some(self.shared.engine.queue.last_submitted()), scope })
+    fn submitted(&self, scope: Scope) -> Result<Point> {
+        self.submit_batch()?;
+        Ok(Point { value: Some(self.engine.queue.fence.last_submitted()), scope })
     }
 
-    /// An event that finishes when all work so far has.
-    pub(crate) fn mark(&self) -> Result<Event> {
-        deadline::forbid_reentry()?;
-        let point = |device: &Self| device.point(Scope::Before(unique_id()));
-        if self.shared.lane.is_busy() {
-            return self.defer(point);
+    /// Submits work now if that is quick and the worker has none before it. Otherwise the worker does, and says so.
+    fn in_order(
+        self: &Arc<Self>,
+        is_quick: bool,
+        submit: impl FnOnce(&Self, bool) -> Result<Point> + Send + 'static,
+    ) -> Result<Arc<Completion>> {
+        callback::forbid_reentry()?;
+        let completion = Arc::new(Completion::default());
+        if is_quick && !self.worker.is_busy() {
+            completion.set(Ok(submit(self, false)?));
+        } else {
+            let (this, pending) = (Arc::clone(self), Arc::clone(&completion));
+            self.worker.push(move || pending.set(guard::call(|| submit(&this, true))))?;
         }
-        let event = Event::new(self);
-        event.set_point(Ok(point(self)?));
-        Ok(event)
+        Ok(completion)
     }
 
-    /// Has the background thread submit the work of an event.
-    fn defer(&self, submit: impl FnOnce(&Self) -> Result<Point> + Send + 'static) -> Result<Event> {
-        let event = Event::new(self);
-        let (device, pending) = (self.clone(), event.clone());
-        self.shared.lane.push(self, move || pending.set_point(process::guard(|| submit(&device))))?;
-        Ok(event)
+    /// Only a lost device or an exit keeps the task from its end, and then every later call fails.
+    fn defer(self: &Arc<Self>, task: impl FnOnce(&Self) -> Result<()> + Send + 'static) -> Result<()> {
+        let this = Arc::clone(self);
+        self.worker.push(move || drop(guard::call(|| task(&this))))
+    }
+}
+
+impl Drop for Scheduler {
+    /// Each of the worker's tasks holds the scheduler, so none is left.
+    fn drop(&mut self) {
+        guard::release((), |()| {
+            if self.may_print.load(Ordering::Relaxed) && callback::current().is_none() {
+                drop(self.batch.complete_all(&mut Deadline::uninterrupted(None)));
+            }
+            pinned::forget_device(&self.engine.context);
+        });
     }
 }

@@ -1,16 +1,15 @@
 //! Learns how long work takes, so that no submission runs long enough for a driver to reset the GPU.
 
 use std::hash::{BuildHasher, Hasher};
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use lru::LruCache;
-use parking_lot::Mutex;
 use smallvec::SmallVec;
+
+use crate::host::cache::Cache;
 
 /// Watchdogs allow about 2 s, and the work of one class can differ several times over.
 const SUBMISSION_TIME: Duration = Duration::from_millis(100);
-const REMEMBERED_CLASSES: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+const REMEMBERED_CLASSES: usize = 4096;
 
 /// Work that is taken to last equally long: of one kind, and with sizes that differ by less than a factor of two.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,26 +56,25 @@ impl Workload {
     }
 }
 
-pub(crate) struct Durations(Mutex<LruCache<WorkClass, Duration, foldhash::fast::FixedState>>);
+pub(crate) struct Durations(Cache<WorkClass, Duration>);
 
 impl Default for Durations {
     fn default() -> Self {
-        Self(LruCache::with_hasher(REMEMBERED_CLASSES, foldhash::fast::FixedState::default()).into())
+        Self(Cache::new(REMEMBERED_CLASSES, 0))
     }
 }
 
 impl Durations {
     /// Work that has not been measured yet gets a submission to itself.
     pub fn estimate(&self, class: WorkClass) -> Estimate {
-        Estimate { class, time: self.0.lock().peek(&class).copied().unwrap_or(SUBMISSION_TIME) }
+        Estimate { class, time: self.0.get(&class).unwrap_or(SUBMISSION_TIME) }
     }
 
     /// `elapsed` runs from the submission until the host saw it finished. Each class is charged all of
     /// that, so an estimate errs only towards shorter submissions, and needs no timestamp queries.
     pub fn record(&self, workload: &Workload, elapsed: Duration) {
-        let mut known = self.0.lock();
         for &(class, count) in &workload.counts {
-            known.put(class, elapsed / count);
+            self.0.insert(class, elapsed / count, 0);
         }
     }
 }

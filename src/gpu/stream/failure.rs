@@ -74,7 +74,9 @@ impl Effects {
         Self { id: unique_id(), accesses: SmallVec::new(), outcome: Validity::default() }
     }
 
-    pub fn add(&mut self, data: &Arc<Validity>, access: Access) {
+    /// An overwrite counts as one only if it is of the whole buffer or array.
+    pub fn add(&mut self, data: &Arc<Validity>, access: Access, is_whole: bool) {
+        let access = if access == Access::Overwrite { Access::writing(is_whole) } else { access };
         self.accesses.push((Arc::clone(data), access));
     }
 
@@ -161,10 +163,11 @@ impl Failures {
         failure
     }
 
-    /// Takes the failures of the operations whose ids are below `id`, and returns the first.
+    /// Takes the failures of the operations whose ids are below `id` from later waits, and returns the first.
+    /// Their data still gives the others.
     pub fn report_before(&self, id: u64) -> Result<()> {
-        let mut unreported = self.unreported.lock();
-        let earlier = unreported.extract_if(.., |failure| failure.order < id).filter(|failure| failure.report());
-        earlier.min_by_key(|failure| failure.order).map_or(Ok(()), |failure| Err(failure.error.clone()))
+        let mut earlier = Vec::from_iter(self.unreported.lock().extract_if(.., |failure| failure.order < id));
+        earlier.sort_by_key(|failure| failure.order);
+        earlier.iter().find(|failure| failure.report()).map_or(Ok(()), |failure| Err(failure.error.clone()))
     }
 }

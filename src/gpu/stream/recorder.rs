@@ -1,125 +1,104 @@
-//! Lowers transfers of any size and alignment to commands on a conveyor.
+//! Lowers transfers of any size and alignment to commands on a stream.
 
-use super::Conveyor;
-use super::submission::{Delivery, Room, Step};
+use std::sync::Arc;
+
+use super::Stream;
+use super::byte_copies::move_bytes;
+use super::engine::Engine;
+use super::submission::{Needs, Submission};
 use crate::error::Result;
-use crate::gpu::api::device::Shared;
 use crate::gpu::hal::command::Command;
 use crate::gpu::hal::memory::Region;
 use crate::gpu::memory::pool::Lease;
+use crate::host::slice::HostSlice;
 use crate::plan::limits::ALIGNMENT;
-use crate::plan::pacing::KERNEL_COPY_BYTES;
 
 /// The most temporary memory that a copy within one buffer takes.
 const BOUNCE_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Recorder<'a> {
-    pub device: &'a Shared,
-    pub conveyor: &'a mut Conveyor,
-    /// The conveyor is the device's own batch, and the caller holds its lock.
-    is_batch: bool,
+    pub engine: &'a Arc<Engine>,
+    pub stream: &'a mut Stream,
+    /// Submits the device's batch. `None` if the stream is that batch.
+    submit_batch: Option<&'a dyn Fn() -> Result<()>>,
     temporaries: Vec<Lease>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(device: &'a Shared, conveyor: &'a mut Conveyor, is_batch: bool) -> Self {
-        Self { device, conveyor, is_batch, temporaries: Vec::new() }
+    pub fn new(
+        engine: &'a Arc<Engine>,
+        stream: &'a mut Stream,
+        submit_batch: Option<&'a dyn Fn() -> Result<()>>,
+    ) -> Self {
+        Self { engine, stream, submit_batch, temporaries: Vec::new() }
     }
 
     pub fn push(&mut self, command: Command) -> Result<()> {
-        self.conveyor.step(Room::default())?.commands.push(command);
+        self.stream.reserve(Needs::default())?.commands.push(command);
         Ok(())
     }
 
     /// Device memory of `len` bytes rounded up to whole words, for as long as the recorder lives.
     pub fn temporary(&mut self, len: u64) -> Result<Region> {
-        let engine = &self.device.engine;
-        let lease = engine.allocate(|| engine.pool.take(len), || self.submit_batch())?;
+        let submit_batch = || self.submit_batch.map_or_else(|| self.stream.submit(), |submit| submit());
+        let lease = self.engine.allocate(|| self.engine.pool.take(len), submit_batch)?;
         // Batched commands may still use the memory, so they have to go first.
-        if !self.is_batch {
-            self.submit_batch()?;
-        }
+        self.submit_batch.map_or(Ok(()), |submit| submit())?;
         let region = lease.region(0, len.next_multiple_of(4));
         self.temporaries.push(lease);
         Ok(region)
     }
 
-    fn submit_batch(&mut self) -> Result<()> {
-        if self.is_batch { self.conveyor.submit() } else { self.device.submit_batch() }
-    }
-
     /// Moves `len` bytes between staging and device memory. `stage` gets the offset and length of
-    /// each piece that a step can carry, and gives its source and its target.
-    fn in_pieces(&mut self, len: u64, mut stage: impl FnMut(&mut Step, u64, u64) -> [Region; 2]) -> Result<()> {
-        let context = &self.device.engine.context;
-        let is_small = (1..=KERNEL_COPY_BYTES).contains(&len) && context.vulkan.is_some() && !context.info.software;
-        let mover = is_small.then(|| self.device.mover()).transpose()?;
-        let piece = self.conveyor.piece_bytes(len);
-        for offset in (0..len).step_by(piece as usize) {
+    /// each chunk that a submission can carry, and gives its source and its target.
+    fn in_chunks(&mut self, len: u64, mut stage: impl FnMut(&mut Submission, u64, u64) -> [Region; 2]) -> Result<()> {
+        let is_small = (1..=self.engine.context.capabilities.pacing.kernel_copy_bytes).contains(&len);
+        let kernel = is_small.then(|| self.engine.compiler.move_bytes()).transpose()?;
+        let chunk_bytes = self.stream.chunk_bytes(len);
+        for offset in (0..len).step_by(chunk_bytes as usize) {
             if offset > 0 {
-                self.conveyor.submit()?;
+                self.stream.submit()?;
             }
-            let len = piece.min(len - offset);
-            let room = Room { staging: len.next_multiple_of(ALIGNMENT), parameters: ALIGNMENT, ..Room::default() };
-            let step = self.conveyor.step(room)?;
-            let [from, to] = stage(step, offset, len);
-            match mover {
-                Some(mover) => mover.record(step, &from, &to, [0, to.len, to.len]),
-                None => step.commands.push(Command::Copy { from, to }),
+            let len = chunk_bytes.min(len - offset);
+            let needs = Needs { staging: len.next_multiple_of(ALIGNMENT), parameters: ALIGNMENT, ..Needs::default() };
+            let submission = self.stream.reserve(needs)?;
+            let [from, to] = stage(submission, offset, len);
+            match kernel {
+                Some(kernel) => move_bytes(kernel, submission, &from, &to, [0, to.len, to.len]),
+                None => submission.commands.push(Command::Copy { from, to }),
             }
         }
         Ok(())
     }
 
-    /// Writes `len` bytes to the start of `to`, which is word-aligned, and zeros the rest of the
-    /// last word.
-    ///
-    /// # Safety
-    /// As for [`Step::fill`](super::submission::Step::fill).
-    pub unsafe fn upload(&mut self, host: *const u8, len: u64, to: &Region) -> Result<()> {
-        self.in_pieces(len, |step, offset, len| {
-            // SAFETY: the piece lies within the caller's bytes.
-            let from = unsafe { step.fill(host.wrapping_add(offset as usize), len) };
+    /// Writes to the start of `to`, which is word-aligned, and zeros the rest of the last word.
+    pub fn upload(&mut self, host: HostSlice, to: &Region) -> Result<()> {
+        self.in_chunks(host.len(), |submission, offset, len| {
+            let from = submission.upload([host.part(offset, len)], len);
             let to = to.part(offset, from.len);
             [from, to]
         })
     }
 
-    /// # Safety
-    /// As for [`Step::drain`](super::submission::Step::drain), for `from.len` bytes.
-    pub unsafe fn download(&mut self, from: &Region, host: *mut u8, delivery: Delivery) -> Result<()> {
+    /// Leaves a word of `host` alone where the device holds `skipped_word`.
+    pub fn download(&mut self, from: &Region, host: HostSlice, skipped_word: Option<u32>) -> Result<()> {
         let words = from.widened(4);
         let skipped = from.offset - words.offset;
-        self.in_pieces(words.len, |step, offset, len| {
-            let to = step.landing(len);
+        self.in_chunks(words.len, |submission, offset, len| {
+            let to = submission.readback(len);
             let (start, end) = (offset.max(skipped), (offset + len).min(skipped + from.len));
-            // SAFETY: the piece lies within the caller's bytes.
-            unsafe {
-                step.drain(
-                    &to.part(start - offset, end - start),
-                    host.wrapping_add((start - skipped) as usize),
-                    delivery,
-                )
-            };
+            submission.download(&to, start - offset, host.part(start - skipped, end - start), skipped_word);
             [words.part(offset, len), to]
         })
     }
 
     /// Writes exactly the bytes of `to`.
-    ///
-    /// # Safety
-    /// As for [`Step::fill`](super::submission::Step::fill), for `to.len` bytes.
-    pub unsafe fn write(&mut self, host: *const u8, to: &Region) -> Result<()> {
+    pub fn write(&mut self, host: HostSlice, to: &Region) -> Result<()> {
         let head = (to.offset.next_multiple_of(4) - to.offset).min(to.len);
         let middle = (to.len - head) / 4 * 4;
-        // SAFETY: the three parts lie within the caller's bytes.
-        unsafe {
-            self.upload(host.wrapping_add(head as usize), middle, &to.part(head, middle))?;
-            for (offset, len) in [(0, head), (head + middle, to.len - head - middle)] {
-                self.fill(std::slice::from_raw_parts(host.add(offset as usize), len as usize), &to.part(offset, len))?;
-            }
-        }
-        Ok(())
+        self.upload(host.part(head, middle), &to.part(head, middle))?;
+        let ends = [(0, head), (head + middle, to.len - head - middle)];
+        ends.into_iter().try_for_each(|(offset, len)| self.fill(host.part(offset, len).bytes(), &to.part(offset, len)))
     }
 
     /// Repeats a pattern of parameter size over `to`.
@@ -131,10 +110,10 @@ impl<'a> Recorder<'a> {
         } else if pattern.iter().all(|&byte| byte == 0) {
             self.push(Command::Zero(to.clone()))
         } else if pattern.len() as u64 == to.len {
-            let step =
-                self.conveyor.step(Room { parameters: to.len.next_multiple_of(ALIGNMENT), ..Room::default() })?;
-            let from = step.parameter(pattern);
-            step.commands.push(Command::Copy { from, to: to.clone() });
+            let submission =
+                self.stream.reserve(Needs { parameters: to.len.next_multiple_of(ALIGNMENT), ..Needs::default() })?;
+            let from = submission.parameter(pattern);
+            submission.commands.push(Command::Copy { from, to: to.clone() });
             Ok(())
         } else {
             self.repeat_bytes(pattern, to)
@@ -154,14 +133,14 @@ impl<'a> Recorder<'a> {
                 self.copy_bytes(from, to)
             };
         }
-        let piece = to.len.min(BOUNCE_BYTES).min(self.device.working_bytes.max(ALIGNMENT) / 4 * 4);
-        let bounce = self.temporary(piece)?;
-        let mut offsets: Vec<u64> = (0..to.len).step_by(piece as usize).collect();
+        let chunk_bytes = to.len.min(BOUNCE_BYTES).min(self.engine.working_bytes.max(ALIGNMENT) / 4 * 4);
+        let bounce = self.temporary(chunk_bytes)?;
+        let mut offsets: Vec<u64> = (0..to.len).step_by(chunk_bytes as usize).collect();
         if to.offset > from.offset {
             offsets.reverse();
         }
         for offset in offsets {
-            let len = piece.min(to.len - offset);
+            let len = chunk_bytes.min(to.len - offset);
             self.copy(&from.part(offset, len), &bounce.part(0, len))?;
             self.copy(&bounce.part(0, len), &to.part(offset, len))?;
         }

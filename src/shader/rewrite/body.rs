@@ -23,8 +23,8 @@ pub(super) fn rewrite_all(
     linker: &mut Linker,
 ) {
     if let Some(report) = hidden.report.as_mut().filter(|_| guards.checked) {
-        report.legend.text.clone_from(&shader.source.text);
-        report.legend.entry_point.clone_from(&shader.reflection.entry_point);
+        report.schema.text.clone_from(&shader.source.text);
+        report.schema.entry_point.clone_from(&shader.reflection.entry_point);
     }
     let mut moved = Vec::new();
     let intervals = bounds::intervals(&shader.module, &shader.info);

@@ -29,7 +29,7 @@ use super::analysis::complexity;
 use super::front::directives;
 use super::library::Linker;
 use super::reflect::{Binding, BindingKind, bound_variables};
-use super::report::Legend;
+use super::report::ReportSchema;
 use super::texture::{SampleType, TextureDeclaration};
 use super::{Shader, control};
 use crate::error::{Result, error};
@@ -139,7 +139,7 @@ pub(crate) struct Rewritten {
     pub descriptors: Vec<Descriptor>,
     pub floats: Floats,
     /// Set if it binds a report.
-    pub legend: Option<Arc<Legend>>,
+    pub schema: Option<Arc<ReportSchema>>,
 }
 
 /// The variables that the rewrite added or treats specially.
@@ -196,7 +196,7 @@ impl Shader {
                 Descriptor::Storage { writable: true },
             ),
             invocation: guards.checked.then(|| add_private(&mut layout.module, "invocation", VEC3U)),
-            legend: Legend::new(),
+            schema: ReportSchema::new(),
         });
         let marker_seen =
             variant.marked.then(|| add_private(&mut layout.module, "marker_seen", TypeInner::Scalar(Scalar::BOOL)));
@@ -232,8 +232,8 @@ impl Shader {
             module = mended;
             info = self.tidy(&mut module)?;
         }
-        let legend = hidden.report.map(|report| Arc::new(report.legend));
-        Ok(Rewritten { module, info, descriptors, floats: guards.floats, legend })
+        let schema = hidden.report.map(|report| Arc::new(report.schema));
+        Ok(Rewritten { module, info, descriptors, floats: guards.floats, schema })
     }
 
     /// Removes what a pass has replaced, and validates the rest.

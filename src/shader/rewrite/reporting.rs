@@ -8,13 +8,13 @@ use naga::{
 use super::writer::{Value, WORD, Writer, add_type};
 use crate::shader::printing::Line;
 use crate::shader::reflect;
-use crate::shader::report::{self, Fault, Legend};
+use crate::shader::report::{self, Fault, ReportSchema};
 
 pub(super) struct Reporter {
     pub block: Handle<GlobalVariable>,
     /// In checked mode, the private variable that holds `global_invocation_id`.
     pub invocation: Option<Handle<GlobalVariable>>,
-    pub legend: Legend,
+    pub schema: ReportSchema,
 }
 
 impl Reporter {
@@ -33,15 +33,15 @@ impl Reporter {
     /// Counts a fault unless `is_fine`, and describes it if it is the first.
     pub fn require(&mut self, writer: &mut Writer<'_>, is_fine: Value, fault: Fault, [index, length]: [Value; 2]) {
         let invocation = self.invocation.expect("only checked kernels have faults");
-        let site = self.legend.faults.len() as u32;
-        self.legend.faults.push(fault);
+        let site = self.schema.faults.len() as u32;
+        self.schema.faults.push(fault);
         let failed = writer.add(Expression::Unary { op: UnaryOperator::LogicalNot, expr: is_fine });
         writer.when(failed, |writer| {
             let (earlier, zero) = (self.add(writer, report::FAULT_COUNT, 1), writer.word(0));
             let is_first = writer.binary(earlier, Equal, zero);
             writer.when(is_first, |writer| {
                 let [x, y, z] = [0, 1, 2].map(|axis| writer.load_element(invocation, axis));
-                let details = [writer.word(self.legend.tag), writer.word(site), index, length, x, y, z];
+                let details = [writer.word(self.schema.tag), writer.word(site), index, length, x, y, z];
                 for (word, value) in (report::FIRST_FAULT..).zip(details) {
                     let pointer = writer.element(self.block, word);
                     writer.store(pointer, value);
@@ -51,9 +51,9 @@ impl Reporter {
     }
 
     pub fn print(&mut self, writer: &mut Writer<'_>, format: &str, arguments: &[(Value, Scalar)]) {
-        let mut record = vec![writer.word(self.legend.tag), writer.word(self.legend.lines.len() as u32)];
+        let mut record = vec![writer.word(self.schema.tag), writer.word(self.schema.lines.len() as u32)];
         let stored = arguments.iter().map(|&(value, scalar)| append_words(writer, value, scalar, &mut record));
-        self.legend.lines.push(Line::new(format, stored.collect()));
+        self.schema.lines.push(Line::new(format, stored.collect()));
 
         // Looking before claiming keeps the count from wrapping round.
         let room = writer.word(report::PRINT_ROOM);

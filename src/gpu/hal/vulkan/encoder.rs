@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 
-use super::Device;
+use super::device::Device;
 use super::pipeline::descriptor_type;
 use crate::error::Result;
 use crate::gpu::hal::clock::{Queries, QuerySet, READING_BYTES};
-use crate::gpu::hal::command::{Command, Compiled, Groups, Resource};
+use crate::gpu::hal::command::{Command, Groups, Resource};
 use crate::gpu::hal::memory::Region;
+use crate::gpu::hal::pipeline::{Compiled, Pipeline};
 use crate::plan::PerBinding;
 use crate::shader::report::MARKER;
 
@@ -204,12 +205,7 @@ impl Encoder<'_> {
 
     /// # Safety
     /// The buffer is recording, and `layout` is the pipeline's.
-    unsafe fn push_descriptors(
-        &self,
-        layout: vk::PipelineLayout,
-        pipeline: &crate::gpu::hal::command::Pipeline,
-        bindings: &[Resource],
-    ) {
+    unsafe fn push_descriptors(&self, layout: vk::PipelineLayout, pipeline: &Pipeline, bindings: &[Resource]) {
         assert_eq!(bindings.len(), pipeline.descriptors.len());
         let ranges = bindings.iter().map(|resource| match resource {
             Resource::Memory(region) => {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use ash::vk::{self, PipelineStageFlags as Stage};
 use lru::LruCache;
 
-use super::device_of;
 use super::encoder::Encoder;
 use super::timeline::Timeline;
 use crate::error::Result;
@@ -27,7 +26,7 @@ struct Recording {
     identity: Vec<u64>,
     /// Its commands have come more than once.
     is_kept: bool,
-    last_ticket: u64,
+    last_value: u64,
 }
 
 /// Shows whether the device ran a submission, as a driver may also report one that was killed as finished.
@@ -38,7 +37,7 @@ impl Receipt {
     /// The executor is alive, and has not been told that the submission is finished.
     pub(crate) unsafe fn has_run(&self, context: &Context) -> Result<bool> {
         // SAFETY: the executor resets or destroys the event only once it has been told.
-        Ok(unsafe { device_of(context).raw.get_event_status(self.0) }?)
+        Ok(unsafe { context.native().raw.get_event_status(self.0) }?)
     }
 }
 
@@ -55,10 +54,10 @@ pub struct Executor {
 
 impl Executor {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
-        let device = device_of(context);
+        let device = context.native();
         let info = vk::CommandPoolCreateInfo::default()
             .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
-            .queue_family_index(device.families[0]);
+            .queue_family_index(device.family);
         // SAFETY: the family is the queue's own.
         let pool = unsafe { device.raw.create_command_pool(&info, None) }?;
         Ok(Self {
@@ -70,11 +69,11 @@ impl Executor {
         })
     }
 
-    /// Runs the commands, then sets the timeline to `ticket`. `follows_wgpu` says that the
-    /// ticket before it is of wgpu's queue. With `is_dropped`, a test has asked for the commands to be skipped.
+    /// Runs the commands, then sets the timeline to `value`. `follows_wgpu` says that the
+    /// value before it was submitted through wgpu. With `is_dropped`, a test has asked for the commands to be skipped.
     ///
     /// # Safety
-    /// `finished` is a value that the timeline has reached, `ticket` is above every earlier one,
+    /// `finished` is a value that the timeline has reached, `value` is above every earlier one,
     /// and the commands stay alive until the timeline reaches it.
     pub(crate) unsafe fn submit(
         &mut self,
@@ -82,11 +81,11 @@ impl Executor {
         follows_wgpu: bool,
         timeline: &Timeline,
         finished: u64,
-        ticket: u64,
+        value: u64,
         is_dropped: bool,
     ) -> Result<Receipt> {
         self.identity.clear();
-        let earlier = match (follows_wgpu, finished + 1 < ticket) {
+        let earlier = match (follows_wgpu, finished + 1 < value) {
             (true, _) => Stage::ALL_COMMANDS,
             (false, true) => Stage::COMPUTE_SHADER | Stage::TRANSFER | Stage::DRAW_INDIRECT,
             (false, false) => Stage::empty(),
@@ -96,7 +95,7 @@ impl Executor {
         let repeated = self
             .recordings
             .iter()
-            .rposition(|recording| recording.last_ticket <= finished && recording.identity == self.identity);
+            .rposition(|recording| recording.last_value <= finished && recording.identity == self.identity);
         let position = match repeated {
             Some(position) => {
                 self.recordings[position].is_kept = true;
@@ -106,8 +105,8 @@ impl Executor {
         };
         self.recordings[position..].rotate_left(1);
         let recording = self.recordings.last_mut().expect("one was just found or made");
-        let (buffers, semaphores, values) = ([recording.buffer], [timeline.semaphore], [ticket]);
-        let (awaited, awaited_values) = (&semaphores[..follows_wgpu.into()], &[ticket - 1][..follows_wgpu.into()]);
+        let (buffers, semaphores, values) = ([recording.buffer], [timeline.semaphore], [value]);
+        let (awaited, awaited_values) = (&semaphores[..follows_wgpu.into()], &[value - 1][..follows_wgpu.into()]);
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(awaited_values)
             .signal_semaphore_values(&values);
@@ -117,22 +116,22 @@ impl Executor {
             .command_buffers(&buffers[is_dropped.into()..])
             .signal_semaphores(&semaphores)
             .push_next(&mut values);
-        let device = device_of(&self.context);
+        let device = self.context.native();
         // SAFETY: no pending work uses the event of an idle buffer.
         unsafe { device.raw.reset_event(recording.event) }?;
         // SAFETY: the buffer is recorded and idle, and it names just the objects in `commands`.
         unsafe { device.raw.queue_submit(device.queue, &[submission], vk::Fence::null()) }?;
-        recording.last_ticket = ticket;
+        recording.last_value = value;
         Ok(Receipt(recording.event))
     }
 
     /// Commands get a buffer of their own only when they come a second time. A new buffer costs
     /// hundreds of microseconds, and the one that was last used is still in the cache.
     fn record(&mut self, commands: &[Command], earlier: Stage, finished: u64) -> Result<usize> {
-        let device = device_of(&self.context);
+        let device = self.context.native();
         let hash = foldhash::fast::FixedState::default().hash_one(&self.identity);
         let is_kept = self.seen.put(hash, ()).is_some();
-        let is_idle = |recording: &Recording| recording.last_ticket <= finished;
+        let is_idle = |recording: &Recording| recording.last_value <= finished;
         let spare = self.recordings.iter().rposition(|recording| !recording.is_kept && is_idle(recording));
         let oldest = (self.recordings.len() >= KEPT_RECORDINGS && is_idle(&self.recordings[0])).then_some(0);
         let position = spare.or(oldest).unwrap_or(self.recordings.len());
@@ -142,7 +141,7 @@ impl Executor {
             let buffer = unsafe { device.raw.allocate_command_buffers(&info) }?[0];
             // SAFETY: the device is open. If this fails, the buffer is freed with its pool.
             let event = unsafe { device.raw.create_event(&vk::EventCreateInfo::default(), None) }?;
-            self.recordings.push(Recording { buffer, event, identity: Vec::new(), is_kept: false, last_ticket: 0 });
+            self.recordings.push(Recording { buffer, event, identity: Vec::new(), is_kept: false, last_value: 0 });
         }
         let recording = &mut self.recordings[position];
         recording.identity.clear();
@@ -155,8 +154,8 @@ impl Executor {
 
     /// Frees the recordings that are idle.
     pub fn trim(&mut self, finished: u64) {
-        let device = &device_of(&self.context).raw;
-        for recording in self.recordings.extract_if(.., |recording| recording.last_ticket <= finished) {
+        let device = &self.context.native().raw;
+        for recording in self.recordings.extract_if(.., |recording| recording.last_value <= finished) {
             // SAFETY: the buffer is idle, and `&mut self` gives sole use of its pool.
             unsafe {
                 device.free_command_buffers(self.pool, &[recording.buffer]);
@@ -170,7 +169,7 @@ impl Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
-        let device = &device_of(&self.context).raw;
+        let device = &self.context.native().raw;
         // SAFETY: the queue waits for its work before it drops this.
         unsafe {
             device.destroy_command_pool(self.pool, None);

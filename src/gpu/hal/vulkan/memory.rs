@@ -6,14 +6,20 @@ use std::sync::Arc;
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use gpu_allocator::MemoryLocation;
 use gpu_allocator::vulkan::{AllocationCreateDesc, AllocationScheme};
-use wgpu::hal;
 use wgpu::hal::api::Vulkan;
+use wgpu::{BufferUsages, hal};
 
-use super::Device;
+use super::device::{Device, OWN_BLOCK_BYTES};
 use crate::error::{Result, ensure, error};
-use crate::gpu::hal::memory::{DEVICE_USAGE, Purpose};
+use crate::gpu::hal::memory::Purpose;
+use crate::gpu::hal::wgpu::memory::own_handle;
 
-pub(super) const OWN_BLOCK_BYTES: u64 = 4 << 20;
+/// What a buffer in the device's own memory may be used for.
+pub const DEVICE_USAGE: BufferUsages = BufferUsages::STORAGE
+    .union(BufferUsages::UNIFORM)
+    .union(BufferUsages::INDIRECT)
+    .union(BufferUsages::COPY_SRC)
+    .union(BufferUsages::COPY_DST);
 const MAPPABLE: Flags = Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
 const HOST_POINTER: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 
@@ -47,6 +53,7 @@ impl Device {
         device: &wgpu::Device,
         purpose: Purpose,
         size: u64,
+        label: &str,
     ) -> Result<(wgpu::Buffer, Memory)> {
         let mapped = |wanted: Flags| {
             // SAFETY: nothing is imported.
@@ -54,11 +61,12 @@ impl Device {
             // SAFETY: as above. Mappable device memory is scarce on many cards.
             preferred.or_else(|_| unsafe { self.create(device, size, Flags::empty(), None) })
         };
-        match purpose {
+        let created = match purpose {
             Purpose::Data | Purpose::Internal => self.allocate_local(device, size),
             Purpose::Parameters => mapped(Flags::DEVICE_LOCAL),
             _ => mapped(Flags::HOST_CACHED),
-        }
+        };
+        created.inspect(|(_, memory)| self.label(memory.buffer, label))
     }
 
     /// The first address and the end of the pages to import for a range.
@@ -75,7 +83,7 @@ impl Device {
     pub unsafe fn import(&self, device: &wgpu::Device, address: usize, size: u64) -> Result<(wgpu::Buffer, Memory)> {
         let limit = device.limits().max_buffer_size;
         ensure!(size <= limit, Unsupported, "the device's buffers hold at most {limit} bytes");
-        // SAFETY: passed on from the caller.
+        // SAFETY: the pages stay mapped, as this function asks.
         unsafe { self.create(device, size, Flags::empty(), Some(address)) }
     }
 
@@ -86,12 +94,7 @@ impl Device {
             | Usage::INDIRECT_BUFFER
             | Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST;
-        let sharing = if self.families.len() > 1 { vk::SharingMode::CONCURRENT } else { vk::SharingMode::EXCLUSIVE };
-        vk::BufferCreateInfo::default()
-            .size(size)
-            .usage(usage)
-            .sharing_mode(sharing)
-            .queue_family_indices(&self.families)
+        vk::BufferCreateInfo::default().size(size).usage(usage)
     }
 
     fn allocate_local(&self, device: &wgpu::Device, size: u64) -> Result<(wgpu::Buffer, Memory)> {
@@ -203,6 +206,6 @@ impl Device {
 /// `buffer` belongs to `device`, holds `size` bytes and allows [`DEVICE_USAGE`].
 unsafe fn wrap(device: &wgpu::Device, buffer: hal::vulkan::Buffer, size: u64) -> wgpu::Buffer {
     let descriptor = wgpu::BufferDescriptor { label: None, size, usage: DEVICE_USAGE, mapped_at_creation: false };
-    // SAFETY: passed on from the caller. The library writes every byte before a kernel sees it.
-    unsafe { crate::gpu::hal::wgpu::own_handle(device).create_buffer_from_hal::<Vulkan>(buffer, &descriptor) }
+    // SAFETY: the descriptor matches the buffer. The library writes every byte before a kernel sees it.
+    unsafe { own_handle(device).create_buffer_from_hal::<Vulkan>(buffer, &descriptor) }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::device_of;
 use crate::error::Result;
 use crate::gpu::hal::context::Context;
 use crate::shader::rewrite::{Descriptor, Rewritten};
@@ -29,7 +28,7 @@ pub(super) fn descriptor_type(descriptor: Descriptor) -> vk::DescriptorType {
 
 impl Pipeline {
     pub(crate) fn new(context: &Arc<Context>, kernel: &Rewritten) -> Result<Self> {
-        let device = device_of(context);
+        let device = context.native();
         let code = context.spirv.as_ref().expect("this executor needs Vulkan 1.2").write(kernel, true)?;
         let name = CString::new(kernel.module.entry_points[0].name.as_str()).expect("an identifier has no NUL");
         let bindings = (0..).zip(&kernel.descriptors).map(|(binding, &descriptor)| {
@@ -65,13 +64,14 @@ impl Pipeline {
             device.raw.destroy_shader_module(module, None);
             this.raw = created.map_err(|(_, failure)| failure)?[0];
         }
+        device.label(this.raw, &kernel.module.entry_points[0].name);
         Ok(this)
     }
 }
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
-        let device = &device_of(&self.context).raw;
+        let device = &self.context.native().raw;
         // SAFETY: the queue holds every pipeline that pending work uses.
         unsafe {
             device.destroy_pipeline(self.raw, None);

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::device_of;
 use crate::error::Result;
 use crate::gpu::hal::context::Context;
 
@@ -17,7 +16,7 @@ impl Queries {
     pub(crate) fn new(context: &Arc<Context>, count: u32) -> Result<Self> {
         let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(count);
         // SAFETY: the device is open, and the description is complete.
-        let pool = unsafe { device_of(context).raw.create_query_pool(&info, None) }?;
+        let pool = unsafe { context.native().raw.create_query_pool(&info, None) }?;
         Ok(Self { pool, context: Arc::clone(context) })
     }
 }
@@ -25,6 +24,6 @@ impl Queries {
 impl Drop for Queries {
     fn drop(&mut self) {
         // SAFETY: the queue holds every pool that pending work uses.
-        unsafe { device_of(&self.context).raw.destroy_query_pool(self.pool, None) };
+        unsafe { self.context.native().raw.destroy_query_pool(self.pool, None) };
     }
 }

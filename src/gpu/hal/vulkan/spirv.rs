@@ -7,7 +7,7 @@ use wgpu::Features;
 use wgpu::hal::api::Vulkan;
 use wgpu::hal::vulkan as raw;
 
-use super::{is_robust, offered, version};
+use super::adapter::{is_robust, offered, version};
 use crate::error::{Error, Result, Status};
 use crate::shader::rewrite::{Floats, Rewritten};
 

@@ -35,7 +35,7 @@ impl Pipeline {
             None => from_naga(device, kernel.module),
         };
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: None,
+            label: Some(&name),
             layout: Some(&pipeline_layout),
             module: &module,
             entry_point: Some(&name),

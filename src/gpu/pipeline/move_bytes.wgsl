@@ -10,16 +10,16 @@ struct Move {
     row_bytes: u32,
 }
 
-@group(0) @binding(0) var<uniform> job: Move;
+@group(0) @binding(0) var<uniform> shape: Move;
 @group(0) @binding(1) var<storage, read> source: array<u32>;
 @group(0) @binding(2) var<storage, read_write> words: array<u32>;
 
 // Where in the source a byte of the target comes from, and how many of its row remain from there.
 fn origin(at: u32) -> vec2u {
-    let column = (at - job.start) % job.pitch;
-    let is_inside = at >= job.start && at < job.end && column < job.row_bytes;
-    let left = select(0u, min(job.row_bytes - column, job.end - at), is_inside);
-    return vec2u(job.source_start + (at - job.start) / job.pitch * job.source_pitch + column, left);
+    let column = (at - shape.start) % shape.pitch;
+    let is_inside = at >= shape.start && at < shape.end && column < shape.row_bytes;
+    let left = select(0u, min(shape.row_bytes - column, shape.end - at), is_inside);
+    return vec2u(shape.source_start + (at - shape.start) / shape.pitch * shape.source_pitch + column, left);
 }
 
 fn with_byte(word: u32, at: u32) -> u32 {
@@ -36,7 +36,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let place = origin(at);
     if place.y >= 4u && place.x % 4u == 0u {
         words[id.x] = source[place.x / 4u];
-    } else if at < job.end && at + 4u > job.start {
+    } else if at < shape.end && at + 4u > shape.start {
         words[id.x] = with_byte(with_byte(with_byte(with_byte(words[id.x], at), at + 1u), at + 2u), at + 3u);
     }
 }

@@ -1,0 +1,93 @@
+//! What an open device can do. Other code branches on these fields, and not on the backend or the executor.
+
+use super::adapter::Adapter;
+use super::vulkan::device::Device as VulkanDevice;
+use crate::plan::pacing::Pacing;
+
+/// Computed once for each device. A test may change it before the device is used.
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// What kernels may use.
+    pub(crate) language: naga::valid::Capabilities,
+    /// Set where the Vulkan executor takes kernels, which can then be bound to host memory.
+    pub native: Option<DispatchLimits>,
+    pub portable: DispatchLimits,
+    pub uniform_alignment: u64,
+    pub max_buffer_bytes: u64,
+    /// One allocation can stage both uploads and downloads.
+    pub shares_staging: bool,
+    /// The size of a discrete GPU's own memory, or zero if that is not known.
+    pub dedicated_bytes: u64,
+    /// Kernels run on the host's own cores, so waiting threads should leave those free.
+    pub uses_host_cores: bool,
+    pub pacing: Pacing,
+    pub(crate) clock: Option<Clock>,
+}
+
+/// What one executor allows a dispatch.
+#[derive(Clone, Copy, Debug)]
+pub struct DispatchLimits {
+    pub bindings: usize,
+    pub groups: [u32; 3],
+    pub storage_alignment: u64,
+}
+
+/// A device's clock.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Clock {
+    nanoseconds_per_tick: f64,
+    /// The count wraps round at this many bits.
+    bits: u32,
+}
+
+impl Clock {
+    pub fn nanoseconds_between(self, start: u64, end: u64) -> f64 {
+        let unused = 64 - self.bits;
+        ((end.wrapping_sub(start) << unused).cast_signed() >> unused) as f64 * self.nanoseconds_per_tick
+    }
+}
+
+impl Capabilities {
+    pub(super) fn of(
+        adapter: &Adapter,
+        features: wgpu::Features,
+        queue: &wgpu::Queue,
+        vulkan: Option<&VulkanDevice>,
+    ) -> Self {
+        let (limits, flags) = (adapter.wgpu.limits(), adapter.wgpu.get_downlevel_capabilities().flags);
+        let bits = vulkan.map_or(64, |vulkan| vulkan.clock_bits);
+        let clock = Clock { nanoseconds_per_tick: queue.get_timestamp_period().into(), bits };
+        let mut pacing = Pacing::USUAL;
+        if vulkan.is_none() {
+            // wgpu can refuse a submission for one of its commands, which must not fail another call.
+            pacing.coalesced_bytes = 0;
+        }
+        if vulkan.is_none() || adapter.info.software {
+            // wgpu cannot bind staging memory, and a software device has no copy engine to avoid.
+            pacing.kernel_copy_bytes = 0;
+        }
+        Self {
+            language: wgpu_naga_bridge::features_to_naga_capabilities(features, flags),
+            native: vulkan.map(|vulkan| DispatchLimits {
+                bindings: vulkan.max_descriptors,
+                groups: vulkan.limits.max_compute_work_group_count,
+                // wgpu reports at least 32, which would rule out memory from `malloc`.
+                storage_alignment: vulkan.limits.min_storage_buffer_offset_alignment,
+            }),
+            portable: DispatchLimits {
+                bindings: usize::MAX,
+                groups: [limits.max_compute_workgroups_per_dimension; 3],
+                storage_alignment: limits.min_storage_buffer_offset_alignment.into(),
+            },
+            uniform_alignment: limits.min_uniform_buffer_offset_alignment.into(),
+            max_buffer_bytes: limits.max_buffer_size / 4 * 4,
+            shares_staging: vulkan.is_some(),
+            dedicated_bytes: vulkan
+                .filter(|_| adapter.kind == wgpu::DeviceType::DiscreteGpu)
+                .map_or(0, VulkanDevice::local_bytes),
+            uses_host_cores: adapter.info.software,
+            pacing,
+            clock: (features.contains(wgpu::Features::TIMESTAMP_QUERY) && bits > 0).then_some(clock),
+        }
+    }
+}

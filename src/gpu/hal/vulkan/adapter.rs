@@ -1,0 +1,67 @@
+//! Loads Vulkan, and asks its adapters what wgpu does not tell.
+
+use ash::{ext, khr, vk};
+use wgpu::hal::api::Vulkan;
+use wgpu::hal::{self, vulkan as raw};
+
+/// `None` if there is no loader or driver.
+pub(crate) fn instance() -> Option<wgpu::Instance> {
+    let descriptor = hal::InstanceDescriptor {
+        name: "emcompute",
+        flags: wgpu::InstanceFlags::empty(),
+        memory_budget_thresholds: wgpu::MemoryBudgetThresholds::default(),
+        backend_options: wgpu::BackendOptions::default(),
+        telemetry: None,
+        display: None,
+    };
+    // With these on, Mesa connects to the display server, and prints an error if there is none.
+    let windows = [khr::wayland_surface::NAME, khr::xcb_surface::NAME, khr::xlib_surface::NAME];
+    let adjust = move |arguments: raw::CreateInstanceCallbackArgs<'_, '_, '_>| {
+        arguments.extensions.retain(|name| !windows.contains(name));
+        // Debuggers such as RenderDoc show the names that are given through this.
+        // SAFETY: the loader is only queried.
+        let offered = unsafe { arguments.entry.enumerate_instance_extension_properties(None) }.unwrap_or_default();
+        let can_name =
+            offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(ext::debug_utils::NAME));
+        arguments.extensions.extend(can_name.then_some(ext::debug_utils::NAME));
+    };
+    // SAFETY: only surfaces need the removed extensions, and this instance never makes one.
+    let created = unsafe { raw::Instance::init_with_callback(&descriptor, Some(Box::new(adjust))) };
+    let created = created.inspect_err(|cause| log::info!("Vulkan is not available: {cause}")).ok()?;
+    // SAFETY: the instance was just made, and nothing else holds it.
+    Some(unsafe { wgpu::Instance::from_hal::<Vulkan>(created) })
+}
+
+/// Whether the driver drops writes outside a storage binding and reads zero there.
+pub(crate) fn drops_stray_accesses(adapter: &wgpu::Adapter) -> bool {
+    // SAFETY: the adapter is only queried.
+    unsafe { adapter.as_hal::<Vulkan>() }.is_some_and(|adapter| is_robust(&adapter))
+}
+
+pub(super) fn version(adapter: &raw::Adapter) -> u32 {
+    let offered = adapter.physical_device_capabilities().properties().api_version;
+    offered.min(adapter.shared_instance().instance_api_version())
+}
+
+/// wgpu turns the feature on wherever the driver has it.
+pub(super) fn is_robust(adapter: &raw::Adapter) -> bool {
+    let capabilities = adapter.physical_device_capabilities();
+    if capabilities.properties().api_version < vk::API_VERSION_1_1
+        || !capabilities.supports_extension(ext::robustness2::NAME)
+    {
+        return false;
+    }
+    // SAFETY: the device has the version and the extension that the query needs.
+    let robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'_> = unsafe { offered(adapter) };
+    robustness.robust_buffer_access2 == vk::TRUE
+}
+
+/// # Safety
+/// The device has Vulkan 1.1, and the version or extension that brings `T`.
+pub(super) unsafe fn offered<T: vk::ExtendsPhysicalDeviceFeatures2 + Default>(adapter: &raw::Adapter) -> T {
+    let (instance, mut wanted) = (adapter.shared_instance().raw_instance(), T::default());
+    let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut wanted);
+    // SAFETY: the device has what the query needs, as this function asks.
+    unsafe { instance.get_physical_device_features2(adapter.raw_physical_device(), &mut features) };
+    wanted
+}

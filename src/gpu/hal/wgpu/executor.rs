@@ -1,0 +1,212 @@
+//! Encodes commands for wgpu, and submits them.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use wgpu::{PollError, PollType, SubmissionIndex};
+
+use super::queries::Queries;
+use super::receipt::{Receipt, Receipts};
+use crate::error::{Result, error};
+use crate::gpu::hal::adapter::DRIVER_STACK;
+use crate::gpu::hal::clock::{self, QuerySet, READING_BYTES};
+use crate::gpu::hal::command::{Command, Direction, Groups, Resource};
+use crate::gpu::hal::context::Context;
+use crate::gpu::hal::driver_object::DriverObject;
+use crate::gpu::hal::memory::{Pitched, Region};
+use crate::gpu::hal::pipeline::Compiled;
+use crate::gpu::hal::texture::Texture;
+use crate::host::cache::Cache;
+use crate::host::threads;
+use crate::plan::array_copies::TexelBox;
+use crate::shader::rewrite::Descriptor;
+
+const CACHED_BIND_GROUPS: usize = 512;
+
+fn portable(queries: &clock::Queries) -> &Queries {
+    let QuerySet::Portable(queries) = &*queries.set else { unreachable!("the queue sorts commands by executor") };
+    queries
+}
+
+pub(crate) struct Executor {
+    bind_groups: DriverObject<Cache<Vec<u64>, wgpu::BindGroup>>,
+    /// Made on first use, as the Vulkan executor may run everything.
+    receipts: OnceCell<DriverObject<Mutex<Receipts>>>,
+}
+
+impl Executor {
+    pub fn new(context: &Context) -> Self {
+        Self { bind_groups: context.own(Cache::new(CACHED_BIND_GROUPS, 0)), receipts: OnceCell::new() }
+    }
+
+    /// With `is_dropped`, a test has asked for the commands to be skipped.
+    pub fn submit(
+        &self,
+        context: &Context,
+        commands: &[Command],
+        is_dropped: bool,
+    ) -> Result<(SubmissionIndex, DriverObject<Receipt>)> {
+        let counts_passes = context.workarounds.counts_passes;
+        let create = || context.with_wgpu(|device, _| Ok(context.own(Receipts::new(device, counts_passes)?.into())));
+        let receipts = self.receipts.get_or_try_init(|| threads::on_large_stack(DRIVER_STACK, create))?;
+        context.with_wgpu(|device, queue| {
+            let mut receipts = receipts.lock();
+            receipts.encoded = 0;
+            let mut encoder = device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
+            let is_dispatch = |command: &Command| matches!(command, Command::Dispatch { .. });
+            let needs_barriers = |command: &Command| {
+                context.workarounds.misses_texture_barriers && command.stored_textures().next().is_some()
+            };
+            for run in
+                commands.chunk_by(|first, second| is_dispatch(first) && is_dispatch(second) && !needs_barriers(first))
+            {
+                match &run[0] {
+                    Command::Copy { from, to } => encoder.copy_buffer_to_buffer(
+                        from.memory.wgpu(),
+                        from.offset,
+                        to.memory.wgpu(),
+                        to.offset,
+                        to.len,
+                    ),
+                    Command::Zero(region) => {
+                        encoder.clear_buffer(region.memory.wgpu(), region.offset, Some(region.len))
+                    }
+                    Command::Mark(_) => unreachable!("only plans for the Vulkan executor have markers"),
+                    Command::ArrayCopy { texture, texels, rows, direction } => {
+                        encode_array_copy(&mut encoder, texture, *texels, rows, *direction)
+                    }
+                    Command::ReadClock { queries, index } => {
+                        let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
+                            query_set: &portable(queries).set,
+                            beginning_of_pass_write_index: Some(*index),
+                            end_of_pass_write_index: None,
+                        });
+                        receipts.end_pass(
+                            encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
+                        );
+                    }
+                    Command::CopyReadings { queries, to } => {
+                        let Queries { set, resolved } = portable(queries);
+                        encoder.resolve_query_set(set, 0..(to.len / READING_BYTES) as u32, resolved, 0);
+                        encoder.copy_buffer_to_buffer(resolved, 0, to.memory.wgpu(), to.offset, to.len);
+                    }
+                    Command::Dispatch { .. } => receipts.end_pass(self.encode_pass(device, &mut encoder, run)),
+                }
+                for texture in
+                    run.last().filter(|last| needs_barriers(last)).into_iter().flat_map(Command::stored_textures)
+                {
+                    texture.publish_stores(&mut encoder);
+                }
+            }
+            let (index, receipt) = receipts.end_submission(device, encoder, |encoder| {
+                queue
+                    .submit((!is_dropped).then(|| encoder.finish()))
+                    .ok_or_else(|| error!(Internal, "the queue refused the work"))
+            })?;
+            Ok((index, context.own(receipt)))
+        })
+    }
+
+    fn encode_pass<'a>(
+        &self,
+        device: &wgpu::Device,
+        encoder: &'a mut wgpu::CommandEncoder,
+        dispatches: &[Command],
+    ) -> wgpu::ComputePass<'a> {
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+        for command in dispatches {
+            let Command::Dispatch { pipeline, bindings, groups } = command else {
+                unreachable!("a pass holds only dispatches")
+            };
+            let Compiled::Portable(compiled) = &*pipeline.compiled else {
+                unreachable!("the queue sorts commands by executor")
+            };
+            let mut key = Vec::new();
+            command.identify(&mut key);
+            pass.set_pipeline(&compiled.pipeline);
+            let make = || {
+                self.bind_groups.insert(
+                    key.clone(),
+                    bind_group(device, &compiled.layout, &pipeline.descriptors, bindings),
+                    0,
+                )
+            };
+            pass.set_bind_group(0, &self.bind_groups.get(&key).unwrap_or_else(make), &[]);
+            match groups {
+                Groups::Direct([x, y, z]) => pass.dispatch_workgroups(*x, *y, *z),
+                Groups::Indirect(counts) => pass.dispatch_workgroups_indirect(counts.memory.wgpu(), counts.offset),
+            }
+        }
+        pass
+    }
+
+    pub fn trim(&self, context: &Context) -> Result<()> {
+        context.with_wgpu(|_, _| {
+            self.bind_groups.clear();
+            Ok(())
+        })
+    }
+}
+
+fn encode_array_copy(
+    encoder: &mut wgpu::CommandEncoder,
+    texture: &Texture,
+    texels: TexelBox,
+    rows: &Pitched,
+    direction: Direction,
+) {
+    let TexelBox { origin: [x, y, z], extent: [width, height, depth_or_array_layers] } = texels;
+    let array = wgpu::TexelCopyTextureInfo { origin: wgpu::Origin3d { x, y, z }, ..texture.wgpu().as_image_copy() };
+    let layout = wgpu::TexelCopyBufferLayout {
+        offset: rows.region.offset,
+        bytes_per_row: Some(rows.pitch as u32),
+        rows_per_image: Some(height),
+    };
+    let (buffer, extent) = (
+        wgpu::TexelCopyBufferInfo { buffer: rows.region.memory.wgpu(), layout },
+        wgpu::Extent3d { width, height, depth_or_array_layers },
+    );
+    match direction {
+        Direction::In => encoder.copy_buffer_to_texture(buffer, array, extent),
+        Direction::Out => encoder.copy_texture_to_buffer(array, buffer, extent),
+    }
+}
+
+fn bind_group(
+    device: &wgpu::Device,
+    layout: &wgpu::BindGroupLayout,
+    descriptors: &[Descriptor],
+    bindings: &[Resource],
+) -> wgpu::BindGroup {
+    let entries = (0..).zip(bindings).zip(descriptors).map(|((binding, resource), descriptor)| wgpu::BindGroupEntry {
+        binding,
+        resource: match (resource, descriptor) {
+            (Resource::Memory(Region { memory, offset, len }), _) => {
+                wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                    buffer: memory.wgpu(),
+                    offset: *offset,
+                    size: NonZeroU64::new(*len),
+                })
+            }
+            (Resource::Sampler(sampler), _) => wgpu::BindingResource::Sampler(&sampler.wgpu),
+            (Resource::Texture(texture), Descriptor::Texture { declared, .. }) => {
+                wgpu::BindingResource::TextureView(texture.view(declared.shape))
+            }
+            (Resource::Texture(_), _) => unreachable!("the plan matches arrays to textures"),
+        },
+    });
+    device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries.collect::<Vec<_>>() })
+}
+
+/// Whether the submission finished within the time.
+pub(crate) fn wait(context: &Context, submission: SubmissionIndex, timeout: Duration) -> Result<bool> {
+    context.with_wgpu(|device, _| {
+        match device.poll(PollType::Wait { submission_index: Some(submission), timeout: Some(timeout) }) {
+            Ok(_) => Ok(true),
+            Err(PollError::Timeout) => Ok(false),
+            Err(other) => Err(error!(Internal, "cannot wait for the device: {other}")),
+        }
+    })
+}

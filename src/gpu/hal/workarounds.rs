@@ -1,0 +1,78 @@
+//! The faults of drivers, wgpu and naga that one device needs worked round, each with its own name.
+//!
+//! Compare this with the `Workarounds` in wgpu-hal's Vulkan backend at each upgrade, as our executor gets none of those.
+
+use super::adapter::Adapter;
+use super::vulkan;
+use crate::plan::limits::DriverLimits;
+use crate::shader::rewrite::{Floats, Guards};
+
+/// Computed once for each device. A test may change it before the device is used.
+#[derive(Clone, Copy, Debug)]
+pub struct Workarounds {
+    /// What the rewrite does to every kernel.
+    pub(crate) guards: Guards,
+    pub(crate) limits: DriverLimits,
+    /// Older Mesa software drivers end long loops silently, so the device is probed for that.
+    pub may_cut_loops: bool,
+    /// Metal's fence advances past a command buffer that failed, and each pass is a command buffer of its own.
+    /// Metal also reads zero for the timestamps of an empty pass.
+    pub counts_passes: bool,
+    /// OpenGL fails to make a larger texture without saying so, and software drivers address one with 32 bits.
+    pub(crate) max_texture_bytes: u64,
+    /// wgpu cannot copy to or from an OpenGL depth texture.
+    pub(crate) lacks_depth_copies: bool,
+    /// wgpu makes a 2D OpenGL texture for a 1D one, and the kernel reads the empty 1D target.
+    pub(crate) lacks_1d_textures: bool,
+    /// An OpenGL texture has one target for life, so a cube cannot be viewed as layers.
+    pub(crate) has_fixed_views: bool,
+    /// wgpu binds just the first slice of a 3D OpenGL storage texture, and reads one rightly only from the first on.
+    pub(crate) mishandles_slices: bool,
+    /// wgpu reads OpenGL textures through a colour attachment, and silently skips cubes and clamps signed floats.
+    pub(crate) reads_through_attachment: bool,
+    /// OpenGL needs a barrier for each way of using what a kernel stored in a texture. wgpu issues one for the
+    /// next use alone, and the wrong one for a copy out.
+    pub(crate) misses_texture_barriers: bool,
+}
+
+impl Workarounds {
+    /// With `writes_spirv`, kernels reach the driver as SPIR-V that is written here and not by wgpu.
+    pub(super) fn of(adapter: &Adapter, writes_spirv: bool) -> Self {
+        let (is_software, is_gl) = (adapter.info.software, adapter.backend == wgpu::Backend::Gl);
+        let is_lavapipe = is_software && adapter.backend == wgpu::Backend::Vulkan;
+        let storage_bindings = adapter.wgpu.limits().max_storage_buffers_per_shader_stage as usize;
+        Self {
+            guards: Guards {
+                storage: !vulkan::adapter::drops_stray_accesses(&adapter.wgpu),
+                indices: is_gl || writes_spirv,
+                division: is_gl,
+                few_uniforms: is_lavapipe,
+                conversions: is_gl,
+                f64_rounding: is_lavapipe,
+                f16_to_i16: is_lavapipe,
+                continuing: adapter.backend != wgpu::Backend::Vulkan,
+                floats: if writes_spirv {
+                    Floats::Decorated { folds_zero: is_lavapipe }
+                } else {
+                    Floats::Opaque { splits_fma: is_gl }
+                },
+                ..Guards::default()
+            },
+            limits: DriverLimits {
+                has_glsl_layout: is_gl,
+                // Mesa allows 80, and the rewrite needs the rest.
+                branch_depth: is_software.then_some(72),
+                shared_storage_bindings: is_lavapipe.then_some(storage_bindings),
+            },
+            may_cut_loops: is_software,
+            counts_passes: adapter.backend == wgpu::Backend::Metal,
+            max_texture_bytes: if is_gl || is_software { 1 << 30 } else { u64::MAX },
+            lacks_depth_copies: is_gl,
+            lacks_1d_textures: is_gl,
+            has_fixed_views: is_gl,
+            mishandles_slices: is_gl,
+            reads_through_attachment: is_gl,
+            misses_texture_barriers: is_gl,
+        }
+    }
+}

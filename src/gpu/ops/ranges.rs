@@ -1,0 +1,119 @@
+//! The data that operations work on: ranges of buffers, of arrays and of host memory.
+
+use std::sync::Arc;
+
+use crate::gpu::hal::context::Context;
+use crate::gpu::hal::memory::Region;
+use crate::gpu::hal::texture::Texture;
+use crate::gpu::memory::pinned;
+use crate::gpu::memory::pool::Lease;
+use crate::gpu::stream::failure::{Access, Effects, Validity};
+use crate::host::slice::HostSlice;
+use crate::plan::array_copies::TexelBox;
+use crate::plan::request::Origin;
+
+#[derive(Clone)]
+pub(crate) struct BufferRange {
+    storage: Arc<Storage>,
+    pub offset: u64,
+    pub len: u64,
+    /// It covers every byte of the storage that a user can reach.
+    pub is_whole: bool,
+}
+
+/// The bytes from `size` to the next whole word are always zero.
+struct Storage {
+    lease: Lease,
+    size: u64,
+    validity: Arc<Validity>,
+}
+
+impl BufferRange {
+    pub fn new(lease: Lease, size: u64) -> Self {
+        Self {
+            storage: Arc::new(Storage { lease, size, validity: Arc::default() }),
+            offset: 0,
+            len: size,
+            is_whole: true,
+        }
+    }
+
+    pub fn region(&self) -> Region {
+        self.storage.lease.region(self.offset, self.len)
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin::Buffer { id: self.storage.lease.id(), size: self.storage.size }
+    }
+
+    pub fn note(&self, effects: &mut Effects, access: Access) {
+        effects.add(&self.storage.validity, access, self.is_whole);
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct ArrayRange {
+    pub texture: Arc<Texture>,
+    pub texels: TexelBox,
+    validity: Arc<Validity>,
+}
+
+impl ArrayRange {
+    pub fn new(texture: Arc<Texture>) -> Self {
+        Self { texels: TexelBox { origin: [0; 3], extent: texture.extent }, texture, validity: Arc::default() }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.texels.extent == self.texture.extent
+    }
+
+    pub fn element_count(&self) -> u64 {
+        self.texels.extent.into_iter().map(u64::from).product()
+    }
+
+    /// Whether the device holds a channel more than transfers carry.
+    pub fn is_widened(&self) -> bool {
+        self.texture.format != self.texture.facts.format
+    }
+
+    /// The bytes in an element on the device.
+    pub fn stored_size(&self) -> u64 {
+        self.texture.facts.format.size().into()
+    }
+
+    /// The bytes in a row outside the array.
+    pub fn row_bytes(&self) -> u64 {
+        u64::from(self.texels.extent[0]) * u64::from(self.texture.format.size())
+    }
+
+    pub fn note(&self, effects: &mut Effects, access: Access) {
+        effects.add(&self.validity, access, self.is_whole());
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct HostRange {
+    pub bytes: HostSlice,
+    /// Where the device reaches the bytes by itself, if it does.
+    pub pinned: Option<Region>,
+    /// Keeps pinned memory, or a copy of our own, from being freed.
+    _owner: Option<Arc<dyn Send + Sync>>,
+}
+
+impl HostRange {
+    pub fn lent(context: &Arc<Context>, bytes: HostSlice) -> Self {
+        let (hold, pinned) = pinned::find(context, bytes).unzip();
+        Self { bytes, pinned: pinned.flatten(), _owner: hold.map(|hold| hold as _) }
+    }
+
+    pub fn copy_of(bytes: &[u8]) -> Self {
+        let copy = Arc::new(bytes.to_vec());
+        // SAFETY: the copy is never written, and an operation keeps it for as long as it uses the bytes.
+        Self { bytes: unsafe { HostSlice::new(copy.as_slice(), false) }, pinned: None, _owner: Some(copy) }
+    }
+
+    /// Has the host copy the bytes, unless the device may reach them by itself.
+    pub fn pinned_if(self, is_allowed: bool) -> Self {
+        Self { pinned: self.pinned.filter(|_| is_allowed), ..self }
+    }
+}

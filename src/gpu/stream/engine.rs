@@ -1,0 +1,82 @@
+//! The parts of a device that all of its work shares.
+
+use std::sync::Arc;
+
+use super::coalescer::SubmitCoalescer;
+use super::durations::Durations;
+use super::failure::Failures;
+use crate::error::{Result, Status};
+use crate::gpu::hal::context::Context;
+use crate::gpu::hal::queue::Queue;
+use crate::gpu::hal::sampler::{DeviceSampler, Sampler};
+use crate::gpu::memory::pool::Pool;
+use crate::gpu::memory::staging::Staging;
+use crate::gpu::pipeline::compiler::Compiler;
+use crate::host::cache::Cache;
+use crate::host::deadline::Deadline;
+
+const MIB: u64 = 1 << 20;
+
+pub(crate) struct Engine {
+    pub context: Arc<Context>,
+    pub queue: Queue,
+    pub compiler: Compiler,
+    /// There are only a few hundred different samplers, so none is ever dropped.
+    pub samplers: Cache<Sampler, Arc<DeviceSampler>>,
+    pub staging: Staging,
+    pub pool: Arc<Pool>,
+    /// How much device memory one operation should take for copies, where it has the choice.
+    pub working_bytes: u64,
+    pub(super) coalescer: SubmitCoalescer,
+    pub durations: Durations,
+    pub failures: Failures,
+}
+
+impl Engine {
+    pub fn new(context: Context, saves_memory: bool) -> Result<Self> {
+        let (dedicated_bytes, context) = (context.capabilities.dedicated_bytes, Arc::new(context));
+        let (kept, kept_staging) =
+            if saves_memory { (32 * MIB, 32 * MIB) } else { ((dedicated_bytes / 16).max(256 * MIB), u64::MAX) };
+        let working_bytes =
+            (dedicated_bytes / 4).max(1024 * MIB).min(context.budget.map_or(u64::MAX, |budget| budget / 2));
+        Ok(Self {
+            queue: Queue::new(&context)?,
+            compiler: Compiler::new(&context, working_bytes),
+            samplers: Cache::new(usize::MAX, 0),
+            staging: Staging::new(&context, kept_staging),
+            pool: Pool::new(&context, kept),
+            working_bytes,
+            coalescer: SubmitCoalescer::default(),
+            durations: Durations::default(),
+            failures: Failures::default(),
+            context,
+        })
+    }
+
+    /// If memory has run out, takes back that of spares and queued work, and tries again.
+    pub fn allocate<T>(
+        &self,
+        allocate: impl Fn() -> Result<T>,
+        submit_batch: impl FnOnce() -> Result<()>,
+    ) -> Result<T> {
+        match allocate() {
+            Err(error) if error.status() == Status::OutOfMemory => {
+                submit_batch()?;
+                self.queue.fence.wait(self.queue.fence.last_submitted(), &mut Deadline::new(None))?;
+                self.pool.trim();
+                // Another thread may be part-way through freeing the same memory.
+                drop(self.context.freeing.write());
+                allocate()
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Gives back the memory and the kernels that are kept for reuse.
+    pub fn trim(&self) -> Result<()> {
+        self.compiler.programs.clear();
+        self.pool.trim();
+        self.staging.trim();
+        self.queue.trim()
+    }
+}

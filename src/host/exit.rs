@@ -1,0 +1,105 @@
+//! Stops all use of the driver before its own exit handlers run.
+
+use std::cell::Cell;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{fork, guard, trace};
+use crate::error::{Result, ensure};
+
+/// How long exit waits for printed lines, and then for other threads and the devices.
+pub(crate) const WAIT: Duration = Duration::from_secs(10);
+/// How long a call that exit cut short holds back its error. The process is usually gone by
+/// then, and an exit handler that joins the thread is not left waiting for ever.
+const GRACE: Duration = Duration::from_secs(2);
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+/// Set when the first device opens.
+pub(crate) static HOOKS: OnceLock<Hooks> = OnceLock::new();
+
+thread_local!(static RUNS_EXIT: Cell<bool> = const { Cell::new(false) });
+
+/// What the devices do at exit: while calls still work, and once the others have stopped, with the time to end by.
+pub(crate) struct Hooks {
+    pub before: fn(),
+    pub after: fn(Instant),
+}
+
+/// Long calls ask now and then, so that exit need not wait for them.
+pub(crate) fn check_alive() -> Result<()> {
+    ensure!(!EXITING.load(SeqCst), NoDevice, "the process is exiting, and the GPU driver is shutting down");
+    Ok(())
+}
+
+pub(super) fn hold_back_result() {
+    if EXITING.load(SeqCst) && !RUNS_EXIT.get() && !fork::is_forked() {
+        thread::sleep(GRACE);
+    }
+}
+
+/// Call this after a driver may have registered exit handlers, as the latest handler runs first.
+pub(crate) fn precede_driver() {
+    // SAFETY: `stop` does not unwind, and `install` keeps its code mapped.
+    unsafe { libc::atexit(stop) };
+}
+
+pub(super) fn install() {
+    precede_driver();
+    // Our threads and the drivers' outlive a `dlclose`, so the code has to as well.
+    #[cfg(unix)]
+    // SAFETY: `Dl_info` is plain data that `dladdr` fills, and the name that it gives belongs
+    // to an object that is loaded, so `RTLD_NOLOAD` runs no initialiser.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(install as *const libc::c_void, &raw mut info) != 0 {
+            libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        }
+    }
+}
+
+extern "C" fn stop() {
+    if fork::is_forked() || EXITING.load(SeqCst) {
+        return;
+    }
+    guard::release(HOOKS.get(), |hooks| hooks.iter().for_each(|hooks| (hooks.before)()));
+    EXITING.store(true, SeqCst);
+    RUNS_EXIT.set(true);
+    let end = Instant::now() + WAIT;
+    while guard::others_are_inside() && Instant::now() < end {
+        thread::sleep(Duration::from_micros(200));
+    }
+    drop(guard::on_behalf_of_caller(|| Ok(HOOKS.get().map(|hooks| (hooks.after)(end)))));
+    trace::finish();
+}
+
+/// A driver that another thread is still loading registers its exit handlers after ours. The main
+/// thread's destructors run before any handler, so they stop that thread first.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod early_exit {
+    struct Watch;
+
+    impl Drop for Watch {
+        fn drop(&mut self) {
+            if super::guard::others_are_inside() {
+                super::stop();
+            }
+        }
+    }
+
+    thread_local!(static WATCH: Watch = const { Watch });
+
+    extern "C" fn on_load() {
+        // SAFETY: both calls only return an id.
+        if unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) } {
+            WATCH.with(|_| ());
+        }
+    }
+
+    #[used]
+    // SAFETY: the section holds pointers to functions that the loader calls once.
+    #[unsafe(link_section = ".init_array")]
+    static ON_LOAD: extern "C" fn() = on_load;
+}

@@ -1,0 +1,65 @@
+//! Host memory that is used beyond the reach of Rust's lifetimes.
+
+/// Bytes that may be used on any thread. Making one is the only unsafe step.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HostSlice {
+    start: *mut u8,
+    len: usize,
+    is_writable: bool,
+}
+
+// SAFETY: the terms of `new` hold whichever thread uses the bytes.
+unsafe impl Send for HostSlice {}
+// SAFETY: as above.
+unsafe impl Sync for HostSlice {}
+
+impl HostSlice {
+    /// # Safety
+    /// Until the work that is given the slice or its parts is done with its host memory, the bytes are readable,
+    /// and writable if `is_writable`. Nothing outside that work writes them, or reads those that it writes.
+    pub unsafe fn new(bytes: *const [u8], is_writable: bool) -> Self {
+        Self { start: bytes.cast_mut().cast(), len: bytes.len(), is_writable }
+    }
+
+    pub fn start(self) -> *mut u8 {
+        self.start
+    }
+
+    pub fn len(self) -> u64 {
+        self.len as u64
+    }
+
+    pub fn is_writable(self) -> bool {
+        self.is_writable
+    }
+
+    pub fn part(self, offset: u64, len: u64) -> Self {
+        assert!(offset + len <= self.len(), "{len} bytes at {offset} lie outside {} host bytes", self.len);
+        Self { start: self.start.wrapping_add(offset as usize), len: len as usize, ..self }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: `new` was promised that they are readable. Only an empty slice may start at null.
+        if self.len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.start, self.len) } }
+    }
+
+    /// Copies a slice of the same length, or else writes zeros.
+    pub fn write(self, from: Option<Self>) {
+        assert!(self.is_writable && from.is_none_or(|from| from.len == self.len));
+        // SAFETY: `new` was promised that both are valid for these accesses, which may overlap.
+        unsafe {
+            match from {
+                Some(from) => self.start.copy_from(from.start, self.len),
+                None => self.start.write_bytes(0, self.len),
+            }
+        }
+    }
+
+    /// Writes to the first byte and leaves it as it is. A read before the write would fault a new page twice.
+    pub fn touch(self) {
+        use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+        assert!(self.is_writable && self.len > 0);
+        // SAFETY: `new` was promised that the byte is writable.
+        let _ = unsafe { AtomicU8::from_ptr(self.start) }.compare_exchange(0, 0, Relaxed, Relaxed);
+    }
+}

@@ -1,0 +1,82 @@
+//! Cuts a planned launch into chunks of workgroups, and each of those into dispatches.
+
+use std::ops::Range;
+
+use super::{PerBinding, Placement, Plan, Route};
+use crate::shader::control::{Position, Window};
+use crate::shader::reflect::{Binding, Reflection};
+
+impl Plan {
+    /// All the workgroups along x. An indirect grid counts as one.
+    pub fn all_groups(&self) -> Range<u32> {
+        0..self.extent.map_or(1, |extent| if extent.is_empty() { 0 } else { extent.groups[0] })
+    }
+
+    pub fn chunks(&self) -> impl Iterator<Item = Range<u32>> {
+        let groups_with_data = self.placements.iter().filter_map(Placement::groups_with_data).max().unwrap_or(0);
+        // Past the end of every array there is nothing to move, so the rest runs at once.
+        let chunk_at = move |first: u32| {
+            let count = if u64::from(first) < groups_with_data { self.chunk_groups } else { u32::MAX };
+            Some(first..first.saturating_add(count).min(self.all_groups().end)).filter(|chunk| !chunk.is_empty())
+        };
+        std::iter::successors(chunk_at(0), move |chunk| chunk_at(chunk.end))
+    }
+
+    /// The device memory that a binding needs: its copy, or else a stand-in for when its window has passed its end.
+    pub fn temporary_bytes(&self, placement: &Placement, binding: &Binding) -> Option<u64> {
+        if placement.route == Route::Copied {
+            return Some(placement.bytes_for(&(0..self.chunk_groups)).end);
+        }
+        placement
+            .groups_with_data()
+            .filter(|&groups| groups < self.all_groups().end.into())
+            .map(|_| binding.min_size.into())
+    }
+
+    /// The size and position of each dispatch of a chunk. An indirect grid has none.
+    pub fn dispatches(
+        &self,
+        chunk: Range<u32>,
+        width: u32,
+        max_groups: [u32; 3],
+    ) -> impl Iterator<Item = ([u32; 3], Position)> {
+        self.extent.into_iter().flat_map(move |extent| {
+            extent.dispatches(chunk.clone(), max_groups).map(move |dispatch| {
+                let [x, y, z] = dispatch.groups;
+                let position = Position {
+                    first_group: dispatch.first,
+                    groups: extent.groups,
+                    last_lanes: extent.last_lanes,
+                    skipped_lanes: self.skew,
+                    running_lanes: x.wrapping_mul(width),
+                };
+                ([x + self.skew.div_ceil(width), y, z], position)
+            })
+        })
+    }
+
+    /// The part of each windowed array that is bound for a chunk.
+    pub fn windows(&self, kernel: &Reflection, chunk: &Range<u32>) -> PerBinding<Window> {
+        let bindings = self.placements.iter().zip(kernel.used()).enumerate();
+        let windowed = bindings.filter(|(position, _)| self.variant.windowed >> position & 1 == 1);
+        let windows = windowed.filter_map(|(_, (placement, binding))| {
+            let (tail, stand_in_bytes) = (binding.tail?, u64::from(binding.min_size).next_multiple_of(4));
+            let first = u64::from(chunk.start) * placement.window_bytes.unwrap_or(0) / u64::from(tail.stride);
+            // Past the end, this puts every index just outside the stand-in.
+            let shift = if placement.bytes_for(chunk).is_empty() { stand_in_bytes / u64::from(tail.stride) } else { 0 };
+            Some(Window { first: first.wrapping_sub(shift) as u32, array_length: tail.length(placement.len) })
+        });
+        windows.collect()
+    }
+
+    /// How much of a binding's start the chunks cover.
+    pub fn reached(&self, placement: &Placement) -> u64 {
+        if self.all_groups().is_empty() { 0 } else { placement.bytes_for(&self.all_groups()).end }
+    }
+}
+
+impl Placement {
+    fn groups_with_data(&self) -> Option<u64> {
+        Some(self.len.div_ceil(self.window_bytes?))
+    }
+}
