@@ -1,4 +1,5 @@
-// The kernel for element_types.txt. Each test adds `alias Data`, and gives 96 bytes for `data`.
+// The kernel for element_types.txt. Each test adds `alias Data`, and gives 96 bytes for `data`. It launches no
+// threads, as Vulkan's validation layer takes a binding that is never touched for a hazard.
 
 struct Pair { a: f32, b: f32 }
 struct Mixed { a: f32, b: u32 }

@@ -1,29 +1,34 @@
-//! Each directory of `src/` uses only what `docs/architecture.md` lets it.
+//! `src/` has the layout that `docs/architecture.md` gives.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
-/// What only `gpu/` may call.
+/// What only `gpu/hal/` may name.
 const DRIVERS: [&str; 3] = ["wgpu", "ash", "gpu_allocator"];
-/// Stands for the names that the crate's root makes public.
-const PUBLIC: &str = "the public API";
+const MOST_FILES_IN_A_FOLDER: usize = 20;
 
-/// For each layer, the paths from the crate's root that it may use, beside its own and `error`.
-const LAYERS: [(&str, &[&str]); 8] = [
-    ("host", &["gpu", "shader"]),
-    ("kernels", &["host", "shader", "plan", "gpu", "chain", PUBLIC]),
-    ("shader", &[]),
-    ("plan", &["shader"]),
-    ("gpu", &["host", "shader", "plan", PUBLIC]),
-    ("chain", &["host", "kernels", "shader", "plan", "gpu", PUBLIC]),
-    ("job", &["host", "shader", "plan", "gpu", PUBLIC]),
-    // The guards, pinned memory by address, ids and the limit on text have no public form.
-    ("ffi", &["chain", "job", PUBLIC, "host", "kernels", "gpu::memory::pinned", "shader::front::source"]),
-];
+/// The folders of the page's table, from the lowest layer up, as module paths.
+fn layers() -> Vec<String> {
+    let page = read_to_string("docs/architecture.md").unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with("Layout")).unwrap();
+    let folders = section.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("/`"));
+    ["error".into()].into_iter().chain(folders.map(|(folder, _)| folder.replace('/', "::"))).collect()
+}
 
-fn rust_files(directory: &Path) -> Vec<PathBuf> {
-    let paths = directory.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let files = paths.flat_map(|path| if path.is_dir() { rust_files(&path) } else { vec![path] });
-    files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
+fn files(folder: &Path) -> Vec<PathBuf> {
+    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+}
+
+/// The text of each Rust file by its module's path, which is empty for the root.
+fn modules() -> BTreeMap<String, String> {
+    let named = files(Path::new("src")).into_iter().filter_map(|file| {
+        let name = file.strip_prefix("src").unwrap().to_str()?.strip_suffix(".rs")?.replace(['/', '\\'], "::");
+        let name = if name == "lib" { "" } else { name.trim_end_matches("::mod") };
+        Some((name.to_owned(), read_to_string(&file).unwrap()))
+    });
+    named.collect()
 }
 
 fn is_path_part(symbol: char) -> bool {
@@ -49,42 +54,76 @@ fn paths(source: &str) -> Vec<String> {
     found
 }
 
-/// The paths that a file may not use. It is `depth` modules below the crate's root.
-fn trespasses(layer: &str, allowed: &[&str], depth: usize, source: &str) -> Vec<String> {
-    let is_within = |path: &str, module: &str| format!("{path}::").starts_with(&format!("{module}::"));
-    let is_allowed = |path: &String| match path.strip_prefix("crate::").or(path.strip_prefix(&"super::".repeat(depth)))
-    {
-        Some(path) if is_within(path, "error") || is_within(path, layer) => true,
-        Some(path) if LAYERS.iter().any(|(other, _)| is_within(path, other)) => {
-            allowed.iter().any(|module| is_within(path, module))
+fn is_within(path: &str, module: &str) -> bool {
+    format!("{path}::").starts_with(&format!("{module}::"))
+}
+
+/// The modules of this crate that `module` uses. A name from the root counts as the module that defines it.
+fn imports(module: &str, modules: &BTreeMap<String, String>) -> BTreeSet<String> {
+    let public = paths(&modules[""]);
+    // Unit tests may use anything.
+    let source = modules[module].split("#[cfg(test)]").next().unwrap();
+    let found = paths(source).into_iter().filter_map(|path| {
+        let mut parts = Vec::from_iter(module.split("::"));
+        for part in path.split("::") {
+            match part {
+                "crate" => parts.clear(),
+                "super" => drop(parts.pop()),
+                _ => parts.push(part),
+            }
         }
-        Some(path) => allowed.contains(&PUBLIC) || ["Error", "Result", "Status"].iter().any(|own| is_within(path, own)),
-        None => layer == "gpu" || !DRIVERS.iter().any(|driver| is_within(path, driver)),
-    };
-    paths(source).into_iter().filter(|path| !is_allowed(path)).collect()
+        if let Some(defined) = public.iter().find(|public| public.ends_with(&format!("::{}", parts[0]))) {
+            parts = defined.split("::").collect();
+        }
+        (1..=parts.len()).rev().map(|len| parts[..len].join("::")).find(|name| modules.contains_key(name))
+    });
+    found.filter(|used| used != module).collect()
 }
 
 #[test]
-fn no_file_reaches_past_its_layer() {
-    let root = Path::new("src");
-    let directories = root.read_dir().unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());
-    assert_eq!(directories.count(), LAYERS.len(), "a directory has no rule");
-    for (layer, allowed) in LAYERS {
-        for file in rust_files(&root.join(layer)) {
-            let depth = file.strip_prefix(root).unwrap().iter().count() - usize::from(file.ends_with("mod.rs"));
-            let found = trespasses(layer, allowed, depth, &std::fs::read_to_string(&file).unwrap());
-            assert!(found.is_empty(), "{} may not use {found:?}", file.display());
-        }
+fn a_folder_imports_only_from_those_above_it_on_the_page() {
+    let (layers, modules) = (layers(), modules());
+    let layer = |module: &str| {
+        layers.iter().position(|layer| is_within(module, layer)).unwrap_or_else(|| panic!("{module} is in no layer"))
+    };
+    let mut wrong = Vec::new();
+    for module in modules.keys().filter(|module| !["", "gpu"].contains(&module.as_str())) {
+        let upwards = imports(module, &modules).into_iter().filter(|used| layer(used) > layer(module));
+        wrong.extend(upwards.map(|used| format!("{module} uses {used}")));
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+    assert!(layers.iter().all(|layer| modules.contains_key(layer)), "the page lists a folder that does not exist");
+}
+
+#[test]
+fn only_hal_names_a_graphics_library() {
+    let mut wrong = Vec::new();
+    for (module, source) in modules().into_iter().filter(|(module, _)| !is_within(module, "gpu::hal")) {
+        let named = paths(&source).into_iter().filter(|path| DRIVERS.iter().any(|driver| is_within(path, driver)));
+        wrong.extend(named.map(|path| format!("{module} names {path}")));
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn folders_are_small() {
+    let files = files(Path::new("src"));
+    for folder in files.iter().map(|file| file.parent()) {
+        let count = files.iter().filter(|file| file.parent() == folder).count();
+        assert!(count <= MOST_FILES_IN_A_FOLDER, "{folder:?} has {count} files");
     }
 }
 
 #[test]
-fn a_trespass_is_found_however_it_is_spelled() {
-    let source = "use crate::{Device, error::Result, gpu::{pool, queue::Queue}, shader};
-        // wgpu::Device
-        fn f(device: &wgpu::Device) { super::super::job::run(super::grid::Extent { groups }); }";
+fn an_import_is_found_however_it_is_spelled() {
+    let source = "use crate::{Device, gpu::{pool, queue::Queue}};
+        // crate::ffi::Export
+        fn f(list: std::vec::Vec<u8>) { super::super::job::run(super::grid::Extent { groups }); }";
+    let empty = ["ffi", "gpu::api", "gpu::pool", "gpu::queue", "job", "plan::grid"].map(|name| (name, ""));
+    let all = empty.into_iter().chain([("", "pub use gpu::api::Device;"), ("plan::own", source)]);
+    let modules = all.map(|(name, text)| (name.into(), text.into())).collect();
     assert_eq!(
-        trespasses("plan", &["shader"], 2, source),
-        ["crate::Device", "crate::gpu::pool", "crate::gpu::queue::Queue", "wgpu::Device", "super::super::job::run"]
+        Vec::from_iter(imports("plan::own", &modules)),
+        ["gpu::api", "gpu::pool", "gpu::queue", "job", "plan::grid"]
     );
 }

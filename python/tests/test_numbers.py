@@ -95,16 +95,16 @@ def test_typed_data_is_taken_as_the_table_says(device):
             continue
         kernel = emc.Kernel(f"enable f16; alias Data = {type}; {source}", device=device)
         if number == "bytes":
-            kernel(1, data=bytearray(96))
+            kernel(0, data=bytearray(96))
             continue
         flat = np.zeros(96, "u1").view(f"{number[0]}{int(number[1:]) // 8}")
         array = flat if count == "1" else flat.reshape(-1, int(count))
         for data in (array, emc.Buffer(array, device=device)):
             if taken == "yes":
-                kernel(1, data=data)
+                kernel(0, data=data)
             else:
                 with pytest.raises(emc.LayoutError, match="`data`"):
-                    kernel(1, data=data)
+                    kernel(0, data=data)
 
 
 ON_DEVICE = {

@@ -12,7 +12,7 @@ static bool is_taken(const struct type_case *row) {
     char data[96] = {0};
     const uint32_t size = row->count * (uint32_t)atoi(row->number + 1) / 8;
     const emc_status status = emc_kernel_launch(
-        kernel, THREADS(1, {.name = "data", .data = data, .size = sizeof data, .element_size = size, .scalar = scalar}));
+        kernel, THREADS(0, {.name = "data", .data = data, .size = sizeof data, .element_size = size, .scalar = scalar}));
     OK(emc_kernel_destroy(kernel));
     CHECK(status == EMC_STATUS_OK || status == EMC_STATUS_LAYOUT);
     return status == EMC_STATUS_OK;

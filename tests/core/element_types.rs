@@ -7,7 +7,7 @@ use emcompute::{Arg, Kernel, Result, Status};
 use crate::common::{assert_refused, each_device};
 
 fn launch<T: Pod>(kernel: &Kernel) -> Result<()> {
-    kernel.launch(1, &[Arg::input("data", &vec![T::zeroed(); 96 / size_of::<T>()])])
+    kernel.launch(0, &[Arg::input("data", &vec![T::zeroed(); 96 / size_of::<T>()])])
 }
 
 fn launch_in_groups<T: Pod>(kernel: &Kernel, count: &str) -> Result<()> {

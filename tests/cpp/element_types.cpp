@@ -8,7 +8,7 @@
 template <class T>
 static void launch(const emc::kernel &kernel) {
     std::vector<T> data(96 / sizeof(T));
-    kernel(1, {{"data", data}});
+    kernel(0, {{"data", data}});
 }
 
 template <class T>
