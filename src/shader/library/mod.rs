@@ -2,12 +2,15 @@
 //!
 //! A file holds functions, the types that they use, and constants with no declared type, which naga inlines.
 
+mod headers;
+
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use naga::{Arena, Block, Expression, Function, Handle, Module, Span, Statement, Type, TypeInner, UniqueArena};
 
 use super::rewrite::writer::Writer;
+pub(crate) use headers::{header, header_names, link_headers};
 
 /// Goes before the text of each file.
 const COMMON: &str = include_str!("common.wgsl");
