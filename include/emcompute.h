@@ -1281,12 +1281,23 @@ typedef struct emc_constant {
 } emc_constant;
 
 /**
+ * A source that `#include "name"` finds.
+ */
+typedef struct emc_named_source {
+  const char *name;
+  /**
+   * Its WGSL.
+   */
+  const char *source;
+} emc_named_source;
+
+/**
  * What to compile.
  */
 typedef struct emc_kernel_desc {
   uintptr_t struct_size;
   /**
-   * The WGSL.
+   * The WGSL, or NULL to read it from `path`.
    */
   const char *source;
   /**
@@ -1300,6 +1311,19 @@ typedef struct emc_kernel_desc {
    * does for every kernel.
    */
   bool checked;
+  /**
+   * What messages call the source. If NULL, that is its path, or "wgsl".
+   */
+  const char *name;
+  /**
+   * The WGSL's file. `#include "..."` looks beside it. If NULL, no file is read.
+   */
+  const char *path;
+  /**
+   * Sources that `#include "..."` finds by name.
+   */
+  const struct emc_named_source *includes;
+  uintptr_t include_count;
 } emc_kernel_desc;
 
 /**
@@ -1556,6 +1580,29 @@ typedef struct emc_member_info {
 typedef struct emc_sequence {
   uint64_t id;
 } emc_sequence;
+
+/**
+ * WGSL that has been joined with the files that it includes.
+ */
+typedef struct emc_source {
+  uint64_t id;
+} emc_source;
+
+/**
+ * What a source holds.
+ */
+typedef struct emc_source_info {
+  uintptr_t struct_size;
+  /**
+   * WGSL that needs no file, for any call that takes WGSL. Messages about it still name the files
+   * and their lines. It lasts as long as the source.
+   */
+  const char *text;
+  /**
+   * How many files went into it.
+   */
+  uintptr_t file_count;
+} emc_source_info;
 
 
 
@@ -1942,7 +1989,7 @@ enum emc_status emc_job_report_get_batch(struct emc_job_report report,
 enum emc_status emc_job_report_destroy(struct emc_job_report report);
 
 /**
- * Compiles a kernel. An error in the WGSL is reported with its line and column.
+ * Compiles a kernel. An error in the WGSL is reported with its file, line and column.
  */
 enum emc_status emc_kernel_create(struct emc_device device,
                                   const struct emc_kernel_desc *desc,
@@ -2074,6 +2121,36 @@ enum emc_status emc_sequence_set_parameter(struct emc_sequence sequence,
  * queue is full.
  */
 enum emc_status emc_sequence_run(struct emc_sequence sequence, uint64_t times);
+
+/**
+ * Reads the WGSL that a descriptor gives, and all that it includes. Needs no device, and compiles
+ * nothing.
+ */
+enum emc_status emc_source_create(const struct emc_kernel_desc *desc, struct emc_source *source);
+
+/**
+ * Gives up the handle, and the strings that came from it.
+ */
+enum emc_status emc_source_destroy(struct emc_source source);
+
+/**
+ * Fills `info`, whose `struct_size` is set.
+ */
+enum emc_status emc_source_get_info(struct emc_source source, struct emc_source_info *info);
+
+/**
+ * The absolute path of one of the files, for a build system to watch. It lasts as long as the source.
+ */
+enum emc_status emc_source_get_file(struct emc_source source,
+                                    uintptr_t index,
+                                    const char **path);
+
+/**
+ * A header for C11 and C++ that declares the source's structs, with their padding, and asserts their
+ * layouts. It lasts as long as the source. Needs no device.
+ */
+enum emc_status emc_source_get_structs(struct emc_source source,
+                                       const char **header);
 
 /**
  * The cause of this thread's last failed call, as UTF-8, or "" if none has failed.

@@ -12,3 +12,4 @@
 #include "pinned.hpp"
 #include "print.hpp"
 #include "sequence.hpp"
+#include "source.hpp"

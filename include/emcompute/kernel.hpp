@@ -9,6 +9,7 @@
 #include "argument.hpp"
 #include "device.hpp"
 #include "grid.hpp"
+#include "source.hpp"
 
 namespace emc {
 
@@ -29,16 +30,6 @@ struct constant {
     std::string name;
     double value;
 };
-
-namespace detail {
-
-inline emc_kernel_desc kernel_desc(const std::string &source) {
-    auto desc = sized<emc_kernel_desc>();
-    desc.source = whole_text(source, "the source", EMC_STATUS_SHADER).c_str();
-    return desc;
-}
-
-}  // namespace detail
 
 /// One entry point of a WGSL module, compiled for a device.
 class kernel {

@@ -39,6 +39,7 @@ from ._memory import Registration, pinned, register
 from ._reflection import Binding
 from ._sampler import Sampler
 from ._sequence import Sequence
+from ._source import expand_source
 from ._texture_types import TextureType
 
 __version__ = _ffi.from_c_string(_ffi.lib.emc_version())
@@ -88,6 +89,7 @@ __all__ = [
     "WaitTimeoutError",
     "chain",
     "devices",
+    "expand_source",
     "get_device",
     "pinned",
     "register",

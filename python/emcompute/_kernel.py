@@ -1,15 +1,16 @@
 """Compiled kernels."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from . import _source
 from ._device import Device, DeviceLike, DeviceOptions, get_device, shared_device
 from ._dtypes import DType
 from ._errors import ArgumentError, HandleError, ShaderError
@@ -39,7 +40,8 @@ class Kernel(Resource):
 
     `source` is the WGSL, or the `Path` of a file that holds it. `entry` may be left out if there is only one.
     `constants` sets `override` declarations, by name or `@id`. With `checked`, a launch that indexes out of range or
-    divides an integer by zero raises `KernelFaultError`. A kernel pickles by its source.
+    divides an integer by zero raises `KernelFaultError`. `#include "..."` finds the files beside a `Path`, and
+    the WGSL that `includes` gives by name. Messages call the source `name`. A kernel pickles with all that it includes.
     """
 
     def __init__(
@@ -50,15 +52,14 @@ class Kernel(Resource):
         device: DeviceLike = None,
         *,
         checked: bool = False,
+        name: str | None = None,
+        includes: Mapping[str, str] | None = None,
     ) -> None:
         if not isinstance(constants, Mapping | None):
             raise ArgumentError(f"`constants` must map names to numbers, and is a {type(constants).__name__}")
-        path = Path(source) if isinstance(source, os.PathLike) else None
-        # Bytes that are not UTF-8 do no harm in a comment, and the compiler points at them anywhere else.
-        text = path.read_text(encoding="utf-8-sig", errors="replace") if path else source
-        # Refused here, where the file has a name.
-        c_string(text, str(path or "the source"))
-        self.source = str(text)
+        self.source, path = _source.read(source)
+        # It holds all that the source includes, so copies and pickles need no file.
+        self._joined = _source.join(self.source, path, name, includes)
         self.constants = MappingProxyType({str(key): _constant(key, value) for key, value in (constants or {}).items()})
         self.checked = bool(checked)
         try:
@@ -66,11 +67,13 @@ class Kernel(Resource):
         except ShaderError as error:
             if not path and self.source.endswith(".wgsl"):
                 raise ShaderError(f"{error}\nnote: a str is the WGSL itself; to read a file, pass a Path") from None
-            raise ShaderError(f"{path}: {error}" if path else str(error)) from None
+            if path and not re.match(rf"{re.escape(name or str(path))}:|.*:\d+:\d+: ", str(error)):
+                raise ShaderError(f"{name or path}: {error}") from None
+            raise
 
     def _compile(self, entry: str | None, device: Device) -> None:
         self.device, self._device_owner, self._device_options = device, device._find_owner(), device._options
-        c_source = c_string(self.source, "the source")
+        c_source = c_string(self._joined, "the source")
         c_entry = ffi.NULL if entry is None else c_string(entry, "`entry`")
         pairs = [(c_string(name, "a constant's name"), value) for name, value in self.constants.items()]
         c_constants = ffi.new("emc_constant[]", pairs)
@@ -147,7 +150,7 @@ class Kernel(Resource):
         self._closed = True
 
     def _recipe(self) -> tuple[Any, ...]:
-        return self.source, self.entry, dict(self.constants), self.checked, self._device_options
+        return self.source, self.entry, dict(self.constants), self.checked, self._device_options, self._joined
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, self._recipe()
@@ -184,12 +187,17 @@ class Kernel(Resource):
 
 
 def _unpickle(
-    source: str, entry: str, constants: dict[str, float], checked: bool, options: DeviceOptions | None
+    source: str,
+    entry: str,
+    constants: dict[str, float],
+    checked: bool,
+    options: DeviceOptions | None,
+    joined: str | None = None,
 ) -> Kernel:
     """Compiling waits for first use, since a process that only passes a kernel on, as a scheduler does, has no GPU."""
     kernel = Kernel.__new__(Kernel)
     kernel.source, kernel.entry, kernel.constants = source, entry, MappingProxyType(constants)
-    kernel.checked, kernel._device_options = checked, options
+    kernel.checked, kernel._device_options, kernel._joined = checked, options, joined or source
     return kernel
 
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::fmt::Display;
 use std::mem::MaybeUninit;
+use std::path::PathBuf;
 
 use crate::error::{Result, ensure, error};
 use crate::shader::front::source;
@@ -34,6 +35,19 @@ pub(super) unsafe fn optional_text<'a>(text: *const c_char) -> Result<Option<Cow
 pub(super) unsafe fn text<'a>(text: *const c_char, name: &str) -> Result<Cow<'a, str>> {
     // SAFETY: the pointer is NULL or a string that lasts for `'a`.
     unsafe { optional_text(text) }?.ok_or_else(|| error!(InvalidArgument, "`{name}` is NULL"))
+}
+
+/// A path is any bytes on Unix, and UTF-8 elsewhere.
+///
+/// # Safety
+/// The pointer is NULL or leads to a NUL-terminated string.
+pub(super) unsafe fn optional_path(path: *const c_char) -> Option<PathBuf> {
+    // SAFETY: the pointer is not NULL, so it leads to a terminated string.
+    let path = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?;
+    #[cfg(unix)]
+    return Some(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path.to_bytes()).into());
+    #[cfg(not(unix))]
+    Some(path.to_string_lossy().into_owned().into())
 }
 
 /// # Safety

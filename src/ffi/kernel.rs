@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use super::convert::{flag, items, optional_text, store, text};
+use super::convert::{flag, items, optional_path, optional_text, store, text};
 use super::device::emc_device;
 use super::growth::{Growable, descriptor};
 use super::handles::{WithStrings, handle};
@@ -27,11 +27,19 @@ pub struct emc_constant {
     pub value: f64,
 }
 
+/// A source that `#include "name"` finds.
+#[repr(C)]
+pub struct emc_named_source {
+    pub name: *const c_char,
+    /// Its WGSL.
+    pub source: *const c_char,
+}
+
 /// What to compile.
 #[repr(C)]
 pub struct emc_kernel_desc {
     pub struct_size: usize,
-    /// The WGSL.
+    /// The WGSL, or NULL to read it from `path`.
     pub source: *const c_char,
     /// NULL if the source has only one.
     pub entry_point: *const c_char,
@@ -40,22 +48,37 @@ pub struct emc_kernel_desc {
     /// Fail a launch that indexes out of range or divides an integer by zero, as `EMCOMPUTE_CHECK=1`
     /// does for every kernel.
     pub checked: MaybeUninit<bool>,
+    /// What messages call the source. If NULL, that is its path, or "wgsl".
+    pub name: *const c_char,
+    /// The WGSL's file. `#include "..."` looks beside it. If NULL, no file is read.
+    pub path: *const c_char,
+    /// Sources that `#include "..."` finds by name.
+    pub includes: *const emc_named_source,
+    pub include_count: usize,
 }
 
-impl Growable for emc_kernel_desc {}
+impl Growable for emc_kernel_desc {
+    const FIRST_SIZE: usize = std::mem::offset_of!(Self, name);
+}
 
 handle!(emc_kernel, Arc<WithStrings<Kernel>>, "kernel");
 
 /// # Safety
-/// The descriptor, its list and its strings last for the call.
+/// The descriptor, its lists and its strings last for the call.
 pub(super) unsafe fn with_source<T>(
     desc: *const emc_kernel_desc,
     body: impl FnOnce(Source<'_>) -> Result<T>,
 ) -> Result<T> {
-    // SAFETY: the descriptor, its list and its strings last until `body` has returned.
+    // SAFETY: the descriptor, its lists and its strings last until `body` has returned.
     unsafe {
         let desc = descriptor(desc, "desc")?;
-        let (source, entry_point) = (text(desc.source, "source")?, optional_text(desc.entry_point)?);
+        let (name, path) = (optional_text(desc.name)?, optional_path(desc.path));
+        let source = if path.is_some() && desc.source.is_null() { "".into() } else { text(desc.source, "source")? };
+        let entry_point = optional_text(desc.entry_point)?;
+        let named = items(desc.includes, desc.include_count, "includes")?.iter();
+        let named = named.map(|each| Ok((text(each.name, "include.name")?, text(each.source, "include.source")?)));
+        let named = named.collect::<Result<Vec<_>>>()?;
+        let includes: Vec<_> = named.iter().map(|(name, source)| (&**name, &**source)).collect();
         let constants = items(desc.constants, desc.constant_count, "constants")?;
         let names =
             constants.iter().map(|constant| text(constant.name, "constant.name")).collect::<Result<Vec<_>>>()?;
@@ -65,11 +88,14 @@ pub(super) unsafe fn with_source<T>(
             entry_point: entry_point.as_deref(),
             constants: &constants,
             checked: flag(&desc.checked),
+            name: name.as_deref(),
+            path: path.as_deref(),
+            includes: &includes,
         })
     }
 }
 
-/// Compiles a kernel. An error in the WGSL is reported with its line and column.
+/// Compiles a kernel. An error in the WGSL is reported with its file, line and column.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_kernel_create(
     device: emc_device,

@@ -24,4 +24,5 @@ mod one_call;
 mod postponed;
 mod reflection;
 mod sequence;
+mod source;
 mod status;

@@ -85,7 +85,7 @@ impl Batch {
 
     /// Sets the WGSL and the grid. Each device compiles a source once.
     pub fn launch<'a>(&self, source: impl Into<Source<'a>>, grid: impl Into<Grid>) -> Result<()> {
-        self.set_launch(Code::Source(OwnedSource::new(source.into())), grid.into())
+        source.into().as_text(|source| self.set_launch(Code::Source(OwnedSource::new(source)), grid.into()))
     }
 
     /// Like [`launch`](Self::launch), with the source of a kernel from any device.

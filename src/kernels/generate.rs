@@ -12,13 +12,18 @@ use super::text;
 use crate::Scalar;
 
 pub(crate) const DIRECTIVES: &str = "enable f16;\n";
+/// These give a fault in checked mode its line in the helpers, or say that it lies elsewhere.
+const AROUND_HELPERS: [&str; 2] = ["#line 1 \"helpers\"\n", "\n#line 1 \"chain\"\n"];
 /// Where the user's text starts in [`helpers`].
-pub(crate) const HELPERS_START: usize = DIRECTIVES.len();
+pub(crate) const HELPERS_START: usize = DIRECTIVES.len() + AROUND_HELPERS[0].len();
 /// The kernels' own bindings are in group 0.
 const ARRAY_GROUP: u32 = 1;
 
 pub(crate) fn helpers(recipe: &Recipe<'_>) -> String {
-    format!("{DIRECTIVES}{}\n", recipe.helpers())
+    match recipe.helpers() {
+        "" => DIRECTIVES.into(),
+        helpers => [DIRECTIVES, AROUND_HELPERS[0], helpers, AROUND_HELPERS[1]].concat(),
+    }
 }
 
 /// A named array or scalar.

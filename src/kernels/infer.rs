@@ -8,11 +8,12 @@ use naga::valid::Capabilities;
 
 use super::recipe::{Expression, Recipe, StepKind};
 use super::{generate, number, text};
-use crate::error::{Error, Result, Status, ensure, error, list};
+use crate::error::{Error, Result, ensure, error, list};
 use crate::host::cache::Cache;
 use crate::host::threads;
 use crate::shader::front::diagnostic::Diagnostic;
-use crate::shader::front::source;
+use crate::shader::front::includes::place::UNNAMED;
+use crate::shader::front::{includes, source};
 use crate::{Scalar, shader};
 
 /// Steps are checked in nested blocks, this many at a time, to spare parsing the helpers for each.
@@ -72,6 +73,8 @@ struct Probed<'a> {
 fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
     recipe.names().try_for_each(text::check_letters)?;
     text::check_helpers(recipe.helpers())?;
+    // This checks the helpers' `#` directives, so that they have their own positions in messages.
+    includes::with_library("helpers", recipe.helpers())?;
     let helpers = generate::helpers(recipe);
     check_module(&helpers).map_err(|problem| locate(problem, "helpers", recipe.helpers(), generate::HELPERS_START))?;
     let prober = Prober { helpers: &helpers, names: generate::step_names(recipe) };
@@ -106,7 +109,8 @@ pub(crate) fn step_title(position: usize, kind: StepKind) -> String {
 }
 
 fn check_module(text: &str) -> Result<naga::Module, Diagnostic> {
-    let module = shader::parse(text)?;
+    let whole = includes::with_library(UNNAMED, text).map_err(|cause| Diagnostic::at(None, cause.message().into()))?;
+    let module = shader::parse(&whole)?;
     shader::validate(&module, Capabilities::all()).map(|_| module)
 }
 
@@ -122,7 +126,7 @@ fn locate(mut problem: Diagnostic, title: &str, text: &str, start: usize) -> Err
     if let Some((_, cause)) = problem.message.rsplit_once("is invalid: ") {
         problem.message = cause.to_owned();
     }
-    Error::new(Status::Shader, problem.render(title, text))
+    problem.refusal(title, text)
 }
 
 struct Prober<'a> {

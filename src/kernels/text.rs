@@ -5,11 +5,11 @@ use std::ops::Range;
 use naga::keywords::wgsl::{BUILTIN_IDENTIFIER_SET, RESERVED_SET};
 
 use super::number;
-use crate::error::{Error, Result, Status, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::shader;
 use crate::shader::front::diagnostic::Diagnostic;
-use crate::shader::front::lexing::{symbols, tokens};
-use crate::shader::front::source;
+use crate::shader::front::lexing::tokens;
+use crate::shader::front::{brackets, source};
 
 /// The generated code's own names start with this, in either case.
 const OWN_PREFIX: &str = "emc_";
@@ -25,7 +25,7 @@ pub(crate) fn mentions(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) fn refusal(title: &str, text: &str, range: Range<usize>, message: impl Into<String>) -> Error {
-    Error::new(Status::Shader, Diagnostic::at(Some(range), message.into()).render(title, text))
+    Diagnostic::at(Some(range), message.into()).refusal(title, text)
 }
 
 pub(crate) fn check_name(name: &str) -> Result<()> {
@@ -50,42 +50,17 @@ pub(crate) fn check_letters(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Checks that brackets and comments end within the text, and asks `fault` about each token and
-/// the number of brackets that are open before it.
+/// [`brackets::check`], with the limits on source and the rule for names.
 fn check_tokens(title: &str, text: &str, mut fault: impl FnMut(&str, usize) -> Option<String>) -> Result<()> {
     source::checked(text).map_err(|cause| Error::new(cause.status(), format!("{title}: {cause}")))?;
-    let refuse = |at: usize, token: &str, message: &str| Err(refusal(title, text, at..at + token.len(), message));
-    let mut open = Vec::new();
-    for (at, token) in tokens(text) {
+    let outcome = brackets::check(text, |token, depth| {
         // Helpers go first in a kernel, so they may start with this directive.
         if is_own(token) && token != "emc_fast_math" {
-            return refuse(at, token, &format!("names that start with `{OWN_PREFIX}` are the library's"));
+            return Some(format!("names that start with `{OWN_PREFIX}` are the library's"));
         }
-        if let Some(message) = fault(token, open.len()) {
-            return refuse(at, token, &message);
-        }
-        match token {
-            "(" => open.push((at, ")")),
-            "[" => open.push((at, "]")),
-            "{" => open.push((at, "}")),
-            ")" | "]" | "}" if open.pop().is_none_or(|(_, closer)| closer != token) => {
-                return refuse(at, token, "this bracket closes none that was opened here");
-            }
-            _ => {}
-        }
-    }
-    // A string or a comment that is still open swallows what follows the text.
-    let ends_with = |closer: &str| {
-        let followed = format!("{text}{closer}\n;");
-        symbols(&followed).last().is_some_and(|(at, _)| at + 1 == followed.len())
-    };
-    if !ends_with("") {
-        return match symbols(text).last().filter(|_| ends_with(" \"")) {
-            Some((at, _)) => refuse(at, "\"", "a string is not closed"),
-            None => refuse(text.rfind("/*").unwrap_or(0), "/*", "a comment is not closed"),
-        };
-    }
-    open.pop().map_or(Ok(()), |(at, closer)| refuse(at, closer, "this bracket is not closed"))
+        fault(token, depth)
+    });
+    outcome.map_err(|problem| problem.refusal(title, text))
 }
 
 pub(crate) fn check_expression(title: &str, text: &str) -> Result<()> {

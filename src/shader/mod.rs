@@ -1,6 +1,7 @@
 //! WGSL to a naga module: limits, reflection, access analysis and rewrites. Needs no device.
 
 pub(crate) mod analysis;
+mod c_structs;
 pub(crate) mod control;
 pub(crate) mod front;
 pub(crate) mod library;
@@ -12,6 +13,7 @@ pub(crate) mod texture;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 use naga::{Expression, Function, Module, ShaderStage, Statement};
@@ -21,7 +23,8 @@ use crate::host::guard;
 use analysis::{access, barriers, complexity};
 use front::definition::{OwnedSource, Source};
 use front::diagnostic::Diagnostic;
-use front::{alignment, directives, extensions, overrides, source, zero_vectors};
+use front::includes::place::{self, UNNAMED};
+use front::{alignment, bindings, directives, extensions, includes, lexing, overrides, source, zero_vectors};
 use reflect::Reflection;
 
 /// Goes before the user's text, so that kernels need none of naga's own directives.
@@ -30,6 +33,10 @@ const PRELUDE: &str = "enable wgpu_debug_printf, wgpu_f64, wgpu_int16;\n";
 /// One entry point of a WGSL module, with its constants fixed and all else removed.
 pub(crate) struct Shader {
     pub source: OwnedSource,
+    /// What the spans of the module lie in: the source, and what it uses of the library's headers.
+    text: Arc<str>,
+    /// The file, line and column of the entry point.
+    pub place: String,
     module: Module,
     info: ModuleInfo,
     capabilities: Capabilities,
@@ -39,8 +46,9 @@ pub(crate) struct Shader {
 impl Shader {
     /// Recurses as deeply as the source nests, so it needs a stack of [`source::stack_size`].
     pub fn compile(given: Source<'_>, capabilities: Capabilities) -> Result<Self> {
-        let text = source::checked(given.text)?;
-        let refuse = |problem: Diagnostic| Error::new(Status::Shader, problem.render("wgsl", text));
+        let whole = includes::with_library(UNNAMED, lexing::unmarked(given.text))?;
+        let text = source::checked(&whole)?;
+        let refuse = |problem: Diagnostic| problem.refusal(UNNAMED, text);
         let declared = parse(text).map_err(refuse)?;
         complexity::check_type_depth(&declared)?;
         printing::check(&declared).map_err(refuse)?;
@@ -51,14 +59,14 @@ impl Shader {
         // The rewrite turns both into ordinary bindings, so every device has them.
         let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
         let mut info = validate(&module, capabilities).map_err(|problem| {
-            let detail = problem.render("wgsl", text);
+            let detail = problem.render(UNNAMED, text);
             error!(
                 Unsupported,
                 "the kernel needs a feature that this device lacks, or that its speed setting leaves out: {detail}"
             )
         })?;
         extensions::check(&module, &info)
-            .map_err(|problem| Error::new(Status::Unsupported, problem.render("wgsl", text)))?;
+            .map_err(|problem| Error::new(Status::Unsupported, problem.render(UNNAMED, text)))?;
         check_pointer_arguments(&module, &info).map_err(refuse)?;
         let demands = complexity::measure(&module, &info)?;
         // What this proves stays true below, as an invocation that has returned touches no binding.
@@ -69,7 +77,8 @@ impl Shader {
             reflection.demands = complexity::measure(&predicated, &info)?;
             module = predicated;
         }
-        Ok(Self { source: OwnedSource::new(given), module, info, capabilities, reflection })
+        let place = place::of_function(text, entry_point);
+        Ok(Self { source: OwnedSource::new(given), text: text.into(), place, module, info, capabilities, reflection })
     }
 }
 
@@ -78,6 +87,7 @@ pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
     // A problem is told in terms of the text as it was given.
     let spelled_out = zero_vectors::spell_out(text).and_then(|edited| parse_as_is(&edited).ok());
     let mut module = spelled_out.map_or_else(|| parse_as_is(text), Ok)?;
+    bindings::number(&mut module);
     alignment::correct(&mut module, text).map(|()| module)
 }
 

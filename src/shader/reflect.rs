@@ -347,7 +347,7 @@ fn tail(types: &[Type], ty: usize) -> Option<Tail> {
     }
 }
 
-fn reflect_type(module: &Module, handle: Handle<naga::Type>) -> Type {
+pub(super) fn reflect_type(module: &Module, handle: Handle<naga::Type>) -> Type {
     let inner = &module.types[handle].inner;
     let scalar = Scalar::from_naga;
     let size = || inner.try_size(module.to_ctx()).unwrap_or(0);

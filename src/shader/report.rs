@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::front::diagnostic::Diagnostic;
-use super::front::lexing::unmarked;
+use super::front::includes::place::UNNAMED;
 use super::printing::Line;
 use crate::error::{Error, Hint, Result, Status, ensure};
 
@@ -146,7 +146,7 @@ impl Report<'_> {
         };
         let plural = if count == 1 { "" } else { "s" };
         let message = format!("{what}, in invocation ({x}, {y}, {z}) of `{entry_point}`; {count} fault{plural} in all");
-        let message = Diagnostic::at(place.clone(), message).render("wgsl", unmarked(text));
+        let message = Diagnostic::at(place.clone(), message).render(UNNAMED, text);
         Err(Error::new(Status::KernelFault, message).with_hint(Hint::KernelFinished))
     }
 }

@@ -70,7 +70,8 @@ impl Kernel {
 
     /// Leaves the driver's part of the compilation to the launch, which knows the variant it needs.
     pub(crate) fn cached(device: &Device, source: Source<'_>) -> Result<Self> {
-        Ok(Self { program: device.engine().compiler.program(source, &device.engine().queue)?, device: device.clone() })
+        let program = source.as_text(|source| device.engine().compiler.program(source, &device.engine().queue))?;
+        Ok(Self { program, device: device.clone() })
     }
 
     /// The same kernel, compiled for another device.

@@ -1,8 +1,27 @@
 //! What a kernel is compiled from.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use super::includes::files::{self, Expanded};
+use crate::error::Result;
+use crate::host::guard;
+
 /// All that decides what a kernel compiles to.
+///
+/// ```
+/// use emcompute::{Arg, Config, Source};
+///
+/// let text = r#"
+///     #include "twice.wgsl"
+///     var<storage, read_write> x: array<u32>;
+///     @compute @workgroup_size(1) fn main() { x[0] = twice(x[0]); }"#;
+/// let includes = &[("twice.wgsl", "fn twice(n: u32) -> u32 { return 2 * n; }")];
+/// let mut x = [21_u32];
+/// emcompute::compute(Config::default(), Source { includes, ..Source::new(text) }, 1, &[Arg::in_out("x", &mut x)])?;
+/// assert_eq!(x, [42]);
+/// # Ok::<(), emcompute::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     /// The WGSL.
@@ -14,12 +33,37 @@ pub struct Source<'a> {
     /// Fail a launch that indexes out of range or divides an integer by zero, as `EMCOMPUTE_CHECK=1`
     /// does for every kernel.
     pub checked: bool,
+    /// What messages call the source, in place of its path or `wgsl`.
+    pub name: Option<&'a str>,
+    /// The WGSL's file, which is read if `text` is empty. `#include "..."` looks beside it. With no path, no file is
+    /// read.
+    pub path: Option<&'a Path>,
+    /// The names and texts of sources that `#include "..."` finds.
+    pub includes: &'a [(&'a str, &'a str)],
 }
 
 impl<'a> Source<'a> {
     /// The only entry point of `text`, with the constants at their defaults.
     pub fn new(text: &'a str) -> Self {
-        Self { text, entry_point: None, constants: &[], checked: false }
+        Self { text, entry_point: None, constants: &[], checked: false, name: None, path: None, includes: &[] }
+    }
+
+    /// The only entry point of the WGSL in a file. Each use of the source reads the file again.
+    pub fn file(path: &'a (impl AsRef<Path> + ?Sized)) -> Self {
+        Self { path: Some(path.as_ref()), ..Self::new("") }
+    }
+
+    /// Joins the source and what it includes into one text. Needs no device.
+    pub fn expand(self) -> Result<Expanded> {
+        guard::call(|| files::join(self))
+    }
+
+    /// Lends a source that is all in its `text`.
+    pub(crate) fn as_text<T>(self, body: impl FnOnce(Source<'_>) -> Result<T>) -> Result<T> {
+        if self.name.is_none() && self.path.is_none() && self.includes.is_empty() {
+            return body(self);
+        }
+        body(Source { text: &files::join(self)?.text, name: None, path: None, includes: &[], ..self })
     }
 }
 
@@ -29,7 +73,7 @@ impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for Source<'a> {
     }
 }
 
-/// A copy of a [`Source`].
+/// A copy of a [`Source`] that is all in its `text`.
 #[derive(Clone, Debug)]
 pub(crate) struct OwnedSource {
     pub text: Arc<str>,
@@ -51,10 +95,10 @@ impl OwnedSource {
     pub fn lend<T>(&self, body: impl FnOnce(Source<'_>) -> T) -> T {
         let constants: Vec<_> = self.constants.iter().map(|(name, value)| (name.as_str(), *value)).collect();
         body(Source {
-            text: &self.text,
             entry_point: self.entry_point.as_deref(),
             constants: &constants,
             checked: self.checked,
+            ..Source::new(&self.text)
         })
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use naga::valid::{EntryPointError, FunctionError, ValidationError};
 
+use super::includes::place::{Place, main_file};
 use crate::error::{Error, Status};
 
 /// How many characters of a line are shown on each side of a problem.
@@ -15,17 +16,6 @@ pub(crate) struct Diagnostic {
     /// Byte ranges of the text, with what is wrong at each. The most exact is first.
     pub labels: Vec<(Range<usize>, String)>,
     pub notes: Vec<String>,
-}
-
-/// As editors count them, whichever line endings the file has.
-fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.split("\r\n").flat_map(|part| part.split(['\n', '\r']))
-}
-
-/// The line and the column of a byte offset, both counted from 1.
-pub(crate) fn position(text: &str, offset: usize) -> (usize, usize) {
-    let (number, before) = (1..).zip(lines(&text[..text.floor_char_boundary(offset)])).last().unwrap_or((1, ""));
-    (number, before.chars().count() + 1)
 }
 
 impl Diagnostic {
@@ -58,15 +48,24 @@ impl Diagnostic {
         this
     }
 
-    /// `name` stands where a compiler would put the file's.
+    /// The error for WGSL that does not compile.
+    pub fn refusal(&self, name: &str, text: &str) -> Error {
+        Error::new(Status::Shader, self.render(name, text))
+    }
+
+    /// `name` stands where a compiler would put the file's, unless a `#line` gives one.
     pub fn render(&self, name: &str, text: &str) -> String {
-        let mut rendered = match self.labels.first().map(|(range, _)| position(text, range.start)) {
-            Some((line, column)) => format!("{name}:{line}:{column}: {}", self.message),
-            None => format!("{name}: {}", self.message),
+        let places = Vec::from_iter(self.labels.iter().map(|(range, _)| Place::of(name, text, range.start)));
+        let mut rendered = match places.first() {
+            Some(place) => format!("{place}: {}", self.message),
+            None => format!("{}: {}", main_file(name, text), self.message),
         };
-        for (range, label) in &self.labels {
-            let (number, column) = position(text, range.start);
-            let line = lines(text).nth(number - 1).unwrap_or_default();
+        for (index, ((range, label), place)) in self.labels.iter().zip(&places).enumerate() {
+            if index > 0 && place.file != places[index - 1].file {
+                let _ = write!(rendered, "\n{place}:");
+            }
+            let Place { line: number, column, line_start, .. } = *place;
+            let line = text[line_start..].split(['\n', '\r']).next().unwrap_or_default();
             let skipped = (column - 1).saturating_sub(CONTEXT);
             let shown = line.chars().skip(skipped).take(2 * CONTEXT).map(|c| if c.is_control() { ' ' } else { c });
             let (shown, indent): (String, _) = (shown.collect(), column - 1 - skipped);

@@ -1,13 +1,33 @@
 //! Just enough lexing to look at WGSL before naga does.
 
+use std::ops::Range;
+
+use super::includes::directive::Directive;
+
 /// The text without its byte order mark.
 pub(crate) fn unmarked(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
-/// The characters outside comments and blank space, with their byte offsets. A string counts as
+/// The characters outside comments, `#` directives and blank space, with their byte offsets. A string counts as
 /// its opening quote.
 pub(crate) fn symbols(text: &str) -> impl Iterator<Item = (usize, char)> {
+    scan(text, |_, _| ())
+}
+
+/// The `#` directives outside comments and strings.
+pub(crate) fn hash_directives(text: &str) -> Vec<(Range<usize>, Directive<'_>)> {
+    let mut found = Vec::new();
+    if text.contains('#') {
+        scan(text, |range, directive| found.push((range, directive))).for_each(drop);
+    }
+    found
+}
+
+fn scan<'a>(
+    text: &'a str,
+    mut on_directive: impl FnMut(Range<usize>, Directive<'a>),
+) -> impl Iterator<Item = (usize, char)> {
     let is_line_break = |symbol: char| matches!(symbol, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
     let mut rest = text.char_indices();
     std::iter::from_fn(move || {
@@ -25,6 +45,11 @@ pub(crate) fn symbols(text: &str) -> impl Iterator<Item = (usize, char)> {
                 }
             } else if ahead.starts_with("//") {
                 rest.find(|&(_, symbol)| is_line_break(symbol));
+            } else if symbol == '#'
+                && let Some((directive, length)) = Directive::parse(ahead)
+            {
+                on_directive(at..at + length, directive);
+                rest.find(|&(last, _)| last + 1 == at + length);
             } else if symbol == '"' {
                 while let Some((_, inside)) = rest.next().filter(|&(_, inside)| inside != '"') {
                     if inside == '\\' {

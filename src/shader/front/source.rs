@@ -1,5 +1,6 @@
 //! Limits on WGSL text, checked in one pass before anything recurses over it.
 
+use super::includes::place::{Place, UNNAMED};
 use super::lexing::{symbols, unmarked};
 use crate::error::{Result, ensure};
 
@@ -38,7 +39,7 @@ impl Height {
 pub(crate) fn checked(text: &str) -> Result<&str> {
     check_length(text.len())?;
     let text = unmarked(text);
-    let line = |at: usize| super::diagnostic::position(text, at).0;
+    let place = |at| Place::of(UNNAMED, text, at);
     let mut enclosing: Vec<Height> = Vec::new();
     let mut height = Height::default();
     let mut after_block = false;
@@ -62,14 +63,14 @@ pub(crate) fn checked(text: &str) -> Result<&str> {
         ensure!(
             enclosing.len() <= MAX_BRACKETS,
             Unsupported,
-            "wgsl:{}: brackets nest deeper than the limit of {MAX_BRACKETS}",
-            line(at)
+            "{}: brackets nest deeper than the limit of {MAX_BRACKETS}",
+            place(at)
         );
         ensure!(
             height.open_item <= MAX_CHAIN,
             Unsupported,
-            "wgsl:{}: one statement nests more than the limit of {MAX_CHAIN} operators and `else` branches; split it",
-            line(at)
+            "{}: one statement nests more than the limit of {MAX_CHAIN} operators and `else` branches; split it",
+            place(at)
         );
     }
     super::constants::check(text).map(|()| text)

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::COMMON;
 use crate::error::{Result, ensure};
-use crate::shader::lexing::tokens;
+use crate::shader::front::lexing::tokens;
 
 /// Starts the name of a declaration that the kernel cannot see, or that it has a namesake of.
 pub(super) const HIDDEN: &str = "emc_library_";

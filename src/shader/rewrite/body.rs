@@ -23,7 +23,7 @@ pub(super) fn rewrite_all(
     linker: &mut Linker,
 ) {
     if let Some(report) = hidden.report.as_mut().filter(|_| guards.checked) {
-        report.schema.text.clone_from(&shader.source.text);
+        report.schema.text.clone_from(&shader.text);
         report.schema.entry_point.clone_from(&shader.reflection.entry_point);
     }
     let mut moved = Vec::new();

@@ -5,7 +5,6 @@ use naga::{AddressSpace, ArraySize, Expression, Literal, MathFunction, Scalar, S
 
 use super::body::Body;
 use super::writer::{Value, Writer};
-use crate::shader::front::lexing::unmarked;
 use crate::shader::report::FaultKind;
 use crate::shader::{control, user_range};
 
@@ -197,7 +196,7 @@ impl Body<'_> {
         declared.cloned().unwrap_or_else(|| {
             let spelled = [base, access]
                 .into_iter()
-                .find_map(|value| unmarked(&self.shader.source.text).get(user_range(expressions.get_span(value))?));
+                .find_map(|value| self.shader.text.get(user_range(expressions.get_span(value))?));
             spelled.unwrap_or_default().chars().take(QUOTED_CHARACTERS).collect()
         })
     }

@@ -156,7 +156,7 @@ struct Hidden {
 
 impl Shader {
     pub fn rewrite(&self, mut guards: Guards, variant: Variant) -> Result<Rewritten> {
-        if directives::enables_fast_math(&self.source.text) || !floats::are_used(&self.module, &self.info) {
+        if directives::enables_fast_math(&self.text) || !floats::are_used(&self.module, &self.info) {
             guards.floats = Floats::Fast;
         }
         let hides_floats = guards.floats.hides_values();

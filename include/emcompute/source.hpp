@@ -1,0 +1,56 @@
+// Joining WGSL with the files and the named sources that it includes.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "error.hpp"
+#include "handle.hpp"
+
+namespace emc {
+
+/// Sources that `#include "..."` finds, by their names.
+using named_sources = std::map<std::string, std::string>;
+
+namespace detail {
+
+inline emc_kernel_desc kernel_desc(const std::string &source) {
+    auto desc = sized<emc_kernel_desc>();
+    desc.source = whole_text(source, "the source", EMC_STATUS_SHADER).c_str();
+    return desc;
+}
+
+inline std::string expand(emc_kernel_desc desc, const named_sources &includes) {
+    std::vector<emc_named_source> list;
+    for (const auto &[name, text] : includes) {
+        list.push_back({whole_text(name, "a source's name").c_str(), whole_text(text, name.c_str(), EMC_STATUS_SHADER).c_str()});
+    }
+    desc.includes = list.data();
+    desc.include_count = list.size();
+    owner<emc_source, emc_source_destroy> source;
+    check(emc_source_create(&desc, source.out()));
+    auto info = sized<emc_source_info>();
+    check(emc_source_get_info(source.get(), &info));
+    return info.text;
+}
+
+}  // namespace detail
+
+/// The WGSL of a file and of all that it includes, for a kernel, a batch or a chain's helpers:
+/// `emc::kernel step(emc::expand_file("step.wgsl"))`. Messages still name the files and their lines.
+inline std::string expand_file(const std::string &path, const named_sources &includes = {}) {
+    auto desc = detail::sized<emc_kernel_desc>();
+    desc.path = detail::whole_text(path, "the path").c_str();
+    return detail::expand(desc, includes);
+}
+
+/// The same for text, which reads no file. Messages call it `name`.
+inline std::string expand_source(const std::string &source, const named_sources &includes,
+                                 const std::string &name = {}) {
+    auto desc = detail::kernel_desc(source);
+    desc.name = name.empty() ? nullptr : detail::whole_text(name, "the name").c_str();
+    return detail::expand(desc, includes);
+}
+
+}  // namespace emc
