@@ -15,7 +15,7 @@ lib: Any = _native.lib
 CData: TypeAlias = Any
 
 
-def descriptor(name: str, **fields: object) -> CData:
+def descriptor(name: str, /, **fields: object) -> CData:
     """A pointer to a new C struct that starts with `struct_size`. It does not keep its fields' memory alive."""
     return ffi.new(f"{name} *", {"struct_size": ffi.sizeof(name), **fields})
 

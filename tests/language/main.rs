@@ -6,6 +6,7 @@ mod common;
 mod barriers;
 mod exits;
 mod generated;
+mod includes;
 mod layouts;
 mod model;
 mod mutation;

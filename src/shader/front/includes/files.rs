@@ -89,6 +89,8 @@ pub(crate) fn join(source: Source<'_>) -> Result<Expanded> {
             open.extend(included);
         }
     }
+    // The last part needs no line break, and an error at the end of the source belongs on its last line.
+    body.pop();
     Ok(Expanded { text: joiner.head + &body, files: joiner.files })
 }
 

@@ -72,6 +72,7 @@ fn check_understood(text: &str) -> Result<(), Diagnostic> {
 
 /// Checks that the text ends where a declaration or a statement does.
 fn check_complete(text: &str) -> Result<(), Diagnostic> {
+    check_understood(text)?;
     brackets::check(text, |_, _| None)?;
     match tokens(text).last() {
         None | Some((_, ";" | "}")) => Ok(()),
