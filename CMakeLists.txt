@@ -17,6 +17,7 @@ set(EMCOMPUTE_PREBUILT_LIBRARY "" CACHE FILEPATH "A libemcompute.so to use in pl
 
 include(GNUInstallDirs)
 include(cmake/library.cmake)
+include(cmake/header.cmake)
 include(cmake/install.cmake)
 if(EMCOMPUTE_BUILD_EXAMPLES OR EMCOMPUTE_BUILD_TESTS)
   enable_language(CXX)

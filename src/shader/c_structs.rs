@@ -15,15 +15,15 @@ use crate::host::{guard, threads};
 const C_WORDS: &str = "and and_eq bitand bitor bool char char8_t char16_t char32_t compl double errno float int linux \
     long not not_eq NULL or or_eq private short signed stderr stdin stdout typeof_unqual unix unsigned void wchar_t xor \
     xor_eq";
-/// A longer gap is a named array, which takes one line.
-const LONGEST_UNNAMED_GAP: u32 = 64;
+/// A longer gap is a named array, to keep the header short.
+const LONGEST_UNNAMED_GAP: u32 = 28;
 
 const OPENING: &str = "#include <assert.h>\n#include <stddef.h>\n#include <stdint.h>\n";
 /// An array with no length is standard in C, and an extension that every C++ compiler has.
 const ALLOW_TAIL: [&str; 2] = [
     "#ifdef __GNUC__\n#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wpedantic\"\n\
-     #elif defined _MSC_VER\n#pragma warning(suppress : 4200)\n#endif\n",
-    "#ifdef __GNUC__\n#pragma GCC diagnostic pop\n#endif\n",
+     #elif defined _MSC_VER\n#pragma warning(push)\n#pragma warning(disable : 4200)\n#endif\n",
+    "#ifdef __GNUC__\n#pragma GCC diagnostic pop\n#elif defined _MSC_VER\n#pragma warning(pop)\n#endif\n",
 ];
 
 impl Source<'_> {

@@ -23,3 +23,9 @@ file(GENERATE OUTPUT cpp_header.cpp CONTENT "#include <emcompute.hpp>\nint main(
 add_executable(cpp_header "${PROJECT_BINARY_DIR}/cpp_header.cpp")
 target_compile_features(cpp_header PRIVATE cxx_std_17)
 target_link_libraries(cpp_header PRIVATE emcompute::emcompute)
+
+# The test edits a kernel, so it works on a copy.
+file(COPY embedding/kernels DESTINATION "${PROJECT_BINARY_DIR}/the copy")
+add_executable(embedding embedding/main.c)
+target_link_libraries(embedding PRIVATE emcompute::emcompute)
+emcompute_embed(embedding STRUCTS "${PROJECT_BINARY_DIR}/the copy/kernels/momentum.wgsl" embedding/kernels/parts/particle.wgsl)
