@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use emcompute::{Arg, Buffer, Config, Device, Kernel, Status};
+use emcompute::{Arg, Buffer, Config, Device, Kernel, Source, Status};
 use serde_json::Value;
 
 use crate::common::{assert_refused, assert_same, each_device, executors};
@@ -17,7 +17,9 @@ const LAUNCHES: usize = 40;
 fn child_works() {
     let inputs = "@group(0) @binding(1) var<storage> table: array<u32>; @group(0) @binding(2) var<uniform> shift: u32;";
     each_device(|device| {
-        let gather = Kernel::new(device, &over_x(inputs, "x[i] = table[x[i]] + shift;").replace("main", "gather"));
+        let text = over_x(inputs, "x[i] = table[x[i]] + shift;").replace("main", "gather");
+        let source = Source { includes: &[("gather.wgsl", &text)], ..Source::new("#include \"gather.wgsl\"") };
+        let gather = Kernel::new(device, source);
         let (mut x, table) = (vec![1_u32; COUNT as usize], vec![5_u32; COUNT as usize]);
         let args = [Arg::in_out("x", &mut x), Arg::input("table", &table), Arg::value("shift", &2_u32)];
         gather.unwrap().launch(COUNT, &args).unwrap();
@@ -68,6 +70,10 @@ fn the_trace_shows_where_time_and_bytes_go() {
     let (launches, kernels) = (named("launch gather"), named("kernel gather"));
     assert_eq!((launches.len(), kernels.len()), (devices, devices));
     for (launch, kernel) in launches.into_iter().zip(kernels) {
+        assert!(
+            [launch, kernel].iter().all(|entry| entry["args"]["source"] == "gather.wgsl:3:32"),
+            "{launch} {kernel}"
+        );
         let is_download = |entry: &&Value| entry["name"] == "download" && time(entry, "ts") > time(launch, "ts");
         let (start, download) = (time(kernel, "ts"), entries.iter().find(is_download).unwrap());
         assert!(time(kernel, "dur") > 0.0 && start > time(launch, "ts"), "{launch} {kernel}");

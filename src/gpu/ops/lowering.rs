@@ -214,7 +214,8 @@ impl Lowering<'_, '_> {
         }
         submission.commands.push(Command::Dispatch { pipeline: Arc::clone(self.pipeline), bindings, groups });
         if is_timed {
-            submission.read_clock(context, Reading::KernelEnd { entry_point: kernel.entry_point.clone() })?;
+            let (entry_point, source) = (kernel.entry_point.clone(), launch.program.shader.place.clone());
+            submission.read_clock(context, Reading::KernelEnd { entry_point, source })?;
         }
         self.recorder.stream.writes_pinned |= launch
             .bindings()

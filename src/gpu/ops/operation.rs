@@ -146,10 +146,10 @@ impl Operation {
     pub fn span(&self) -> trace::Span {
         let transfer = |buffer: &BufferRange| json!({ "bytes": buffer.len, "pinned": self.uses_pinned() });
         match self {
-            Self::Launch(Launch { program, plan, .. }) => span(
-                "launch",
-                || json!({ "entry_point": program.shader.reflection.entry_point, "groups": plan.extent.map(|extent| extent.groups) }),
-            ),
+            Self::Launch(Launch { program, plan, .. }) => span("launch", || {
+                let (shader, groups) = (&program.shader, plan.extent.map(|extent| extent.groups));
+                json!({ "entry_point": shader.reflection.entry_point, "source": shader.place, "groups": groups })
+            }),
             Self::Array(array) => span("array transfer", || json!({ "bytes": array.bytes() })),
             Self::Write { to, .. } => span("buffer write", || transfer(to)),
             Self::Read { from, .. } => span("buffer read", || transfer(from)),

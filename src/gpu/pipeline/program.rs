@@ -12,6 +12,7 @@ use crate::host::{threads, trace};
 use crate::plan::limits::{HIDDEN_BINDINGS, Target};
 use crate::shader::Shader;
 use crate::shader::front::definition::Source;
+use crate::shader::front::includes::place::{UNNAMED, main_file};
 use crate::shader::front::source;
 use crate::shader::rewrite::{Guards, Variant};
 
@@ -30,7 +31,9 @@ impl Program {
     /// Applies none of the limits that the device was opened with.
     pub(super) fn new(context: &Arc<Context>, source: Source<'_>, working_bytes: u64) -> Result<Self> {
         let (capabilities, stack_bytes) = (&context.capabilities, source::stack_size(source.text.len()));
-        let _span = trace::span("compile", || json!({ "stage": "WGSL", "bytes": source.text.len() }));
+        let details =
+            || json!({ "stage": "WGSL", "source": main_file(UNNAMED, source.text), "bytes": source.text.len() });
+        let _span = trace::span("compile", details);
         let shader = threads::on_large_stack(stack_bytes, || Shader::compile(source, capabilities.language))?;
         let used = shader.reflection.used();
         let is_all_memory = used.iter().all(|binding| binding.kind.is_memory());
@@ -62,9 +65,10 @@ impl Program {
 
     pub fn pipeline(&self, variant: Variant) -> Result<Arc<Pipeline>> {
         self.pipelines.get_or_make(variant, 0, || {
-            let entry_point = &self.shader.reflection.entry_point;
-            let details =
-                || json!({ "stage": "driver", "entry_point": entry_point, "variant": format!("{variant:?}") });
+            let details = || {
+                let (name, variant) = (&self.shader.reflection.entry_point, format!("{variant:?}"));
+                json!({ "stage": "driver", "entry_point": name, "source": self.shader.place, "variant": variant })
+            };
             let _span = trace::span("compile", details);
             threads::on_large_stack(self.stack_bytes, || {
                 // Only the Vulkan executor binds host memory.

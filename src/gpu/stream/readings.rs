@@ -31,6 +31,8 @@ pub(crate) enum Reading {
     Edge,
     KernelEnd {
         entry_point: String,
+        /// Where the entry point is declared.
+        source: String,
     },
 }
 
@@ -104,7 +106,9 @@ impl Readings {
         (*tick, *time) = (start, began);
         for &Interval { readings: [from, to], written_bytes } in &self.intervals {
             let (kind, details) = match &self.all[to] {
-                Reading::KernelEnd { entry_point } => ("kernel", json!({ "entry_point": entry_point })),
+                Reading::KernelEnd { entry_point, source } => {
+                    ("kernel", json!({ "entry_point": entry_point, "source": source }))
+                }
                 Reading::Event(_) | Reading::Edge => ("copy", json!({ "bytes": written_bytes })),
             };
             trace::device_slice(context.id, &context.info, kind, began + offset(from)..began + offset(to), details);
