@@ -17,6 +17,7 @@ fn is_on(name: &str) -> bool {
 }
 
 pub(crate) static CHECKS_ALL: LazyLock<bool> = LazyLock::new(|| is_on("EMCOMPUTE_CHECK"));
+pub(crate) static DUMP_FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| value("EMCOMPUTE_DUMP").map(Into::into));
 
 pub(crate) fn device() -> Option<String> {
     text("EMCOMPUTE_DEVICE")

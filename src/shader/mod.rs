@@ -34,7 +34,7 @@ const PRELUDE: &str = "enable wgpu_debug_printf, wgpu_f64, wgpu_int16;\n";
 pub(crate) struct Shader {
     pub source: OwnedSource,
     /// What the spans of the module lie in: the source, and what it uses of the library's headers.
-    text: Arc<str>,
+    pub text: Arc<str>,
     /// The file, line and column of the entry point.
     pub place: String,
     module: Module,

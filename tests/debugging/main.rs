@@ -1,9 +1,10 @@
-//! Checked mode, printing, timed events and the profile, on every executor.
+//! Checked mode, printing, timed events, the profile and the dump, on every executor.
 
 #[path = "../common/mod.rs"]
 mod common;
 
 mod delivery;
+mod dump;
 mod faults;
 mod layouts;
 mod printing;

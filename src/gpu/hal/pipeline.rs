@@ -26,6 +26,11 @@ pub(super) enum Compiled {
 }
 
 impl Pipeline {
+    /// What the driver is given, unless wgpu translates the kernel.
+    pub fn spirv(context: &Context, kernel: &Rewritten, is_native: bool) -> Result<Option<Vec<u32>>> {
+        context.spirv.as_ref().map(|spirv| spirv.write(kernel, is_native)).transpose()
+    }
+
     /// Compiles it for the Vulkan executor if `is_native`, and else for wgpu's.
     pub fn new(context: &Arc<Context>, kernel: Rewritten, is_native: bool) -> Result<Self> {
         static COMPILED: AtomicU64 = AtomicU64::new(0);
@@ -33,7 +38,7 @@ impl Pipeline {
         let compiled = if is_native {
             context.own(Compiled::Vulkan(context.note_loss(VulkanPipeline::new(context, &kernel))?))
         } else {
-            let code = context.spirv.as_ref().map(|spirv| spirv.write(&kernel, false)).transpose()?;
+            let code = Self::spirv(context, &kernel, false)?;
             let compiled = context.with_wgpu(|device, _| {
                 Ok(context.own(Compiled::Portable(PortablePipeline::new(device, kernel, code))))
             });

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::dump;
 use crate::error::Result;
 use crate::gpu::hal::context::Context;
 use crate::gpu::hal::pipeline::Pipeline;
 use crate::host::cache::Cache;
-use crate::host::{threads, trace};
+use crate::host::{settings, threads, trace};
 use crate::plan::limits::{HIDDEN_BINDINGS, Target};
 use crate::shader::Shader;
 use crate::shader::front::definition::Source;
@@ -72,8 +73,13 @@ impl Program {
             let _span = trace::span("compile", details);
             threads::on_large_stack(self.stack_bytes, || {
                 // Only the Vulkan executor binds host memory.
-                Pipeline::new(&self.context, self.shader.rewrite(self.guards, variant)?, self.target.binds_host_memory)
-                    .map(Arc::new)
+                let (kernel, is_native) = (self.shader.rewrite(self.guards, variant)?, self.target.binds_host_memory);
+                // This comes first, so that a kernel which crashes the driver is in the folder.
+                if let Some(folder) = &*settings::DUMP_FOLDER {
+                    let spirv = Pipeline::spirv(&self.context, &kernel, is_native)?;
+                    dump::write(folder, &self.shader, &kernel, spirv.as_deref())?;
+                }
+                Pipeline::new(&self.context, kernel, is_native).map(Arc::new)
             })
         })
     }
