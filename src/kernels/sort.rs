@@ -25,9 +25,9 @@ pub(crate) struct Column {
     pub buffer: Buffer,
 }
 
-/// Every pass scatters over the whole of an array, so it has to fit one binding.
+/// Every pass scatters over the whole of an array, so it has to fit one buffer.
 pub(crate) fn check_fits(device: &Device, count: u64, ty: Scalar) -> Result<()> {
-    let most = device.info().limits.storage_binding_bytes / bytes_of(4, ty) * 4;
+    let most = device.info().limits.buffer_bytes / bytes_of(4, ty) * 4;
     let name = number::name(ty);
     ensure!(count <= most, Unsupported, "cannot sort {count} elements of {name}; this device sorts at most {most}");
     Ok(())

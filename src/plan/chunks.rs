@@ -69,6 +69,13 @@ impl Plan {
         windows.collect()
     }
 
+    /// The ranges that are bound of the `len` bytes of the used binding at `position`.
+    pub fn parts(&self, position: usize, binding: &Binding, len: u64) -> impl Iterator<Item = Range<u64>> {
+        let (count, least) = (self.variant.parts.count(position), u64::from(binding.min_size));
+        let spacing = if count > 1 { self.variant.parts.spacing(binding).expect("it was planned") } else { 0 };
+        (1..=count).map(move |end| (end - 1) * spacing..if end < count { end * spacing + least } else { len })
+    }
+
     /// How much of a binding's start the chunks cover.
     pub fn reached(&self, placement: &Placement) -> u64 {
         if self.all_groups().is_empty() { 0 } else { placement.bytes_for(&self.all_groups()).end }

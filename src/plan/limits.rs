@@ -21,7 +21,7 @@ pub(crate) const HELD_BACK: &str = ". It was opened with lower limits than it ha
 pub struct Limits {
     /// The largest buffer, in bytes.
     pub buffer_bytes: u64,
-    /// The largest storage binding, in bytes. Elementwise kernels take larger ones.
+    /// The largest storage binding, in bytes. A larger runtime-sized array is streamed, or bound in parts.
     pub storage_binding_bytes: u64,
     /// The largest uniform binding, in bytes.
     pub uniform_binding_bytes: u64,
@@ -58,6 +58,10 @@ pub(crate) struct Target {
     pub pacing: Pacing,
     /// The device itself takes larger bindings than `limits` say.
     pub is_held_back: bool,
+    /// How many more bindings the kernel has room for, which the parts of very large arrays take.
+    pub spare_bindings: u64,
+    /// The largest copy that a launch can make, whatever `limits` say of the user's buffers.
+    pub max_copy_bytes: u64,
     /// The largest single dispatch.
     pub max_groups: [u32; 3],
     pub storage_alignment: u64,

@@ -9,6 +9,8 @@ pub(crate) mod limits;
 pub(crate) mod pacing;
 mod placement;
 pub(crate) mod request;
+#[cfg(test)]
+mod tests;
 mod textures;
 mod windows;
 

@@ -65,11 +65,12 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
     plan.variant.split = is_streamed || !fits_one_dispatch;
     plan.variant.trimmed = extent.is_some_and(|extent| extent.is_trimmed(kernel));
     // A binding is whole words, so an odd number of 16-bit elements needs a window to give its true length.
-    plan.variant.windowed = mask(all.iter().zip(&plan.placements).map(|(this, placement)| {
-        let is_padded =
-            |tail: Tail| tail.stride == 2 && tail.length(this.len) != tail.length(this.len.next_multiple_of(4));
-        placement.window_bytes.is_some() || this.binding.tail.is_some_and(is_padded)
-    }));
+    plan.variant.windowed = plan.variant.parts.mask
+        | mask(all.iter().zip(&plan.placements).map(|(this, placement)| {
+            let is_padded =
+                |tail: Tail| tail.stride == 2 && tail.length(this.len) != tail.length(this.len.next_multiple_of(4));
+            placement.window_bytes.is_some() || this.binding.tail.is_some_and(is_padded)
+        }));
     plan.variant.promoted = mask(all.iter().zip(&plan.placements).map(|(this, placement)| {
         placement.route == Route::InPlace && !this.binding.written && placer.shares_buffer_with_output(this)
     }));

@@ -1,13 +1,14 @@
-//! Decides whether a launch is streamed, and the size of its chunks and its staging memory.
+//! Decides which bindings are streamed or bound in parts, and the size of a launch's chunks and staging memory.
 
 use super::arguments::Matched;
-use super::limits::{ALIGNMENT, HELD_BACK};
+use super::limits::{ALIGNMENT, HELD_BACK, Target};
 use super::pacing::MAX_STAGING_BYTES;
 use super::placement::Placer;
 use super::request::Origin;
 use super::{PerBinding, Placement, Plan, Route};
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 use crate::shader::reflect::BindingKind;
+use crate::shader::rewrite::parts::{MOST_ARRAYS, Parts};
 
 /// The fewest workgroups whose share of a binding is a multiple of [`ALIGNMENT`].
 fn granule(bytes_per_group: u64) -> u64 {
@@ -56,11 +57,36 @@ impl Placer<'_> {
         }
     }
 
+    /// Adds the used binding at `position`, or says why not.
+    fn bind_in_parts(&self, position: usize, parts: &mut Parts) -> Result<()> {
+        let (Matched { binding, len, argument, .. }, Target { spare_bindings, max_copy_bytes, .. }) =
+            (&self.all[position], self.target);
+        ensure!(
+            binding.kind == BindingKind::Storage && binding.tail.is_some(),
+            Unsupported,
+            "it has no runtime-sized array"
+        );
+        ensure!(
+            argument.is_buffer() || len <= max_copy_bytes,
+            Unsupported,
+            "the device's buffers hold at most {max_copy_bytes}"
+        );
+        parts.binding_limit = self.target.limits.storage_binding_bytes as u32;
+        let spacing = parts.spacing(binding).ok_or_else(|| error!(Unsupported, "its elements are too large"))?;
+        let (count, earlier) =
+            (len.saturating_sub(binding.min_size.into()) / spacing + 1, parts.mask.count_ones() as usize);
+        let taken: u64 = parts.counts[..earlier].iter().map(|&count| u64::from(count) - 1).sum();
+        let most = if earlier < MOST_ARRAYS { (spare_bindings - taken + 1).min(u8::MAX.into()) } else { 1 };
+        ensure!(count <= most, Unsupported, "it would take {count} bindings, and the device has {most} left for it");
+        (parts.counts[earlier], parts.mask) = (count as u8, parts.mask | 1 << position);
+        Ok(())
+    }
+
     pub fn choose_windows(&self, plan: &mut Plan) -> Result<()> {
         let moves = |placement: &Placement| matches!(placement.route, Route::Mapped | Route::Copied);
         let granule = self.all.iter().filter_map(|this| self.tile_bytes(this).ok()).map(granule).max().unwrap_or(1);
         let (mut moved, mut streamable, mut is_oversized) = (0, 0, false);
-        for (this, placement) in self.all.iter().zip(&mut plan.placements) {
+        for (position, (this, placement)) in self.all.iter().zip(&mut plan.placements).enumerate() {
             let (window, limit) = (self.window_bytes(this, granule), self.binding_limit(this));
             if moves(placement) {
                 placement.streaming = window.err().unwrap_or(if self.target.can_fail {
@@ -70,12 +96,14 @@ impl Placer<'_> {
                 });
             }
             if this.len.next_multiple_of(4) > limit {
-                is_oversized = true;
-                window.map_err(|reason| {
-                    let Matched { binding, len, .. } = this;
-                    let way_out = if self.target.is_held_back { HELD_BACK } else { "" };
-                    error!(Unsupported, "{binding} has {len} bytes, past the device's limit of {limit} for one binding, and cannot be streamed, as {reason}{way_out}")
-                })?;
+                match window {
+                    Ok(_) => is_oversized = true,
+                    Err(reason) => self.bind_in_parts(position, &mut plan.variant.parts).map_err(|obstacle| {
+                        let Matched { binding, len, .. } = this;
+                        let way_out = if self.target.is_held_back { HELD_BACK } else { "" };
+                        error!(Unsupported, "{binding} has {len} bytes, past the device's limit of {limit} for one binding. It cannot be streamed, as {reason}, or bound in parts, as {obstacle}{way_out}")
+                    })?,
+                }
             }
             moved += if moves(placement) { this.len } else { 0 };
             streamable += if moves(placement)

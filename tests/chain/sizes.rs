@@ -28,7 +28,7 @@ fn check_every_ending(chain: &Chain<'_>, x: &[u32]) {
 }
 
 #[test]
-fn buffers_past_the_binding_limit_go_in_pieces_and_only_a_sort_refuses_them() {
+fn buffers_past_the_binding_limit_go_in_chunks() {
     let x = affine_maps(1, 200_003);
     each_own_device(
         |options| options.limits.storage_binding_bytes = 64 * KIB,
@@ -37,7 +37,6 @@ fn buffers_past_the_binding_limit_go_in_pieces_and_only_a_sort_refuses_them() {
             check_every_ending(&chain, &x);
             let totals = chain.scan(Operation::new(COMPOSE)).to_buffer().unwrap();
             assert_same(&totals.to_vec().unwrap(), &running(x.iter().copied(), compose), "scan to a buffer");
-            assert_refused(chain.sort().to_buffer(), Status::Unsupported, &["200003", "at most 16384"]);
             let mut few = Vec::from_iter((0..200_003).step_by(100));
             few.sort_by_key(|&at| x[at as usize]);
             assert_same(

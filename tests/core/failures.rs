@@ -187,3 +187,19 @@ fn a_launch_makes_do_with_less_memory_whether_or_not_it_blocks() {
         },
     );
 }
+
+#[test]
+fn the_last_handle_to_a_device_may_go_while_its_worker_has_work() {
+    for options in executors() {
+        let mut x = vec![0_u32; 1 << 16];
+        let event = {
+            let kernel = Kernel::new(&open(&options), &wide_source("x[id.x] += 1u;")).unwrap();
+            // SAFETY: `x` is not used until the last event has finished, which follows the others.
+            let start = || unsafe { kernel.launch_async(x.len(), &[Arg::in_out("x", &mut x)]) }.unwrap();
+            std::iter::repeat_with(start).take(8).last().unwrap()
+        };
+        event.wait(Some(Duration::from_secs(60))).unwrap();
+        drop(event);
+        assert_same(&x, &vec![8; 1 << 16], "the sums");
+    }
+}

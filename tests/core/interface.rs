@@ -318,7 +318,8 @@ fn a_refusal_says_when_the_device_could_do_more() {
         |device| {
             assert_refused(Kernel::new(device, &*text(512)), Status::Unsupported, &["256", "default_speed"]);
             assert!(!Kernel::new(device, &*text(8192)).unwrap_err().message().contains("default_speed"));
-            let outcome = Kernel::new(device, &*text(1)).unwrap().launch(1, &[Arg::in_out("x", &mut [0_u32; 2000])]);
+            let outcome =
+                Kernel::new(device, &*text(1)).unwrap().launch(1, &[Arg::in_out("x", &mut vec![0_u32; 300_000])]);
             assert_refused(outcome, Status::Unsupported, &["4096", "default_speed"]);
         },
     );

@@ -15,6 +15,7 @@ mod hostile;
 mod interface;
 mod model;
 mod outputs;
+mod parts;
 mod resources;
 mod shortcuts;
 mod stray;

@@ -3,9 +3,11 @@
 
 use std::thread;
 
-use emcompute::{Arg, Buffer, Device, Grid, Kernel, Pinned, Source, Status};
+use emcompute::{Arg, Backend, Buffer, Device, Grid, Kernel, Pinned, Source, Status};
 
-use crate::common::{Random, assert_refused, assert_same, each_device, each_own_device, seeds};
+use crate::common::{Random, assert_refused, assert_same, each_device, each_own_device, executors, open, seeds};
+use crate::failures::increment;
+use crate::watchdogs::submissions;
 
 const MARKER: u32 = 0xFD5A_93C7;
 /// Enough for the upload to be spared.
@@ -226,4 +228,57 @@ fn a_loss_ends_every_call_that_shares_a_submission() {
             thread::scope(|scope| (0..THREADS).for_each(|_| drop(scope.spawn(work))));
         },
     );
+}
+
+/// The shortcuts belong to the Vulkan executor.
+fn each_native_device(mut test: impl FnMut(&Device)) {
+    let devices = executors().into_iter().filter(|options| !options.portable).map(|options| open(&options));
+    devices.filter(|device| device.info().backend == Backend::Vulkan).for_each(|device| test(&device));
+}
+
+#[test]
+fn an_output_is_marked_so_that_only_a_stored_marker_costs_a_second_run() {
+    each_native_device(|device| {
+        let kernel = Kernel::new(device, &reversing("", "out[at] = value;")).unwrap();
+        let reverse = |word: u32| {
+            let (values, mut out) = (vec![word; WORDS], vec![7_u32; WORDS]);
+            submissions(device, || {
+                kernel.launch(WORDS, &[Arg::input("values", &values), Arg::in_out("out", &mut out)]).unwrap()
+            })
+        };
+        let (_, plain, marker) = (reverse(1), reverse(1), reverse(MARKER));
+        assert!(plain < marker, "{plain} submissions, and {marker} with the marker");
+    });
+}
+
+#[test]
+fn threads_need_fewer_submissions_than_they_make_calls() {
+    const ROUNDS: u64 = 200;
+    each_native_device(|device| {
+        let kernel = increment(device);
+        let work = || (0..ROUNDS).for_each(|_| kernel.launch(4096, &[Arg::in_out("x", &mut [0_u32; 4096])]).unwrap());
+        let on_threads = || thread::scope(|scope| (0..THREADS).for_each(|_| drop(scope.spawn(work))));
+        // Threads meet only by chance, which a busy machine can deny them for a while.
+        assert!((0..20).any(|_| submissions(device, on_threads) < THREADS * ROUNDS));
+    });
+}
+
+#[test]
+fn small_transfers_by_a_kernel_are_exact_as_on_a_discrete_gpu() {
+    for options in executors().iter().filter(|options| !options.portable) {
+        let device = Device::open_adjusted(options, |capabilities, _| {
+            capabilities.pacing.kernel_copy_bytes = if capabilities.native.is_some() { 64 << 10 } else { 0 };
+            capabilities.uses_host_cores = false;
+        });
+        let (mut random, mut model) = (Random(5), vec![0_u8; 70_000]);
+        let buffer = Buffer::zeroed(&device.unwrap(), model.len() as u64).unwrap();
+        for _ in 0..40 {
+            let (start, len) = (random.below(1000) * random.pick(&[1, 4]), random.below(16_000) * random.pick(&[1, 4]));
+            let (bytes, part) = (random.bytes(len), buffer.slice(start as u64..(start + len) as u64).unwrap());
+            model[start..start + len].copy_from_slice(&bytes);
+            part.write(&bytes).unwrap();
+            assert_same(&part.to_vec::<u8>().unwrap(), &bytes, format_args!("{len} bytes at {start}"));
+        }
+        assert_same(&buffer.to_vec::<u8>().unwrap(), &model, "the whole");
+    }
 }

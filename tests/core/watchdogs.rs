@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use emcompute::{Arg, Array, ArrayShape, Buffer, Channel, Device, Format, Grid, Kernel, Result, Sequence, Status};
 
-use crate::common::{assert_refused, executors, open};
+use crate::common::{assert_refused, executors};
 use crate::failures::{increment, on_own_devices};
 use crate::{source, wide_source};
 
@@ -24,11 +24,19 @@ fn a_dropped_submission_is_never_taken_for_a_finished_one() {
         let kernel = Kernel::new(device, &source("@group(0) @binding(1) var image: texture_2d<u32>;", body))?;
         kernel.launch(x.len() as u32, &[Arg::array("image", &image), Arg::output("x", x)])
     };
-    for (options, work) in
-        executors().iter().flat_map(|options| [on_host, on_buffer, through_texture].map(|work| (options, work)))
-    {
+    // Metal's way of proving that a submission ran is tested on the other backends too.
+    let open = |options, is_like_metal| {
+        if is_like_metal {
+            Device::open_adjusted(options, |_, workarounds| workarounds.counts_passes = true)
+        } else {
+            Device::open(options)
+        }
+    };
+    let (executors, cases) =
+        (executors(), [(on_host, false), (on_buffer, false), (through_texture, false), (through_texture, true)]);
+    for (options, (work, is_like_metal)) in executors.iter().flat_map(|options| cases.map(|case| (options, case))) {
         for dropped in 0.. {
-            let (device, mut x) = (open(options), [0; 2000]);
+            let (device, mut x) = (open(options, is_like_metal).unwrap(), [0; 2000]);
             // Earlier calls leave their results in staging memory, and their command buffers for replay.
             (0..2).for_each(|_| work(&device, &mut x).unwrap());
             let before = device.submission_count();
@@ -47,7 +55,7 @@ fn a_dropped_submission_is_never_taken_for_a_finished_one() {
 const SLOW: &str =
     "var v = x[0]; for (var i = 0u; i < rounds; i++) { v = v * 3u + (v >> 7u) + id.x; } if v == 1u { x[1] = v; }";
 
-fn submissions(device: &Device, work: impl FnOnce()) -> u64 {
+pub fn submissions(device: &Device, work: impl FnOnce()) -> u64 {
     let before = device.submission_count();
     work();
     device.wait().unwrap();

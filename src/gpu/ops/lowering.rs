@@ -188,9 +188,11 @@ impl Lowering<'_, '_> {
             work: Some(engine.durations.estimate(launch.work_class(self.pipeline, &groups))),
         })?;
         let mut bindings = PerBinding::new();
-        for (((placement, place), temporary), binding) in launch.bindings().zip(&self.temporaries).zip(kernel.used()) {
+        for (position, (((placement, place), temporary), binding)) in
+            launch.bindings().zip(&self.temporaries).zip(kernel.used()).enumerate()
+        {
             let bytes = placement.bytes_for(chunk);
-            bindings.push(match (place, temporary) {
+            let resource = match (place, temporary) {
                 (Place::Array(array), _) => Resource::Texture(Arc::clone(&array.texture)),
                 (Place::Snapshot(arrays), _) => Resource::Texture(Arc::clone(&arrays[1].texture)),
                 (Place::Sampler(sampler), _) => Resource::Sampler(Arc::clone(sampler)),
@@ -201,7 +203,16 @@ impl Lowering<'_, '_> {
                     Resource::Memory(copy.part(0, bytes.end - bytes.start).widened(4))
                 }
                 _ => Resource::Memory(bind_directly(submission, placement, place, &bytes)),
-            });
+            };
+            match resource {
+                Resource::Memory(whole) if plan.variant.parts.count(position) > 1 => {
+                    let parts = plan.parts(position, binding, whole.len);
+                    bindings.extend(
+                        parts.map(|part| Resource::Memory(whole.part(part.start, part.end - part.start).widened(4))),
+                    );
+                }
+                resource => bindings.push(resource),
+            }
         }
         if !rows.is_empty() {
             bindings.push(Resource::Memory(submission.parameter(rows)));

@@ -41,10 +41,14 @@ impl Program {
         let native =
             capabilities.native.filter(|native| is_all_memory && used.len() + HIDDEN_BINDINGS <= native.bindings);
         let dispatch = native.unwrap_or(capabilities.portable);
+        let bindings = (dispatch.bindings - HIDDEN_BINDINGS).min(context.adapter.info.limits.storage_bindings as usize);
         let target = Target {
             limits: context.info.limits,
             pacing: capabilities.pacing,
             is_held_back: context.info.limits.storage_binding_bytes < context.adapter.info.limits.storage_binding_bytes,
+            spare_bindings: bindings.saturating_sub(used.iter().filter(|binding| binding.kind.is_memory()).count())
+                as u64,
+            max_copy_bytes: capabilities.max_buffer_bytes,
             max_groups: dispatch.groups,
             storage_alignment: dispatch.storage_alignment,
             uniform_alignment: capabilities.uniform_alignment,

@@ -6,6 +6,7 @@ use naga::{
 };
 
 use super::indexing::{Doubt, PAST_ANY_BINDING};
+use super::parts::Destination;
 use super::walk::{Pass, Walk};
 use super::writer::{Value, Writer};
 use super::{Guards, Hidden, bits};
@@ -100,21 +101,26 @@ impl Body<'_> {
         self.walk.info[original].ty.inner_with(&self.module.types)
     }
 
-    /// The value of `compute` if the condition holds, else zero of the type of `original`.
+    /// The value of `follow` at the destination whose condition holds, else zero of the type of `original`.
     fn or_zero(
         &self,
         writer: &mut Writer<'_>,
-        condition: Value,
+        destinations: &[Destination],
         original: Value,
-        compute: impl FnOnce(&mut Writer<'_>) -> Value,
+        follow: impl Fn(&mut Writer<'_>, Value) -> Value,
     ) -> Value {
+        if let [(None, pointer)] = *destinations {
+            return follow(writer, pointer);
+        }
         let ty = self.walk.type_handle(writer, original);
         let (result, zero) = (writer.local(ty), writer.add(Expression::ZeroValue(ty)));
         writer.store(result, zero);
-        writer.when(condition, |writer| {
-            let value = compute(writer);
-            writer.store(result, value);
-        });
+        for &(condition, pointer) in destinations {
+            writer.guarded(condition, |writer| {
+                let value = follow(writer, pointer);
+                writer.store(result, value);
+            });
+        }
         writer.load(result)
     }
 
@@ -195,10 +201,8 @@ impl<'a> Pass<'a> for Body<'a> {
             }
             Statement::ImageStore { image, .. } => {
                 let store = self.texture_store(writer, original);
-                return match self.may_store(writer, *image) {
-                    Some(condition) => writer.when(condition, |writer| writer.push(store)),
-                    None => writer.push(store),
-                };
+                let condition = self.may_store(writer, *image);
+                return writer.guarded(condition, |writer| writer.push(store));
             }
             Statement::Store { pointer, value } => {
                 self.judge(writer, *pointer, "write");
@@ -212,19 +216,30 @@ impl<'a> Pass<'a> for Body<'a> {
         if let Statement::Call { function, .. } = &mut statement {
             *function = self.moved[function.index()];
         }
-        let (condition, result) = match *original {
-            Statement::Store { pointer, .. } => (self.may_store(writer, pointer), None),
-            Statement::Atomic { pointer, result, .. } => (self.may_store(writer, pointer), result),
-            _ => (None, None),
+        let (Statement::Store { pointer, .. } | Statement::Atomic { pointer, .. }) = *original else {
+            return writer.push(statement);
         };
-        match (condition, result) {
-            (None, _) => writer.push(statement),
-            (Some(condition), None) => writer.when(condition, |writer| writer.push(statement)),
-            (Some(condition), Some(result)) => {
-                self.walk.current[result.index()] = self.or_zero(writer, condition, result, |writer| {
-                    writer.push(statement);
-                    result
-                });
+        let condition = self.may_store(writer, pointer);
+        let destinations = self.destinations(writer, pointer, condition);
+        // Only one statement may give a result its value, so each copy has its own.
+        let write_to = |writer: &mut Writer<'_>, destination: Value| {
+            let (mut statement, mut own_result) = (statement.clone(), destination);
+            if let Statement::Store { pointer, .. } | Statement::Atomic { pointer, .. } = &mut statement {
+                *pointer = destination;
+            }
+            if let Statement::Atomic { result: Some(result), .. } = &mut statement {
+                *result =
+                    writer.function.expressions.append(self.original.expressions[*result].clone(), Span::UNDEFINED);
+                own_result = *result;
+            }
+            writer.push(statement);
+            own_result
+        };
+        if let Statement::Atomic { result: Some(result), .. } = *original {
+            self.walk.current[result.index()] = self.or_zero(writer, &destinations, result, write_to);
+        } else {
+            for (condition, pointer) in destinations {
+                writer.guarded(condition, |writer| _ = write_to(writer, pointer));
             }
         }
     }
@@ -244,13 +259,21 @@ impl<'a> Pass<'a> for Body<'a> {
                     base,
                     index,
                     // GLSL refuses a constant index that is negative as an `int`.
-                    |_, writer| writer.word(index.min(PAST_ANY_BINDING - 1)),
+                    |body, writer| {
+                        writer.word(if body.parted_array(base).is_some() {
+                            index
+                        } else {
+                            index.min(PAST_ANY_BINDING - 1)
+                        })
+                    },
                 )
             }
             Expression::Load { pointer } => {
                 self.judge(writer, pointer, "read");
-                self.in_bounds[pointer.index()]
-                    .map(|condition| self.or_zero(writer, condition, value, |writer| writer.load(self.now(pointer))))
+                self.in_bounds[pointer.index()].map(|condition| {
+                    let destinations = self.destinations(writer, pointer, Some(condition));
+                    self.or_zero(writer, &destinations, value, |writer, pointer| writer.load(pointer))
+                })
             }
             Expression::As { expr, target } => self.widened(writer, expr, target),
             Expression::ImageSample { .. } | Expression::ImageLoad { .. } | Expression::ImageQuery { .. } => {

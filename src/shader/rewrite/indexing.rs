@@ -1,6 +1,6 @@
 //! Rewrites indexing: rebases it onto windows, keeps it in range, and reports it if it strays.
 
-use naga::BinaryOperator::{And, Less, Subtract};
+use naga::BinaryOperator::{And, GreaterEqual, Less, Subtract};
 use naga::{AddressSpace, ArraySize, Expression, Literal, MathFunction, Scalar, ScalarKind, TypeInner};
 
 use super::body::Body;
@@ -98,8 +98,9 @@ impl Body<'_> {
         };
         // The driver checks only the binding as a whole, not the arrays and vectors inside it.
         let is_inner = length.is_some() && !matches!(self.original.expressions[base], Expression::GlobalVariable(_));
-        let is_guarded =
-            storage.is_some() && (self.guards.storage || self.guards.checked || is_inner || stride.is_none());
+        let parted_window = window.filter(|_| self.parted_array(base).is_some());
+        let is_guarded = storage.is_some()
+            && (parted_window.is_some() || self.guards.storage || self.guards.checked || is_inner || stride.is_none());
         let ceiling = match (storage, length, stride) {
             _ if is_guarded => None,
             // The driver drops a stray write, unless its offset wraps round into the binding.
@@ -119,15 +120,7 @@ impl Body<'_> {
         }
         let mut index = index(self, writer);
         if self.guards.checked {
-            let length = match (length, window) {
-                (Some(length), _) => writer.word(length),
-                (None, Some(window)) => writer.member(window, 1),
-                (None, None) => writer.add(Expression::ArrayLength(self.now(base))),
-            };
-            let is_signed = match self.original.expressions[value] {
-                Expression::Access { index, .. } => self.type_of(index).scalar_kind() == Some(ScalarKind::Sint),
-                _ => false,
-            };
+            let (length, is_signed) = (self.length(writer, base, length, window), self.signed_index(value).is_some());
             self.doubts[value.index()].push(Doubt {
                 access: value,
                 base,
@@ -151,15 +144,33 @@ impl Body<'_> {
             index = writer.min(index, ceiling);
         }
         if is_guarded {
-            let length = match length {
-                Some(length) => writer.word(length),
-                None => writer.add(Expression::ArrayLength(self.now(base))),
-            };
-            let is_inside = writer.binary(index, Less, length);
+            let length = self.length(writer, base, length, parted_window);
+            let mut is_inside = writer.binary(index, Less, length);
+            // An array in parts can be so long that a negative index, taken as unsigned, lies inside it.
+            if let (Some(_), Some((signed, zero))) = (parted_window, self.signed_index(value)) {
+                let zero = writer.add(Expression::Literal(zero));
+                let is_positive = writer.binary(signed, GreaterEqual, zero);
+                is_inside = writer.binary(is_inside, And, is_positive);
+            }
             let outer = self.in_bounds[value.index()];
             self.in_bounds[value.index()] = Some(outer.map_or(is_inside, |outer| writer.binary(outer, And, is_inside)));
         }
         Some(writer.add(Expression::Access { base: self.now(base), index }))
+    }
+
+    fn length(&self, writer: &mut Writer<'_>, array: Value, fixed: Option<u32>, window: Option<Value>) -> Value {
+        match (fixed, window) {
+            (Some(length), _) => writer.word(length),
+            (None, Some(window)) => writer.member(window, 1),
+            (None, None) => writer.add(Expression::ArrayLength(self.now(array))),
+        }
+    }
+
+    /// The index of an original access and the zero of its type, if that is signed.
+    fn signed_index(&self, access: Value) -> Option<(Value, Literal)> {
+        let Expression::Access { index, .. } = self.original.expressions[access] else { return None };
+        let scalar = self.type_of(index).scalar().filter(|scalar| scalar.kind == ScalarKind::Sint)?;
+        Some((self.now(index), Literal::zero(scalar)?))
     }
 
     /// The condition under which a store to an original pointer or texture takes place, if it has one.

@@ -9,6 +9,7 @@ mod floats;
 mod indexing;
 mod marking;
 pub(super) mod operands;
+pub(crate) mod parts;
 mod reporting;
 pub(super) mod results;
 mod textures;
@@ -33,6 +34,7 @@ use super::report::ReportSchema;
 use super::texture::{SampleType, TextureDeclaration};
 use super::{Shader, control};
 use crate::error::{Result, error};
+use parts::{PartedArray, Parts};
 use reporting::Reporter;
 use writer::{VEC3U, VEC4U, add_type};
 
@@ -107,6 +109,8 @@ pub(crate) struct Variant {
     pub marked: bool,
     /// Arrays that are bound a part at a time, or with padding, so that the control block gives their lengths.
     pub windowed: u64,
+    /// Arrays that are too large for one binding. They are windowed too.
+    pub parts: Parts,
     /// Inputs that share a buffer with an output, and so must be bound writable.
     pub promoted: u64,
     /// Float textures whose arrays cannot be filtered.
@@ -132,7 +136,7 @@ pub(crate) enum Descriptor {
     Sampler { compares: bool, filters: bool },
 }
 
-/// A module whose bindings are `0..` of group 0: the used ones, then control, then report.
+/// A module whose bindings are `0..` of group 0: the used ones with their parts, then control, then report.
 pub(crate) struct Rewritten {
     pub module: Module,
     pub info: ModuleInfo,
@@ -152,6 +156,7 @@ struct Hidden {
     past_count: Option<Handle<GlobalVariable>>,
     /// In the order of their rows in the control block.
     windowed: Vec<Handle<GlobalVariable>>,
+    parted: Vec<PartedArray>,
 }
 
 impl Shader {
@@ -162,7 +167,7 @@ impl Shader {
         let hides_floats = guards.floats.hides_values();
         let uniforms_left = if guards.few_uniforms { SAFE_UNIFORMS } else { usize::MAX };
         let mut layout = Layout { module: self.module.clone(), descriptors: Vec::new(), uniforms_left };
-        let mut windowed = Vec::new();
+        let (mut windowed, mut parted) = (Vec::new(), Vec::new());
         let gives_floats =
             |binding: &Binding| binding.texture.is_some_and(|texture| texture.sample_type == SampleType::F32);
         let filtered = mask(self.reflection.used().iter().map(gives_floats)) & !variant.unfiltered;
@@ -181,6 +186,7 @@ impl Shader {
                 _ => Descriptor::Storage { writable: binding.written || variant.promoted >> position & 1 == 1 },
             };
             layout.bind(variable, descriptor);
+            parted.extend(layout.add_parts(variable, binding, variant.parts, position));
             windowed.extend((variant.windowed >> position & 1 == 1).then_some(variable));
         }
         let control = variant.needs_control().then(|| {
@@ -207,7 +213,7 @@ impl Shader {
                 TypeInner::Vector { size: naga::VectorSize::Tri, scalar: Scalar::BOOL },
             )
         });
-        let mut hidden = Hidden { control, report, marker_seen, past_count, windowed };
+        let mut hidden = Hidden { control, report, marker_seen, past_count, windowed, parted };
         let Layout { mut module, descriptors, .. } = layout;
         let mut linker = Linker::default();
         body::rewrite_all(self, &mut module, guards, &mut hidden, &mut linker);
@@ -222,6 +228,11 @@ impl Shader {
                     Unsupported,
                     "{refusal}. That counts the maths that `enable emc_fast_math;` leaves to the driver"
                 )
+            })?;
+        }
+        if variant.parts.mask != 0 {
+            complexity::measure(&module, &info).map_err(|refusal| {
+                error!(Unsupported, "{refusal}. That counts an access to a very large array once for each of its parts")
             })?;
         }
         if guards.floats != Floats::Fast {
@@ -269,6 +280,25 @@ impl Layout {
             }
         };
         self.descriptors.push(descriptor);
+    }
+
+    /// Binds the later parts of the variable that was bound last, if it has any.
+    fn add_parts(
+        &mut self,
+        first: Handle<GlobalVariable>,
+        binding: &Binding,
+        parts: Parts,
+        position: usize,
+    ) -> Option<PartedArray> {
+        let spacing = parts.spacing(binding).filter(|_| parts.count(position) > 1)?;
+        let (descriptor, mut variables) = (*self.descriptors.last()?, vec![first]);
+        for _ in 1..parts.count(position) {
+            let part = self.module.global_variables[first].clone();
+            let part = self.module.global_variables.append(part, Span::UNDEFINED);
+            self.bind(part, descriptor);
+            variables.push(part);
+        }
+        Some(PartedArray { variables, elements_per_part: spacing as u32 / binding.tail?.stride })
     }
 
     fn add_array(

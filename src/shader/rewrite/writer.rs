@@ -60,6 +60,14 @@ impl<'a> Writer<'a> {
         self.push(Statement::If { condition, accept, reject: Block::new() });
     }
 
+    /// Like [`when`](Self::when), if there is a condition.
+    pub fn guarded(&mut self, condition: Option<Value>, write: impl FnOnce(&mut Self)) {
+        match condition {
+            Some(condition) => self.when(condition, write),
+            None => write(self),
+        }
+    }
+
     pub fn word(&mut self, value: u32) -> Value {
         self.add(Expression::Literal(Literal::U32(value)))
     }
