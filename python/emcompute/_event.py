@@ -55,7 +55,11 @@ def _reap() -> None:
             work = _abandoned.popleft()
         except IndexError:
             return
-        if id(work) in _in_flight and work.handle.id and (lib.emc_event_uses_memory(work.handle, is_used) or is_used[0]):
+        if (
+            id(work) in _in_flight
+            and work.handle.id
+            and (lib.emc_event_uses_memory(work.handle, is_used) or is_used[0])
+        ):
             _abandoned.appendleft(work)
             return
         work.release()

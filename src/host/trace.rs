@@ -19,7 +19,9 @@ const GAP_NANOSECONDS: f64 = 2.0;
 pub(crate) static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 static TRACE: LazyLock<Result<Option<Mutex<Trace>>>> = LazyLock::new(|| {
     let Some(path) = settings::trace_path() else { return Ok(None) };
+    // A first write shows at once whether the file takes any.
     let file = File::create(&path)
+        .and_then(|mut file| file.write_all(b"[").map(|()| file))
         .map_err(|cause| error!(InvalidArgument, "EMCOMPUTE_PROFILE: cannot write {}: {cause}", path.display()))?;
     // A forked child would write into the same file.
     fork::forbid_children();
@@ -45,7 +47,7 @@ impl Trace {
     }
 
     fn put(&mut self, track: u64, name: impl FnOnce() -> String, mut entry: Value) {
-        let (pid, opening) = (std::process::id(), if self.tracks.is_empty() { "[" } else { "," });
+        let (pid, opening) = (std::process::id(), if self.tracks.is_empty() { "" } else { "," });
         if self.tracks.insert(track) {
             let naming =
                 json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": track, "args": { "name": name() } });
@@ -75,8 +77,7 @@ pub(super) fn during<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
 
 pub(super) fn finish() {
     with_trace(|trace| {
-        let ending = if trace.tracks.is_empty() { "[]" } else { "\n]" };
-        trace.attempt(|file| writeln!(file, "{ending}").and_then(|()| file.flush()));
+        trace.attempt(|file| writeln!(file, "\n]").and_then(|()| file.flush()));
         trace.file = None;
     });
 }

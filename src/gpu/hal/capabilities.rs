@@ -80,7 +80,7 @@ impl Capabilities {
                 storage_alignment: limits.min_storage_buffer_offset_alignment.into(),
             },
             uniform_alignment: limits.min_uniform_buffer_offset_alignment.into(),
-            max_buffer_bytes: limits.max_buffer_size / 4 * 4,
+            max_buffer_bytes: vulkan.map_or(limits.max_buffer_size / 4 * 4, |_| adapter.info.limits.buffer_bytes),
             shares_staging: vulkan.is_some(),
             dedicated_bytes: vulkan
                 .filter(|_| adapter.kind == wgpu::DeviceType::DiscreteGpu)

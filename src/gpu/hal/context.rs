@@ -41,7 +41,7 @@ pub(crate) struct Context {
 impl Context {
     pub fn open(adapter: &'static Adapter, options: &DeviceOptions) -> Result<Self> {
         let _span = trace::span("open device", || serde_json::json!({ "name": adapter.info.name }));
-        let info = adapter.info.restricted(options.config.baseline, &options.limits)?;
+        let mut info = adapter.info.restricted(options.config.baseline, &options.limits)?;
         let optional = if options.config.baseline { wgpu::Features::empty() } else { OPTIONAL_FEATURES };
         let features = adapter.wgpu.features()
             & (optional | wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PASSTHROUGH_SHADERS);
@@ -79,11 +79,13 @@ impl Context {
         }
         log::info!("opened {info}, {} path", if vulkan.is_some() { "Vulkan" } else { "portable" });
         let spirv = Spirv::of(&adapter.wgpu, features);
+        let capabilities = Capabilities::of(adapter, features, &wgpu.1, vulkan.as_deref());
+        info.limits.buffer_bytes = info.limits.buffer_bytes.min(capabilities.max_buffer_bytes);
         Ok(Self {
             id: unique_id(),
             adapter,
             info,
-            capabilities: Capabilities::of(adapter, features, &wgpu.1, vulkan.as_deref()),
+            capabilities,
             workarounds: Workarounds::of(adapter, spirv.is_some()),
             vulkan,
             spirv,

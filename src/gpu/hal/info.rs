@@ -76,6 +76,7 @@ impl DeviceInfo {
         let info = adapter.get_info();
         let has = |feature| adapter.features().contains(feature);
         let mut limits = limits_of(&adapter.limits());
+        limits.buffer_bytes = limits.buffer_bytes.max(super::vulkan::adapter::largest_buffer(adapter).unwrap_or(0));
         // One binding of each kind is kept for the hidden control and report blocks.
         for count in [&mut limits.storage_bindings, &mut limits.uniform_bindings] {
             *count = count.saturating_sub(1).min(MAX_BINDINGS as u32);

@@ -38,6 +38,35 @@ pub(crate) fn drops_stray_accesses(adapter: &wgpu::Adapter) -> bool {
     unsafe { adapter.as_hal::<Vulkan>() }.is_some_and(|adapter| is_robust(&adapter))
 }
 
+/// The largest buffer that we may ask for, where that is more than wgpu allows.
+///
+/// wgpu stops at `maxMemoryAllocationSize`, which is 4 GiB on NVIDIA. Vulkan lets a larger allocation be tried, and
+/// has it fail as out of memory. wgpu's lower limit for Mesa guards against faults there, so that stays.
+pub(crate) fn largest_buffer(adapter: &wgpu::Adapter) -> Option<u64> {
+    let is_capped = adapter.limits().max_buffer_size <= i32::MAX as u64;
+    // SAFETY: the adapter is only queried.
+    let adapter = unsafe { adapter.as_hal::<Vulkan>() }
+        .filter(|adapter| !is_capped && version(adapter) >= vk::API_VERSION_1_3)?;
+    let (instance, device) = (adapter.shared_instance().raw_instance(), adapter.raw_physical_device());
+    let mut limits = vk::PhysicalDeviceMaintenance4Properties::default();
+    // SAFETY: both queries belong to Vulkan 1.3, which the device has.
+    let memory = unsafe {
+        instance.get_physical_device_properties2(
+            device,
+            &mut vk::PhysicalDeviceProperties2::default().push_next(&mut limits),
+        );
+        instance.get_physical_device_memory_properties(device)
+    };
+    Some(limits.max_buffer_size.min(local_bytes(&memory)) / 4 * 4)
+}
+
+/// The size of the largest heap of a GPU's own memory.
+pub(super) fn local_bytes(memory: &vk::PhysicalDeviceMemoryProperties) -> u64 {
+    let local =
+        memory.memory_heaps_as_slice().iter().filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+    local.map(|heap| heap.size).max().unwrap_or(0)
+}
+
 pub(super) fn version(adapter: &raw::Adapter) -> u32 {
     let offered = adapter.physical_device_capabilities().properties().api_version;
     offered.min(adapter.shared_instance().instance_api_version())

@@ -40,12 +40,7 @@ impl Memory {
 impl Device {
     /// The size of the largest heap of a GPU's own memory.
     pub fn local_bytes(&self) -> u64 {
-        let local = self
-            .memory
-            .memory_heaps_as_slice()
-            .iter()
-            .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-        local.map(|heap| heap.size).max().unwrap_or(0)
+        super::adapter::local_bytes(&self.memory)
     }
 
     pub(crate) fn allocate(
