@@ -5,6 +5,8 @@ mod c_structs;
 pub(crate) mod control;
 pub(crate) mod front;
 pub(crate) mod library;
+mod messages;
+mod normalise;
 pub(crate) mod printing;
 pub(crate) mod reflect;
 pub(crate) mod report;
@@ -16,7 +18,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
-use naga::{Expression, Function, Module, ShaderStage, Statement};
+use naga::{Function, Module, ShaderStage};
 
 use crate::error::{Error, Result, Status, ensure, error, list};
 use crate::host::guard;
@@ -67,7 +69,6 @@ impl Shader {
         })?;
         extensions::check(&module, &info)
             .map_err(|problem| Error::new(Status::Unsupported, problem.render(UNNAMED, text)))?;
-        check_pointer_arguments(&module, &info).map_err(refuse)?;
         let demands = complexity::measure(&module, &info)?;
         // What this proves stays true below, as an invocation that has returned touches no binding.
         let mut reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module, &info))?;
@@ -88,7 +89,8 @@ pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
     let spelled_out = zero_vectors::spell_out(text).and_then(|edited| parse_as_is(&edited).ok());
     let mut module = spelled_out.map_or_else(|| parse_as_is(text), Ok)?;
     bindings::number(&mut module);
-    alignment::correct(&mut module, text).map(|()| module)
+    alignment::correct(&mut module, text)?;
+    in_naga(|| normalise::run(&mut module))?.map(|()| module)
 }
 
 /// With naga's own faults left in.
@@ -124,29 +126,6 @@ pub(crate) fn user_range(span: naga::Span) -> Option<Range<usize>> {
 fn functions<'a>(module: &'a Module, info: &'a ModuleInfo) -> impl Iterator<Item = (&'a Function, &'a FunctionInfo)> {
     let callees = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
     callees.chain([(&module.entry_points[0].function, info.get_entry_point(0))])
-}
-
-/// Core WGSL forbids passing a pointer to part of a variable. naga accepts one, and then cannot
-/// write it for Vulkan.
-fn check_pointer_arguments(module: &Module, info: &ModuleInfo) -> Result<(), Diagnostic> {
-    for (function, info) in functions(module, info) {
-        let is_part = |argument: &&naga::Handle<Expression>| {
-            matches!(function.expressions[**argument], Expression::Access { .. } | Expression::AccessIndex { .. })
-                && info[**argument].ty.inner_with(&module.types).pointer_space().is_some()
-        };
-        let mut found = None;
-        naga::proc::any_statement(&function.body, &mut |statement| {
-            if let Statement::Call { arguments, .. } = statement {
-                found = arguments.iter().find(is_part).copied();
-            }
-            found.is_some()
-        });
-        if let Some(argument) = found {
-            let message = "a function cannot be given a pointer to part of a variable; pass the whole, or copy the part to a `var`";
-            return Err(Diagnostic::at(user_range(function.expressions.get_span(argument)), message.into()));
-        }
-    }
-    Ok(())
 }
 
 fn choose_entry_point<'a>(module: &'a Module, wanted: Option<&str>) -> Result<&'a str> {

@@ -23,17 +23,6 @@ fn constants_that_double_are_refused_before_they_are_built() {
     });
 }
 
-#[test]
-fn a_pointer_to_part_of_a_variable_is_refused() {
-    let source = format!(
-        "{DATA}fn put(p: ptr<function, u32>) {{ *p = 1u; }}
-        @compute @workgroup_size(1) fn main() {{ var a: array<u32, 2>; put(&a[x[0]]); x[0] = a[1]; }}"
-    );
-    each_device(|device| {
-        assert_refused(Kernel::new(device, &source), Status::Shader, &["wgsl:3:", "part of a variable"])
-    });
-}
-
 fn with_body(declarations: &str, body: &str) -> String {
     format!("{declarations}\n{DATA}@compute @workgroup_size(1) fn main() {{ {body} }}")
 }

@@ -10,6 +10,7 @@ mod includes;
 mod layouts;
 mod model;
 mod mutation;
+mod pointers;
 
 use emcompute::{Arg, Device, Kernel, Result, Source};
 

@@ -9,8 +9,8 @@ use naga::{AddressSpace, Function, Module, Statement, TypeInner};
 use super::nesting;
 use crate::error::{Result, ensure};
 
-const MAX_CALL_DEPTH: u64 = 128;
-const MAX_INLINED_OPERATIONS: u64 = 1 << 19;
+pub(crate) const MAX_CALL_DEPTH: u64 = 128;
+pub(crate) const MAX_INLINED_OPERATIONS: u64 = 1 << 19;
 const MAX_TYPE_DEPTH: usize = 64;
 const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 
