@@ -122,10 +122,6 @@ fn locate(mut problem: Diagnostic, title: &str, text: &str, start: usize) -> Err
         let end = text.trim_end().len();
         *range = (range.start - start).min(end)..(range.end - start).min(end);
     }
-    // The outer causes name only the generated function.
-    if let Some((_, cause)) = problem.message.rsplit_once("is invalid: ") {
-        problem.message = cause.to_owned();
-    }
     problem.refusal(title, text)
 }
 

@@ -17,7 +17,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
+use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, Validator};
 use naga::{Function, Module, ShaderStage};
 
 use crate::error::{Error, Result, Status, ensure, error, list};
@@ -56,16 +56,14 @@ impl Shader {
         printing::check(&declared).map_err(refuse)?;
         let declared_info = validate(&declared, Capabilities::all()).map_err(refuse)?;
         let entry_point = choose_entry_point(&declared, given.entry_point)?;
-        let mut module = in_naga(|| overrides::specialise(&declared, &declared_info, entry_point, given.constants))
-            .map_err(refuse)??;
+        let mut module =
+            in_naga(|| overrides::specialise(&declared, &declared_info, entry_point, given.constants, refuse))
+                .map_err(refuse)??;
         // The rewrite turns both into ordinary bindings, so every device has them.
         let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
         let mut info = validate(&module, capabilities).map_err(|problem| {
-            let detail = problem.render(UNNAMED, text);
-            error!(
-                Unsupported,
-                "the kernel needs a feature that this device lacks, or that its speed setting leaves out: {detail}"
-            )
+            let problem = messages::features::missing(&module, capabilities, problem);
+            Error::new(Status::Unsupported, problem.render(UNNAMED, text))
         })?;
         extensions::check(&module, &info)
             .map_err(|problem| Error::new(Status::Unsupported, problem.render(UNNAMED, text)))?;
@@ -87,15 +85,16 @@ impl Shader {
 pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
     // A problem is told in terms of the text as it was given.
     let spelled_out = zero_vectors::spell_out(text).and_then(|edited| parse_as_is(&edited).ok());
-    let mut module = spelled_out.map_or_else(|| parse_as_is(text), Ok)?;
+    let improve = |problem| messages::parsing::improve(problem, text, |other| parse_as_is(other).err());
+    let mut module = spelled_out.map_or_else(|| parse_as_is(text).map_err(improve), Ok)?;
     bindings::number(&mut module);
     alignment::correct(&mut module, text)?;
-    in_naga(|| normalise::run(&mut module))?.map(|()| module)
+    in_naga(|| normalise::run(&mut module, text))?.map(|()| module)
 }
 
 /// With naga's own faults left in.
 fn parse_as_is(text: &str) -> Result<Module, Diagnostic> {
-    let text = format!("{PRELUDE}{}", directives::for_naga(text));
+    let text = format!("{PRELUDE}{}", normalise::syntax::for_naga(directives::for_naga(text))?);
     in_naga(|| naga::front::wgsl::parse_str(&text))?.map_err(|problem| Diagnostic::of_parsing(&problem))
 }
 
@@ -112,14 +111,20 @@ fn in_naga<T>(step: impl FnOnce() -> T) -> Result<T, Diagnostic> {
 }
 
 pub(crate) fn validate(module: &Module, capabilities: Capabilities) -> Result<ModuleInfo, Diagnostic> {
-    let outcome = in_naga(|| Validator::new(ValidationFlags::all(), capabilities).validate(module))?;
-    outcome.map_err(|problem| Diagnostic::of_validation(&problem))
+    let (module, flags) = normalise::for_validation(module);
+    let outcome = in_naga(|| Validator::new(flags, capabilities).validate(&module))?;
+    outcome.map_err(|problem| messages::of_validation(Some(&module), &problem))
 }
 
 /// Where a span of a parsed module lies in the user's text.
 pub(crate) fn user_range(span: naga::Span) -> Option<Range<usize>> {
     let range = span.to_range()?;
     Some(range.start.checked_sub(PRELUDE.len())?..range.end - PRELUDE.len())
+}
+
+/// The inverse of [`user_range`].
+fn span_of(range: Range<usize>) -> naga::Span {
+    (range.start + PRELUDE.len()..range.end + PRELUDE.len()).into()
 }
 
 /// The functions of a module that has one entry point. Callees come before their callers, so that is last.

@@ -8,9 +8,12 @@ mod exits;
 mod generated;
 mod includes;
 mod layouts;
+mod messages;
 mod model;
 mod mutation;
 mod pointers;
+mod standard;
+mod subgroups;
 
 use emcompute::{Arg, Device, Kernel, Result, Source};
 

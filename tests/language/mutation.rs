@@ -1,4 +1,5 @@
 //! Mutated WGSL compiles or is refused. It never gives an internal error, and never ends the process.
+//! Its message has no debug output.
 
 use emcompute::{
     Arg, Array, BindingKind, Channel, Device, Format, Kernel, Result, SampleType, Sampler, Source, Status,
@@ -127,6 +128,7 @@ fn try_out(seed: u64, text: &str) -> bool {
     let device = &devices()[seed as usize / ORIGINALS.len() % devices().len()];
     let judge = |error: emcompute::Error| {
         let is_ours = matches!(error.status(), Status::Internal | Status::DeviceLost | Status::OutOfMemory);
+        crate::messages::assert_plain(error.message(), seed);
         assert!(!is_ours, "seed {seed} on {}: {error}\n{text}", device.info());
     };
     let Ok(kernel) =

@@ -3,8 +3,6 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use naga::valid::{EntryPointError, FunctionError, ValidationError};
-
 use super::includes::place::{Place, main_file};
 use crate::error::{Error, Status};
 
@@ -32,20 +30,6 @@ impl Diagnostic {
                 .collect(),
             notes: problem.notes().map(Into::into).collect(),
         }
-    }
-
-    /// naga lists causes and places from the outermost in, and the innermost say the most.
-    pub(crate) fn of_validation(problem: &naga::WithSpan<ValidationError>) -> Self {
-        let innermost = problem.spans().filter_map(|(span, _)| crate::shader::user_range(*span)).last();
-        let mut this = Self::at(innermost, Error::from_causes(Status::Shader, problem.as_inner()).message().into());
-        if let ValidationError::Function { source: cause, .. }
-        | ValidationError::EntryPoint { source: EntryPointError::Function(cause), .. } = problem.as_inner()
-            && let FunctionError::InvalidStorePointer(_) = cause
-        {
-            this.message =
-                "this is read-only; a binding can be written only if it is `var<storage, read_write>`".into();
-        }
-        this
     }
 
     /// The error for WGSL that does not compile.

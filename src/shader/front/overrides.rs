@@ -1,5 +1,6 @@
 //! Fixes a module's `override` constants and cuts it down to one entry point.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use naga::back::PipelineConstants;
@@ -7,30 +8,59 @@ use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::common::wgsl::TypeContext;
 use naga::compact::{KeepUnused, compact};
 use naga::valid::ModuleInfo;
-use naga::{Module, ScalarKind, ShaderStage};
+use naga::{Handle, Module, Override, ScalarKind, ShaderStage};
 
+use super::diagnostic::Diagnostic;
 use super::initialisers;
-use crate::error::{Error, Result, Status, ensure, error, list};
+use crate::error::{Error, Result, ensure, error, list};
+use crate::shader::normalise::{subgroups, wide_overrides};
+use crate::shader::{messages, user_range};
+
+/// Below this, no two integers become the same `f64`.
+const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 
 pub(crate) fn specialise(
     module: &Module,
     info: &ModuleInfo,
     entry_point: &str,
     constants: &[(&str, f64)],
+    refuse: impl Fn(Diagnostic) -> Error,
 ) -> Result<Module> {
     let mut values = PipelineConstants::default();
     for &(name, value) in constants {
         let repeated = values.insert(checked_key(module, name, value)?, value).is_some();
         ensure!(!repeated, InvalidArgument, "the constant `{name}` is given twice");
     }
-    let entry_point = Some((ShaderStage::Compute, entry_point));
-    let (module, _) = process_overrides(module, info, entry_point, &values).map_err(|problem| match problem {
-        PipelineConstantError::MissingValue(name) => {
-            error!(Shader, "`override {name}` has no default, so the kernel needs a value for it")
-        }
-        other => Error::from_causes(Status::Shader, &other),
+    let mut module = module.clone();
+    wide_overrides::leave_to_the_device(&mut module, info);
+    module.entry_points.retain(|entry| entry.stage == ShaderStage::Compute && entry.name == entry_point);
+    // The size in `array<u32, N * 2>` is an override with no name, which naga panics on if another follows it.
+    for (_, declared) in module.overrides.iter_mut() {
+        declared.name.get_or_insert_with(|| "computed size".into());
+    }
+    subgroups::set_sizes_aside(&mut module);
+    wide_overrides::substitute(&mut module, &mut values);
+    let (fixed, _) = process_overrides(&module, info, None, &values).map_err(|problem| {
+        let mut problem = match problem {
+            PipelineConstantError::MissingValue(key) => {
+                let (handle, declared) = find(&module, &key).expect("naga names a declared override");
+                let name = declared.name.as_ref().unwrap_or(&key);
+                let message = format!("`override {name}` has no default, so the kernel needs a value for it");
+                return refuse(Diagnostic::at(user_range(module.overrides.get_span(handle)), message));
+            }
+            PipelineConstantError::ValidationError(problem) => messages::of_validation(None, &problem),
+            PipelineConstantError::NegativeWorkgroupSize => {
+                Diagnostic::at(None, "each `@workgroup_size` must be at least 1".into())
+            }
+            other => Diagnostic::at(None, messages::parsing::of_constant(&other.to_string())),
+        };
+        problem.notes.push("this arises once each `override` has its value".into());
+        refuse(problem)
     })?;
-    let mut module = module.into_owned();
+    if let Cow::Owned(fixed) = fixed {
+        module = fixed;
+    }
+    subgroups::restore_size(&mut module);
     initialisers::store_unevaluated(&mut module);
     remove_unused(&mut module);
     Ok(module)
@@ -46,14 +76,18 @@ fn remove_unused(module: &mut Module) {
     }
 }
 
-/// The key that naga knows the constant by. naga would round a value that does not fit.
-fn checked_key(module: &Module, name: &str, value: f64) -> Result<String> {
-    let declared = || module.overrides.iter().map(|(_, constant)| constant);
-    let has_name = |constant: &&naga::Override| {
+/// The override with this name or `@id`.
+fn find<'a>(module: &'a Module, name: &str) -> Option<(Handle<Override>, &'a Override)> {
+    let has_name = |constant: &Override| {
         constant.name.as_deref() == Some(name) || constant.id.is_some_and(|id| name.parse() == Ok(id))
     };
-    let constant = declared().find(has_name).ok_or_else(|| {
-        let names = list(declared().filter_map(|constant| constant.name.as_ref()));
+    module.overrides.iter().find(|(_, constant)| has_name(constant))
+}
+
+/// The key that naga knows the constant by. naga would round a value that does not fit.
+fn checked_key(module: &Module, name: &str, value: f64) -> Result<String> {
+    let (_, constant) = find(module, name).ok_or_else(|| {
+        let names = list(module.overrides.iter().filter_map(|(_, constant)| constant.name.as_ref()));
         error!(Shader, "the WGSL has no `override {name}`; it has {names}")
     })?;
     let scalar = module.types[constant.ty].inner.scalar().expect("an override is a scalar");
@@ -72,6 +106,12 @@ fn checked_key(module: &Module, name: &str, value: f64) -> Result<String> {
         InvalidArgument,
         "{value} does not fit `override {name}: {}`",
         module.to_ctx().type_to_string(constant.ty)
+    );
+    ensure!(
+        scalar.kind == ScalarKind::Float || value.abs() < EXACT_INTEGERS,
+        InvalidArgument,
+        "the value for `override {name}`, about {value}, may have been rounded, as constants are passed as doubles; \
+         keep it below 2^53, write it in the WGSL as the default, or pass it in a uniform"
     );
     Ok(constant.id.map_or_else(|| name.to_owned(), |id| id.to_string()))
 }

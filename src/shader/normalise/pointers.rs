@@ -4,21 +4,20 @@
 //! variable itself, or takes the whole local one, and takes the indices on the way as values. A variable that
 //! several arguments point into is passed once, so that they alias as they would in C.
 
-use std::convert::Infallible;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use naga::front::Typifier;
 use naga::proc::any_statement;
 use naga::{
-    AddressSpace, Arena, Block, Expression, Function, FunctionArgument, GlobalVariable, Handle, ImageClass, Module,
-    Span, Statement, Type, TypeInner,
+    AddressSpace, Arena, Expression, Function, FunctionArgument, GlobalVariable, Handle, ImageClass, Module, Span,
+    Statement, Type, TypeInner,
 };
 
+use super::rebuild::{Start, rebuild};
 use super::{each_block, types_in};
 use crate::shader::analysis::complexity::{MAX_CALL_DEPTH, MAX_INLINED_OPERATIONS};
 use crate::shader::front::diagnostic::Diagnostic;
-use crate::shader::rewrite::operands;
 use crate::shader::rewrite::writer::Value;
 use crate::shader::{messages, user_range};
 
@@ -232,79 +231,31 @@ fn trace(
 
 /// Gives a function the signature's parameters. It starts by building its old arguments from them.
 fn take_paths(function: &mut Function, signature: &Signature) {
-    let mut originals = function.expressions.take();
-    let (expressions, mut body) = (&mut function.expressions, Block::new());
     let argument =
         |(name, ty): &(Option<String>, Handle<Type>)| FunctionArgument { name: name.clone(), ty: *ty, binding: None };
     function.arguments = signature.parameters.iter().map(argument).collect();
+    let expressions = &function.expressions;
+    function.named_expressions.retain(|&value, _| !matches!(expressions[value], Expression::FunctionArgument(_)));
+    let mut start = Start::default();
     let positions = 0..function.arguments.len() as u32;
-    let parameters = positions.map(|at| expressions.append(Expression::FunctionArgument(at), Span::UNDEFINED));
-    let parameters = Vec::from_iter(parameters);
-    let mut names = std::mem::take(&mut function.named_expressions);
-    let named = parameters.iter().zip(&function.arguments);
-    function.named_expressions.extend(named.filter_map(|(&value, argument)| Some((value, argument.name.clone()?))));
-
-    // Operands must come before their users, so every expression moves.
-    let mut moved: Vec<Value> = Vec::with_capacity(originals.len());
-    for (original, mut expression, span) in originals.drain() {
+    let parameters = Vec::from_iter(positions.map(|at| start.add(Expression::FunctionArgument(at), Span::UNDEFINED)));
+    rebuild(function, start, |start, expression, span| {
         let Expression::FunctionArgument(position) = expression else {
-            operands::of_expression(&mut expression).into_iter().for_each(|operand| *operand = moved[operand.index()]);
-            moved.push(expressions.append(expression, span));
-            continue;
+            return start.expressions.append(expression, span);
         };
-        names.shift_remove(&original);
         let Path { root, steps } = &signature.paths[position as usize];
         let root = match *root {
-            Root::Global(variable) => expressions.append(Expression::GlobalVariable(variable), span),
+            Root::Global(variable) => start.add(Expression::GlobalVariable(variable), span),
             Root::Parameter(position) => parameters[position as usize],
         };
-        moved.push(steps.iter().fold(root, |base, (step, place)| {
+        steps.iter().fold(root, |base, (step, place)| {
             let access = match *step {
                 Step::Constant(index) => Expression::AccessIndex { base, index },
                 Step::Parameter(position) => Expression::Access { base, index: parameters[position as usize] },
             };
-            let span = place.clone().map_or(span, Span::from);
-            let access = expressions.append(access, span);
-            body.push(Statement::Emit(naga::Range::new_from_bounds(access, access)), span);
-            access
-        }));
-    }
-    function.named_expressions.extend(names.into_iter().map(|(value, name)| (moved[value.index()], name)));
-    for init in function.local_variables.iter_mut().filter_map(|(_, local)| local.init.as_mut()) {
-        *init = moved[init.index()];
-    }
-    let Ok(()) = each_block::<Infallible>(&mut function.body, &mut |block| {
-        block.iter_mut().for_each(|statement| renumber(statement, &moved));
-        Ok(())
+            start.add(access, place.clone().map_or(span, Span::from))
+        })
     });
-    body.append(&mut function.body);
-    function.body = body;
-}
-
-/// Leaves the statement's blocks alone.
-fn renumber(statement: &mut Statement, moved: &[Value]) {
-    use Statement as S;
-    let result = match statement {
-        S::Call { result, .. } | S::Atomic { result, .. } => result.as_mut(),
-        S::WorkGroupUniformLoad { result, .. }
-        | S::SubgroupBallot { result, .. }
-        | S::SubgroupGather { result, .. }
-        | S::SubgroupCollectiveOperation { result, .. }
-        | S::SubgroupBallotFindBit { result, .. } => Some(result),
-        _ => None,
-    };
-    result.into_iter().for_each(|result| *result = moved[result.index()]);
-    let operands = match statement {
-        S::Emit(range) => {
-            if let Some((first, last)) = range.first_and_last() {
-                *range = naga::Range::new_from_bounds(moved[first.index()], moved[last.index()]);
-            }
-            return;
-        }
-        S::Block(_) => return,
-        S::If { condition: only, .. } | S::Switch { selector: only, .. } => vec![only],
-        S::Loop { break_if, .. } => Vec::from_iter(break_if),
-        simple => operands::of_statement(simple),
-    };
-    operands.into_iter().for_each(|operand| *operand = moved[operand.index()]);
+    let named = parameters.into_iter().zip(&function.arguments);
+    function.named_expressions.extend(named.filter_map(|(value, argument)| Some((value, argument.name.clone()?))));
 }

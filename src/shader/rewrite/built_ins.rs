@@ -43,6 +43,11 @@ impl Body<'_> {
         use MathFunction as F;
         let shape @ (size, scalar) = self.shape(arguments[0])?;
         let x = self.now(arguments[0]);
+        if let F::Pack4xU8 | F::Pack4xU8Clamp = fun {
+            // naga's GLSL puts no brackets round the operators that it writes for these.
+            let packed = writer.math(fun, &[x]);
+            return Some(writer.convert(packed, Scalar::U32));
+        }
         if scalar.kind != ScalarKind::Float {
             // naga's GLSL takes the argument for a signed one.
             return (fun == F::Abs && scalar.kind == ScalarKind::Uint).then(|| writer.convert(x, scalar));

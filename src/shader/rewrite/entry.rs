@@ -8,6 +8,7 @@ use naga::{
 
 use super::writer::{VEC3U, Value, WORD, Writer, add_type};
 use super::{Hidden, Variant, marking, zeroing};
+use crate::shader::normalise::subgroups::needs_flattening;
 use crate::shader::{control, report};
 
 pub(super) fn wrap(
@@ -17,13 +18,21 @@ pub(super) fn wrap(
     checks_loops: bool,
     zeroed: &[zeroing::Variable],
 ) {
+    let flattens = needs_flattening(module, &module.entry_points[0]);
     let entry = &mut module.entry_points[0];
     let mut body = std::mem::take(&mut entry.function);
     let parameters: Vec<_> = body.arguments.iter_mut().map(|argument| (argument.binding.take(), argument.ty)).collect();
     entry.function = Function { name: body.name.replace("emcompute_body".into()), ..Function::default() };
     let body = module.functions.append(body, Span::UNDEFINED);
 
-    let mut inputs = Inputs { writer: Writer::new(&mut module.types, &mut entry.function), known: Vec::new() };
+    let mut inputs = Inputs {
+        writer: Writer::new(&mut module.types, &mut entry.function),
+        known: Vec::new(),
+        invocations: entry.workgroup_size.iter().product(),
+    };
+    if flattens {
+        inputs.unflatten(entry.workgroup_size);
+    }
     if !zeroed.is_empty() {
         let word = add_type(inputs.writer.types, WORD);
         let lane = inputs.built_in(BuiltIn::LocalInvocationIndex, word);
@@ -55,12 +64,17 @@ pub(super) fn wrap(
         report_cut_loops(&mut writer, report.block);
     }
     writer.finish();
+    if flattens {
+        entry.workgroup_size = [entry.workgroup_size.iter().product(), 1, 1];
+    }
 }
 
 struct Inputs<'a> {
     writer: Writer<'a>,
     /// What each built-in reads as. The latest entry counts.
     known: Vec<(BuiltIn, Value)>,
+    /// How many a workgroup has.
+    invocations: u32,
 }
 
 impl Inputs<'_> {
@@ -78,6 +92,14 @@ impl Inputs<'_> {
 
     fn parameter(&mut self, binding: Option<Binding>, ty: Handle<Type>) -> Value {
         match (binding, self.writer.types[ty].inner.clone()) {
+            // Mesa 22 does not count a last subgroup that is partly filled.
+            (Some(Binding::BuiltIn(BuiltIn::NumSubgroups)), _) => {
+                let [count, size] = [BuiltIn::NumSubgroups, BuiltIn::SubgroupSize].map(|id| self.built_in(id, ty));
+                let [last, one] = [self.invocations - 1, 1].map(|number| self.writer.word(number));
+                let whole = self.writer.binary(last, Divide, size);
+                let fewest = self.writer.binary(whole, Add, one);
+                self.writer.math(naga::MathFunction::Max, &[count, fewest])
+            }
             (Some(Binding::BuiltIn(built_in)), _) => self.built_in(built_in, ty),
             (_, TypeInner::Struct { members, .. }) => {
                 let components = members.into_iter().map(|member| self.parameter(member.binding, member.ty)).collect();
@@ -85,6 +107,22 @@ impl Inputs<'_> {
             }
             _ => unreachable!("a compute entry point takes only built-ins"),
         }
+    }
+
+    /// Gives the ids of a workgroup of this size to one that runs along x alone.
+    fn unflatten(&mut self, size: [u32; 3]) {
+        let (word, vec3u) = (add_type(self.writer.types, WORD), add_type(self.writer.types, VEC3U));
+        let (index, group) =
+            (self.built_in(BuiltIn::LocalInvocationIndex, word), self.built_in(BuiltIn::WorkGroupId, vec3u));
+        let writer = &mut self.writer;
+        let (strides, size) = (writer.vec3u([1, size[0], size[0] * size[1]]), writer.vec3u(size));
+        let index = writer.splat(Some(VectorSize::Tri), index);
+        let steps = writer.binary(index, Divide, strides);
+        let (lane, origin) = (writer.binary(steps, Modulo, size), writer.binary(group, Multiply, size));
+        self.known.extend([
+            (BuiltIn::LocalInvocationId, lane),
+            (BuiltIn::GlobalInvocationId, writer.binary(origin, Add, lane)),
+        ]);
     }
 
     /// Replaces the ids. Returns whether this invocation is surplus, if any can be. With `past_count`, one

@@ -218,7 +218,15 @@ impl Shader {
         let mut linker = Linker::default();
         body::rewrite_all(self, &mut module, guards, &mut hidden, &mut linker);
         let zeroed = if guards.workgroup_memory { zeroing::workgroup_variables(&module) } else { Vec::new() };
-        if control.is_some() || guards.loops || guards.checked || variant.marked || !zeroed.is_empty() || hides_floats {
+        let takes_subgroup_ids = super::normalise::subgroups::takes_ids(&module, &module.entry_points[0]);
+        if takes_subgroup_ids
+            || control.is_some()
+            || guards.loops
+            || guards.checked
+            || variant.marked
+            || !zeroed.is_empty()
+            || hides_floats
+        {
             entry::wrap(&mut module, variant, &hidden, guards.loops, &zeroed);
         }
         let mut info = self.tidy(&mut module)?;
