@@ -94,7 +94,7 @@ class Array(Resident):
     ) -> "Array":
         if dtype not in CHANNELS or (is_depth and dtype != np.uint16):
             allowed = "uint16 depths" if is_depth else ", ".join(map(str, CHANNELS))
-            raise LayoutError(f"an array holds {allowed}, not {dtype}; convert the data with astype()")
+            raise LayoutError(f"an array holds {allowed}, not {dtype}; convert the data with np.asarray(data, dtype)")
         self.kind, self._element = _arrange(shape, channels, kind)
         self._dtype, self.is_depth = dtype, bool(is_depth)
         self.device, self._device_owner = device, device._find_owner()

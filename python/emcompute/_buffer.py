@@ -201,7 +201,7 @@ class Buffer(Resident):
 
     def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
         if not (raw or self._dtype is parameter.plain_dtype or parameter.fits(self._dtype, self._shape)):
-            raise parameter.refusal(self._dtype, self._shape)
+            raise parameter.refusal(self._dtype, self._shape, is_buffer=True)
         if role:
             arg.role = role
         # In C, a size of zero means the rest of the buffer. With no field set, it is empty host memory.

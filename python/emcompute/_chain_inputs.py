@@ -34,7 +34,8 @@ def _scalar_type(dtype: DType, what: str) -> int:
         return TYPES[dtype]
     except KeyError:
         choices = ", ".join(map(str, TYPES))
-        raise LayoutError(f"{what} is {dtype}, but a chain takes {choices}; convert it with .astype()") from None
+        advice = "convert it with np.asarray(data, dtype)"
+        raise LayoutError(f"{what} is {dtype}, but a chain takes {choices}; {advice}") from None
 
 
 def _range(value: range, what: str) -> tuple[range, Shape, DType]:

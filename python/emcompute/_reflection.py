@@ -46,12 +46,12 @@ class Parameter:
         self._last_fit = dtype, shape
         return True
 
-    def refusal(self, dtype: DType, shape: Shape) -> LayoutError:
+    def refusal(self, dtype: DType, shape: Shape, is_buffer: bool = False) -> LayoutError:
         """Why such data does not fit, and what would."""
         given = f"`{self.name}` is {self.type.name}, but was given {dtype} data of shape {shape}"
-        return LayoutError(f"{given}; {self._advice(dtype)}")
+        return LayoutError(f"{given}; {self._advice(dtype, is_buffer)}")
 
-    def _advice(self, dtype: DType) -> str:
+    def _advice(self, dtype: DType, is_buffer: bool) -> str:
         type = self.type
         while len(type.members) == 1 and dtype.fields is None:
             type = type.members[0].type
@@ -64,7 +64,8 @@ class Parameter:
             return f'pass an array of {wanted} and dtype kernel.dtype("{self.name}"), which is {unit.base}'
         if dtype == unit.base:
             return f"pass {wanted}" + ("" if type.is_dense else ", as WGSL pads each vec3 to four numbers")
-        advice = f"pass {unit.base} data in native byte order, such as {self.name}.astype(np.{unit.base})"
+        converted = f"emcompute.Buffer({self.name}.numpy(), " if is_buffer else f"{self.name}.astype("
+        advice = f"pass {unit.base} data in native byte order, such as {converted}np.{unit.base})"
         if not type.is_dense:
             advice += f", of {wanted}"
         if dtype.itemsize < unit.base.itemsize:

@@ -179,3 +179,14 @@ def test_in_looks_at_every_element():
     x = np.arange(6, dtype="f4").reshape(2, 3)
     for resident in (emc.Buffer(x), emc.Array(x)):
         assert 4 in resident and 7 not in resident
+
+
+def test_advice_on_a_wrong_type_suits_a_buffer():
+    code = "@group(0) @binding(0) var<storage, read_write> x: array<f32>;"
+    kernel = emc.Kernel(code + "@compute @workgroup_size(1) fn main() { x[0] += 1; }")
+    x = emc.Buffer(np.ones(2, np.int32))
+    with pytest.raises(emc.LayoutError, match=r"emcompute\.Buffer\(x\.numpy\(\), np\.float32\)"):
+        kernel(1, x=x)
+    x = emc.Buffer(x.numpy(), np.float32)
+    kernel(1, x=x)
+    assert x.numpy().tolist() == [2, 1]

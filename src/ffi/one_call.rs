@@ -7,6 +7,8 @@ use super::config::GPUComputingConfig;
 use super::convert::{bytes, items, optional_text, text};
 use super::launch::Args;
 use super::status::export;
+use crate::error::Error;
+use crate::plan::limits::HELD_BACK;
 use crate::{Arg, Grid, Key, Source};
 
 /// A kernel, its grid and its device.
@@ -85,7 +87,15 @@ pub unsafe extern "C" fn compute(kernel: CKernel, groups: *mut GroupOfBinders, l
             }
         }
         let source = Source { entry_point: entry_point.as_deref(), ..Source::new(&code) };
-        crate::compute(config, source, Grid::Groups([kernel.x, kernel.y, kernel.z]), &args)
+        crate::compute(config, source, Grid::Groups([kernel.x, kernel.y, kernel.z]), &args).map_err(advise_in_c)
     });
     status as i32
+}
+
+/// An all-zero config asks for the lowest limits, which its callers rarely mean.
+fn advise_in_c(error: Error) -> Error {
+    let Some(refusal) = error.message().strip_suffix(HELD_BACK) else { return error };
+    let advice = "It was opened with lower limits than it has: use `default_speed`, which set_kernel_default_config() \
+                  sets and an all-zero config does not";
+    Error::new(error.status(), format!("{refusal}. {advice}"))
 }

@@ -11,9 +11,9 @@ pub(crate) const ALIGNMENT: u64 = 256;
 /// The control and report blocks.
 pub(crate) const HIDDEN_BINDINGS: usize = 2;
 
-/// Ends the refusal of something that the device could do if it were not held back.
-pub(crate) const HELD_BACK: &str = ". It was opened with lower limits than it has: in C, use `default_speed`, which \
-    set_kernel_default_config() sets and an all-zero config does not";
+/// Ends the refusal of something that the device could do if it were not held back. It suits every language.
+pub(crate) const HELD_BACK: &str =
+    ". It was opened with lower limits than it has: open it with the default settings, and no `limits`";
 
 /// The limits of a device. There is none on the size of a grid.
 #[repr(C)]

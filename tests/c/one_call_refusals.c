@@ -142,6 +142,12 @@ static void feature_outside_the_lowest_config(void) {
     HARMLESS(COMPUTE(kernel, WHOLE(0)), UNSUPPORTED, "f64");
 }
 
+static void limit_outside_the_lowest_config(void) {
+    CKernel kernel = one_call(DATA "@compute @workgroup_size(512) fn main() { data[0] = 1u; }", 1);
+    kernel.config.speed = lowest_speed;
+    HARMLESS(COMPUTE(kernel, WHOLE(0)), UNSUPPORTED, "default_speed");
+}
+
 int main(int argc, char **argv) {
     const struct test tests[] = {
         TEST(broken_wgsl),
@@ -172,6 +178,7 @@ int main(int argc, char **argv) {
         TEST(speed_out_of_range),
         TEST(memory_in_the_gap_of_its_enum),
         TEST(feature_outside_the_lowest_config),
+        TEST(limit_outside_the_lowest_config),
     };
     return RUN_TOGETHER(tests);
 }

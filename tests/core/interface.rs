@@ -316,11 +316,11 @@ fn a_refusal_says_when_the_device_could_do_more() {
     each_own_device(
         |options| (options.config.baseline, options.limits.storage_binding_bytes) = (true, 4096),
         |device| {
-            assert_refused(Kernel::new(device, &*text(512)), Status::Unsupported, &["256", "default_speed"]);
-            assert!(!Kernel::new(device, &*text(8192)).unwrap_err().message().contains("default_speed"));
+            assert_refused(Kernel::new(device, &*text(512)), Status::Unsupported, &["256", "default settings"]);
+            assert!(!Kernel::new(device, &*text(8192)).unwrap_err().message().contains("default settings"));
             let outcome =
                 Kernel::new(device, &*text(1)).unwrap().launch(1, &[Arg::in_out("x", &mut vec![0_u32; 300_000])]);
-            assert_refused(outcome, Status::Unsupported, &["4096", "default_speed"]);
+            assert_refused(outcome, Status::Unsupported, &["4096", "default settings"]);
         },
     );
 }
