@@ -4,6 +4,7 @@
 mod common;
 
 mod barriers;
+mod docs;
 mod exits;
 mod generated;
 mod includes;
