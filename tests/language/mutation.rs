@@ -7,9 +7,10 @@ use emcompute::{
 
 use crate::common::{Random, devices, seeds};
 
-const ORIGINALS: [&str; 6] = [
+const ORIGINALS: [&str; 7] = [
     include_str!("originals/flow.wgsl"),
     include_str!("originals/numbers.wgsl"),
+    include_str!("originals/pointers.wgsl"),
     include_str!("originals/textures.wgsl"),
     include_str!("originals/types.wgsl"),
     include_str!("../../benches/wgsl/histogram.wgsl"),
@@ -146,7 +147,8 @@ fn try_out(seed: u64, text: &str) -> bool {
 #[test]
 fn mutated_source_is_compiled_or_refused() {
     let features = devices()[0].info().features;
-    for text in ORIGINALS.iter().filter(|text| features.f16 && features.f64 || !text.contains("f16")) {
+    let has_all = features.f16 && features.f64 && features.i64 && features.subgroups;
+    for text in ORIGINALS.iter().filter(|text| has_all || !(text.contains("f16") || text.contains("u64"))) {
         Kernel::new(&devices()[0], text).unwrap();
     }
     let compiled = seeds(400).filter(|&seed| {
