@@ -59,6 +59,7 @@ impl Shader {
         let mut module =
             in_naga(|| overrides::specialise(&declared, &declared_info, entry_point, given.constants, refuse))
                 .map_err(refuse)??;
+        library::workgroup::fit(&mut module);
         // The rewrite turns both into ordinary bindings, so every device has them.
         let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
         let mut info = validate(&module, capabilities).map_err(|problem| {
@@ -94,8 +95,12 @@ pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
 
 /// With naga's own faults left in.
 fn parse_as_is(text: &str) -> Result<Module, Diagnostic> {
-    let text = format!("{PRELUDE}{}", normalise::syntax::for_naga(directives::for_naga(text))?);
-    in_naga(|| naga::front::wgsl::parse_str(&text))?.map_err(|problem| Diagnostic::of_parsing(&problem))
+    let mut module = library::f64_text::parse(text, |text| {
+        let text = format!("{PRELUDE}{}", normalise::syntax::for_naga(directives::for_naga(text))?);
+        in_naga(|| naga::front::wgsl::parse_str(&text))?.map_err(|problem| Diagnostic::of_parsing(&problem))
+    })?;
+    library::complete_headers(&mut module);
+    Ok(module)
 }
 
 /// naga panics on some malformed source, where it should give an error.

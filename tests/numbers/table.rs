@@ -116,7 +116,7 @@ pub fn check(ty: Type, lanes: &[usize], inputs: &[Input], rows: &[Row]) {
 }
 
 /// For each input, the bits of each row's result.
-fn evaluate(device: &Device, ty: Type, lanes: usize, inputs: &[Input], rows: &[&Row]) -> Vec<u64> {
+pub fn evaluate(device: &Device, ty: Type, lanes: usize, inputs: &[Input], rows: &[&Row]) -> Vec<u64> {
     let shaped = |scalar: &str| if lanes == 1 { scalar.into() } else { format!("vec{lanes}<{scalar}>") };
     let mut body = String::new();
     for (position, name) in ["a", "b", "c"].into_iter().enumerate() {
@@ -144,11 +144,11 @@ fn evaluate(device: &Device, ty: Type, lanes: usize, inputs: &[Input], rows: &[&
     let helpers = String::from_iter(rows.iter().map(|row| row.helpers.as_str()));
     let source = format!(
         "{}
+         {helpers}
          alias T = {};
          @group(0) @binding(0) var<storage> inputs: array<{}>;
          @group(0) @binding(1) var<storage, read_write> results: array<vec2u>;
          var<private> lane: u32;
-         {helpers}
          fn difference(x: T, y: T) -> T {{ return x - y; }}
          @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
              lane = id.x % 64;

@@ -6,6 +6,8 @@
 const SIGN = 0x80000000;
 const INFINITY = 0x7f800000;
 const NAN = 0x7fc00000;
+const LN_2 = 0.6931471805599453;
+const LOG2_E = 1.4426950408889634;
 // Adding this rounds a number under 2^22 to a whole one, which the low bits of the sum then hold.
 const ROUNDER = 12582912.0;
 

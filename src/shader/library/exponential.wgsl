@@ -1,7 +1,5 @@
 // Exponentials, logarithms, powers and the hyperbolic functions.
 
-const LN_2 = 0.6931471805599453;
-const LOG2_E = 1.4426950408889634;
 // ln(2) is the sum of these. The first has 9 bits, so its product with a 15-bit number is exact.
 const LN_2_HIGH = 0.693359375;
 const LN_2_LOW = LN_2 - LN_2_HIGH;

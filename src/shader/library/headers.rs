@@ -5,16 +5,26 @@ use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
-use super::COMMON;
+use super::{COMMON, EXPONENTIAL, EXPONENTIAL_F64, HIDDEN, PARTS_F64, TRIGONOMETRY};
 use crate::error::{Result, ensure};
 use crate::shader::front::lexing::tokens;
 
-/// Starts the name of a declaration that the kernel cannot see, or that it has a namesake of.
-pub(super) const HIDDEN: &str = "emc_library_";
+const FLOATS: &[&str] = &["f32", "f64"];
 
 /// Any file may use what another declares. A kernel sees only the `///` declarations of the files that it includes.
-static FILES: [File; 2] =
-    [File::new("emc/math.wgsl", include_str!("emc/math.wgsl")), File::new("emc/detail/common.wgsl", COMMON)];
+static FILES: [File; 11] = [
+    File::new("emc/atomic.wgsl", include_str!("emc/atomic.wgsl"), &["f32"]),
+    File::new("emc/complex.wgsl", include_str!("emc/complex.wgsl"), FLOATS),
+    File::new("emc/math.wgsl", include_str!("emc/math.wgsl"), FLOATS),
+    File::new("emc/packed.wgsl", include_str!("emc/packed.wgsl"), &["f32"]),
+    File::new("emc/random.wgsl", include_str!("emc/random.wgsl"), FLOATS),
+    File::new("emc/workgroup.wgsl", include_str!("emc/workgroup.wgsl"), &["f32", "f64", "i32", "u32"]),
+    File::new("emc/detail/common.wgsl", COMMON, &["f32"]),
+    File::new("emc/detail/exponential.wgsl", EXPONENTIAL, &["f32"]),
+    File::new("emc/detail/exponential_f64.wgsl", EXPONENTIAL_F64, &["f64"]),
+    File::new("emc/detail/parts_f64.wgsl", PARTS_F64, &["f64"]),
+    File::new("emc/detail/trigonometry.wgsl", TRIGONOMETRY, &["f32"]),
+];
 
 /// The text of a header such as `emc/random.wgsl`. [`link_headers`] gives what to compile.
 pub(crate) fn header(name: &str) -> Option<&'static str> {
@@ -22,9 +32,7 @@ pub(crate) fn header(name: &str) -> Option<&'static str> {
 }
 
 pub(crate) fn header_names() -> impl Iterator<Item = &'static str> {
-    let mut names = Vec::from_iter(FILES.iter().filter(|file| file.is_header()).map(|file| file.name));
-    names.dedup();
-    names.into_iter()
+    FILES.iter().filter(|file| file.is_header()).map(|file| file.name)
 }
 
 /// The texts to put after a kernel's own, each with its file's name. `included` names headers, and `kernel` is all of
@@ -39,12 +47,12 @@ pub(crate) fn link_headers(included: &[&str], kernel: &str) -> Result<Vec<(&'sta
     let own = HashSet::from_iter(declarations(kernel).into_iter().map(|declaration| &kernel[declaration.name]));
     let mut library = HashMap::default();
     let mut visible = HashSet::default();
-    for file in &FILES {
-        let (text, declarations) = file.contents();
+    let instances = || FILES.iter().flat_map(|file| file.instances().iter().map(|instance| (file.name, instance)));
+    for (file, Instance { text, declarations }) in instances() {
         for declaration in declarations {
             let name = &text[declaration.name.clone()];
             library.insert(name, &text[declaration.whole.clone()]);
-            if declaration.is_public && included.contains(&file.name) && !own.contains(name) {
+            if declaration.is_public && included.contains(&file) && !own.contains(name) {
                 visible.insert(name);
             }
         }
@@ -67,34 +75,51 @@ pub(crate) fn link_headers(included: &[&str], kernel: &str) -> Result<Vec<(&'sta
         }
     }
     let is_hidden = |name: &str| library.contains_key(name) && !visible.contains(name);
-    let texts = FILES.iter().map(|file| (file.name, file.cut_down(&reached, is_hidden)));
+    let texts = instances().map(|(file, instance)| (file, instance.cut_down(&mut reached, is_hidden)));
     Ok(texts.filter(|(_, text)| !text.is_empty()).collect())
 }
 
 struct File {
     name: &'static str,
     text: &'static str,
-    /// Found when a kernel first includes a header.
-    declarations: OnceLock<Vec<Declaration>>,
+    /// WGSL has no generics, so the text is copied for each of these in place of `Scalar`. A name that ends in
+    /// `_Scalar` gets the type as its suffix, or for `f32` none.
+    scalars: &'static [&'static str],
+    /// Made when a kernel first includes a header.
+    instances: OnceLock<Vec<Instance>>,
 }
 
 impl File {
-    const fn new(name: &'static str, text: &'static str) -> Self {
-        Self { name, text, declarations: OnceLock::new() }
+    const fn new(name: &'static str, text: &'static str, scalars: &'static [&'static str]) -> Self {
+        Self { name, text, scalars, instances: OnceLock::new() }
     }
 
     fn is_header(&self) -> bool {
         !self.name.starts_with("emc/detail/")
     }
 
-    fn contents(&self) -> (&str, &[Declaration]) {
-        (self.text, self.declarations.get_or_init(|| declarations(self.text)))
+    fn instances(&self) -> &[Instance] {
+        let instance = |scalar: &&str| {
+            let suffix = if *scalar == "f32" { "" } else { "_Scalar" };
+            let text = self.text.replace("_Scalar", suffix).replace("Scalar", scalar);
+            Instance { declarations: declarations(&text), text }
+        };
+        self.instances.get_or_init(|| self.scalars.iter().map(instance).collect())
     }
+}
 
-    fn cut_down(&self, reached: &HashSet<&str>, is_hidden: impl Fn(&str) -> bool) -> String {
-        let (text, declarations) = self.contents();
+/// A file's text for one type.
+struct Instance {
+    text: String,
+    declarations: Vec<Declaration>,
+}
+
+impl Instance {
+    /// Takes each declaration that it keeps out of `wanted`, as the file's other instances may repeat it.
+    fn cut_down(&self, wanted: &mut HashSet<&str>, is_hidden: impl Fn(&str) -> bool) -> String {
+        let Self { text, declarations } = self;
         let (mut kept, mut done) = (String::new(), 0);
-        for Declaration { whole, .. } in declarations.iter().filter(|each| reached.contains(&text[each.name.clone()])) {
+        for Declaration { whole, .. } in declarations.iter().filter(|each| wanted.remove(&text[each.name.clone()])) {
             kept.extend(text[done..whole.start].matches('\n'));
             done = whole.start;
             for (at, _) in names(&text[whole.clone()]).filter(|(_, name)| is_hidden(name)) {

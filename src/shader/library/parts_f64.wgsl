@@ -1,10 +1,40 @@
-// Exact operations on the significand and the exponent of an `f64`. They need no 64-bit integers.
+// Operations on the significand and the exponent of an `f64`. They need no 64-bit integers.
+
+// High words.
+const INFINITY_F64 = 0x7ff00000;
+const NAN_F64 = 0x7ff80000;
+// Adding this rounds a number under 2^51 to a whole one, which the low word of the sum then holds.
+const ROUNDER_F64 = 0x1.8p+52;
 
 fn bitcast_to_words(x: f64) -> vec2u {}
 fn bitcast_to_f64(words: vec2u) -> f64 {}
 
 fn from_words(low: u32, high: u32) -> f64 {
     return bitcast_to_f64(vec2(low, high));
+}
+
+fn low_word(x: f64) -> u32 {
+    return bitcast_to_words(x).x;
+}
+
+fn high_word(x: f64) -> u32 {
+    return bitcast_to_words(x).y;
+}
+
+fn high_magnitude(x: f64) -> u32 {
+    return high_word(x) & 0x7fffffff;
+}
+
+fn sign_bit_f64(x: f64) -> u32 {
+    return high_word(x) & SIGN;
+}
+
+fn is_nan_f64(x: f64) -> bool {
+    return (high_magnitude(x) | u32(low_word(x) != 0)) > INFINITY_F64;
+}
+
+fn flip_sign_f64(x: f64, sign: u32) -> f64 {
+    return from_words(low_word(x), high_word(x) ^ sign);
 }
 
 fn exponent_field(x: f64) -> i32 {
@@ -74,6 +104,30 @@ fn ldexp_f64(x: f64, exponent: i32) -> f64 {
     return x * power_of_two_f64(rest >> 1) * power_of_two_f64(rest - (rest >> 1)) * power_of_two_f64(last);
 }
 
+// The leading 21 bits of a positive number in the range of an `f32`, and back. A GPU converts more slowly.
+fn narrowed(x: f64) -> f32 {
+    return from_bits((high_word(x) - 0x38000000) << 3);
+}
+
+fn widened(x: f32) -> f64 {
+    return from_words(0, (bitcast<u32>(x) >> 3) + 0x38000000);
+}
+
+// For 2^-100 to 2^100, within a unit in the last place. It is quicker than a division, which takes any number.
+fn quick_reciprocal(x: f64) -> f64 {
+    let estimate = widened(1.0 / narrowed(x));
+    let error = 1.0 - x * estimate;
+    return estimate + estimate * (error + error * error);
+}
+
+// For 2^-120 to 2^120, and for zero.
+fn quick_sqrt(x: f64) -> f64 {
+    let reciprocal = widened(inverseSqrt(narrowed(from_words(0, max(high_word(x), 0x38700000)))));
+    let estimate = x * reciprocal;
+    let error = 1.0 - estimate * reciprocal;
+    return estimate + estimate * (error * (0.5 + 0.375 * error));
+}
+
 // Two numbers of 26 bits that add up to x.
 fn halves(x: f64) -> vec2<f64> {
     let spread = x * 0x1p+27 + x;
@@ -98,7 +152,7 @@ fn centred(x: f64, m: f64) -> f64 {
 // a * b modulo m. All are whole and m has 53 bits. The factors and the result are centred, which keeps each step exact.
 fn product_modulo_f64(a: f64, b: f64, m: f64) -> f64 {
     let product = long_product(a, b);
-    let multiple = long_product(product.x / m + 0x1.8p+52 - 0x1.8p+52, m);
+    let multiple = long_product(product.x / m + ROUNDER_F64 - ROUNDER_F64, m);
     return centred(centred(product.x - multiple.x, m) + (product.y - multiple.y), m);
 }
 
@@ -120,5 +174,5 @@ fn remainder_f64(x: f64, y: f64) -> f64 {
     let rest = product_modulo_f64(centred(abs(frexp_fraction_f64(x)) * 0x1p+53, m), power, m);
     let remainder = with_sign_of(ldexp_f64(select(rest, rest + m, rest < 0.0), frexp_exponent_f64(y) - 53), x);
     let is_undefined = (exponent_field(x) == 0x7ff) | (y == 0.0) | (y != y);
-    return select(select(remainder, x, abs(x) < abs(y)), from_words(0, 0x7ff80000), is_undefined);
+    return select(select(remainder, x, abs(x) < abs(y)), from_words(0, NAN_F64), is_undefined);
 }

@@ -28,7 +28,7 @@ use naga::{
 
 use super::analysis::complexity;
 use super::front::directives;
-use super::library::Linker;
+use super::library::{self, Linker};
 use super::reflect::{Binding, BindingKind, bound_variables};
 use super::report::ReportSchema;
 use super::texture::{SampleType, TextureDeclaration};
@@ -161,8 +161,10 @@ struct Hidden {
 
 impl Shader {
     pub fn rewrite(&self, mut guards: Guards, variant: Variant) -> Result<Rewritten> {
-        if directives::enables_fast_math(&self.text) || !floats::are_used(&self.module, &self.info) {
-            guards.floats = Floats::Fast;
+        let is_fast = directives::enables_fast_math(&self.text) || !floats::are_used(&self.module, &self.info);
+        let body_guards = if is_fast { Guards { floats: Floats::Fast, ..guards } } else { guards };
+        if !library::needs_order(&self.module) {
+            guards = body_guards;
         }
         let hides_floats = guards.floats.hides_values();
         let uniforms_left = if guards.few_uniforms { SAFE_UNIFORMS } else { usize::MAX };
@@ -216,7 +218,7 @@ impl Shader {
         let mut hidden = Hidden { control, report, marker_seen, past_count, windowed, parted };
         let Layout { mut module, descriptors, .. } = layout;
         let mut linker = Linker::default();
-        body::rewrite_all(self, &mut module, guards, &mut hidden, &mut linker);
+        body::rewrite_all(self, &mut module, body_guards, &mut hidden, &mut linker);
         let zeroed = if guards.workgroup_memory { zeroing::workgroup_variables(&module) } else { Vec::new() };
         let takes_subgroup_ids = super::normalise::subgroups::takes_ids(&module, &module.entry_points[0]);
         if takes_subgroup_ids
@@ -230,7 +232,7 @@ impl Shader {
             entry::wrap(&mut module, variant, &hidden, guards.loops, &zeroed);
         }
         let mut info = self.tidy(&mut module)?;
-        if linker.has_linked() && guards.floats != Floats::Fast {
+        if linker.has_linked() && !is_fast {
             complexity::measure(&module, &info).map_err(|refusal| {
                 error!(
                     Unsupported,

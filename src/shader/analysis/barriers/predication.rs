@@ -16,6 +16,7 @@ use naga::{
 use super::Barriers;
 use super::regions::Regions;
 use crate::shader::functions;
+use crate::shader::library::workgroup;
 use crate::shader::rewrite::writer::{Value, WORD, Writer, add_type};
 
 /// The level of an invocation that is not paused.
@@ -62,7 +63,7 @@ pub(super) fn rewrite(
     for (position, (target, (function, info))) in
         Vec::from_iter(targets.zip(functions(original, info))).into_iter().enumerate().rev()
     {
-        let Some(start) = starts[position] else { continue };
+        let Some(start) = starts[position].filter(|_| !workgroup::is_for_all(function)) else { continue };
         let mut spilled = vec![false; function.expressions.len()];
         // The first pass finds the values that outlive their guards, and the second keeps them in variables.
         for _pass in 0..2 {
