@@ -152,3 +152,7 @@ def cuda(settings: Settings) -> Runner | None:
 def device_name() -> str:
     ours().exports.device_name.restype = ctypes.c_char_p
     return str(ours().exports.device_name().decode())
+
+
+def has_f64() -> bool:
+    return bool(ours().exports.has_f64())

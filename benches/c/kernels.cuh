@@ -110,20 +110,25 @@ __global__ void gather(const unsigned *indices, const float *values, float *resu
     if (i < words) result[i] = values[indices[i]];
 }
 
-__device__ float sine(float x) { return sinf(x); }
-__device__ float cosine(float x) { return cosf(x); }
-__device__ float tangent(float x) { return tanf(x); }
-__device__ float power(float x) { return powf(x, 0.01f * x); }
-__device__ float exponential(float x) { return expf(-x); }
-__device__ float logarithm(float x) { return logf(x); }
-__device__ float hyperbolic_tangent(float x) { return tanhf(x); }
+template <typename T> __device__ T sin_of(T x) { return sin(x); }
+template <typename T> __device__ T cos_of(T x) { return cos(x); }
+template <typename T> __device__ T tan_of(T x) { return tan(x); }
+template <typename T> __device__ T pow_of(T x) { return pow(x, T(0.01) * x); }
+template <typename T> __device__ T exp_of(T x) { return exp(-x); }
+template <typename T> __device__ T log_of(T x) { return log(x); }
+template <typename T> __device__ T tanh_of(T x) { return tanh(x); }
+template <typename T> __device__ T asin_of(T x) { return asin(T(0.01) * x); }
+template <typename T> __device__ T atan_of(T x) { return atan(x); }
+template <typename T> __device__ T atan2_of(T x) { return atan2(x, 20 - x); }
+template <typename T> __device__ T sinh_of(T x) { return sinh(x); }
+template <typename T> __device__ T asinh_of(T x) { return asinh(x); }
 
-template <float f(float)> __global__ void maths(const float *x, const unsigned *calls, float *result, unsigned) {
+template <typename T, T f(T)> __global__ void maths(const T *x, const unsigned *calls, T *result, unsigned) {
     const unsigned i = blockIdx.x * 256 + threadIdx.x, count = *calls;
-    float at = x[i], sum = 0;
+    T at = x[i], sum = 0;
     for (unsigned call = 0; call < count; call++) {
         sum += f(at);
-        at += 0.25f;
+        at += T(0.25);
     }
     result[i] = sum;
 }
@@ -134,6 +139,9 @@ struct Kernel {
     dim3 block;
 };
 
+#define MATHS(f) \
+    {#f "_f32", (void *)maths<float, f##_of<float>>, {256}}, {#f "_f64", (void *)maths<double, f##_of<double>>, {256}}
+
 static const Kernel KERNELS[] = {
     {"affine", (void *)affine, {256}},       {"sum_seven", (void *)sum_seven, {256}},
     {"matmul", (void *)matmul, {16, 16}},    {"stencil", (void *)stencil, {32, 8}},
@@ -141,9 +149,6 @@ static const Kernel KERNELS[] = {
     {"saxpy", (void *)saxpy, {64}},          {"particles", (void *)particles, {64}},
     {"gather", (void *)gather, {64}},        {"transpose", (void *)transpose, {16, 16}},
     {"grid_stride", (void *)grid_stride, {256}},
-    {"sin", (void *)maths<sine>, {256}},     {"cos", (void *)maths<cosine>, {256}},
-    {"tan", (void *)maths<tangent>, {256}},  {"pow", (void *)maths<power>, {256}},
-    {"log", (void *)maths<logarithm>, {256}},
-    {"exp", (void *)maths<exponential>, {256}},
-    {"tanh", (void *)maths<hyperbolic_tangent>, {256}},
+    MATHS(sin), MATHS(cos), MATHS(tan), MATHS(pow), MATHS(exp), MATHS(log),
+    MATHS(tanh), MATHS(asin), MATHS(atan), MATHS(atan2), MATHS(sinh), MATHS(asinh),
 };

@@ -18,6 +18,11 @@ const char *device_name(void) {
     return name;
 }
 
+int has_f64(void) {
+    emc_device_info info = {.struct_size = sizeof info};
+    return emc_device_get_info(default_device, &info) == EMC_STATUS_OK && info.features.f64;
+}
+
 static const char *run_on_host(const job *work, run_mode mode, int repeats, double *times) {
     DataBinder binders[MAX_ARRAYS];
     for (int i = 0; i < work->count; i++) {
