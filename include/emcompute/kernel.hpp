@@ -31,7 +31,7 @@ struct constant {
     double value;
 };
 
-/// One entry point of a WGSL module, compiled for a device.
+/// One entry point of a WGSL or SPIR-V module, compiled for a device.
 class kernel {
 public:
     /// Holds nothing until another is moved into it.
@@ -44,7 +44,15 @@ public:
 
     kernel(const device &on, const std::string &source, const std::vector<constant> &constants = {},
            const std::string &entry_point = {})
-        : kernel(on, source, constants, entry_point, false) {}
+        : kernel(on, detail::kernel_desc(source), constants, entry_point, false) {}
+
+    explicit kernel(const spirv &source, const std::vector<constant> &constants = {},
+                    const std::string &entry_point = {})
+        : kernel(device(), source, constants, entry_point) {}
+
+    kernel(const device &on, const spirv &source, const std::vector<constant> &constants = {},
+           const std::string &entry_point = {})
+        : kernel(on, source.desc(), constants, entry_point, false) {}
 
     /// A kernel whose launch throws if it indexes out of range or divides an integer by zero.
     static kernel checked(const std::string &source, const std::vector<constant> &constants = {},
@@ -54,7 +62,17 @@ public:
 
     static kernel checked(const device &on, const std::string &source, const std::vector<constant> &constants = {},
                           const std::string &entry_point = {}) {
-        return kernel(on, source, constants, entry_point, true);
+        return kernel(on, detail::kernel_desc(source), constants, entry_point, true);
+    }
+
+    static kernel checked(const spirv &source, const std::vector<constant> &constants = {},
+                          const std::string &entry_point = {}) {
+        return checked(device(), source, constants, entry_point);
+    }
+
+    static kernel checked(const device &on, const spirv &source, const std::vector<constant> &constants = {},
+                          const std::string &entry_point = {}) {
+        return kernel(on, source.desc(), constants, entry_point, true);
     }
 
     /// Launches it, and is done with all host memory on return: `k(n, {{"a", x}, {"scale", 2.0f}})`.
@@ -116,13 +134,12 @@ public:
     emc_kernel handle() const noexcept { return handle_.get(); }
 
 private:
-    kernel(const device &on, const std::string &source, const std::vector<constant> &constants,
+    kernel(const device &on, emc_kernel_desc desc, const std::vector<constant> &constants,
            const std::string &entry_point, bool is_checked) {
         std::vector<emc_constant> values;
         for (const constant &one : constants) {
             values.push_back({detail::whole_text(one.name, "a constant's name").c_str(), one.value});
         }
-        emc_kernel_desc desc = detail::kernel_desc(source);
         desc.entry_point = entry_point.empty() ? nullptr : detail::whole_text(entry_point, "the entry point").c_str();
         desc.constants = values.data();
         desc.constant_count = values.size();

@@ -1,6 +1,7 @@
-// Joining WGSL with the files and the named sources that it includes.
+// What kernels are compiled from: WGSL with the files and the named sources that it includes, or SPIR-V.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -12,6 +13,35 @@ namespace emc {
 
 /// Sources that `#include "..."` finds, by their names.
 using named_sources = std::map<std::string, std::string>;
+
+/// A SPIR-V module, for a kernel: `emc::kernel blur(emc::spirv::file("blur.spv"))`.
+class spirv {
+public:
+    /// Copies `size` bytes.
+    spirv(const void *data, std::size_t size)
+        : bytes_(static_cast<const char *>(data), static_cast<const char *>(data) + size) {}
+
+    explicit spirv(const std::vector<std::uint32_t> &words) : spirv(words.data(), 4 * words.size()) {}
+
+    /// The file's name must end in ".spv". It is read when a kernel is made.
+    static spirv file(const std::string &path) {
+        spirv module(nullptr, 0);
+        module.path_ = detail::whole_text(path, "the path");
+        return module;
+    }
+
+    /// Valid while this is.
+    emc_kernel_desc desc() const {
+        auto desc = detail::sized<emc_kernel_desc>();
+        desc.path = path_.empty() ? nullptr : path_.c_str();
+        desc.spirv = path_.empty() ? bytes_.data() : nullptr;
+        desc.spirv_size = bytes_.size();
+        return desc;
+    }
+
+private:
+    std::string bytes_, path_;
+};
 
 namespace detail {
 

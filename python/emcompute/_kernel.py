@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 
@@ -36,9 +36,10 @@ def _constant(name: object, value: Any) -> float:
 
 
 class Kernel(Resource):
-    """One entry point of a WGSL module, compiled for a device.
+    """One entry point of a WGSL or SPIR-V module, compiled for a device.
 
-    `source` is the WGSL, or the `Path` of a file that holds it. `entry` may be left out if there is only one.
+    `source` is the WGSL, or the `Path` of a file that holds it, or SPIR-V: bytes, or the `Path` of a `.spv` file.
+    `entry` may be left out if there is only one.
     `constants` sets `override` declarations, by name or `@id`. With `checked`, a launch that indexes out of range or
     divides an integer by zero raises `KernelFaultError`. `#include "..."` finds the files beside a `Path`, and
     the WGSL that `includes` gives by name. Messages call the source `name`. A kernel pickles with all that it includes.
@@ -46,7 +47,7 @@ class Kernel(Resource):
 
     def __init__(
         self,
-        source: str | os.PathLike[str],
+        source: str | bytes | os.PathLike[str],
         entry: str | None = None,
         constants: Mapping[str, float] | Mapping[str | int, float] | None = None,
         device: DeviceLike = None,
@@ -57,15 +58,24 @@ class Kernel(Resource):
     ) -> None:
         if not isinstance(constants, Mapping | None):
             raise ArgumentError(f"`constants` must map names to numbers, and is a {type(constants).__name__}")
-        self.source, path = _source.read(source)
-        # It holds all that the source includes, so copies and pickles need no file.
-        self._joined = _source.join(self.source, path, name, includes)
+        self.source: str | bytes
+        self._joined: str | bytes
+        path = None
+        if (spirv := _source.read_spirv(source)) is None:
+            text, path = _source.read(cast("str | os.PathLike[str]", source))
+            # It holds all that the source includes, so copies and pickles need no file.
+            self.source, self._joined, self._name = text, _source.join(text, path, name, includes), None
+        elif includes:
+            raise ArgumentError("`includes` is for WGSL, and the source is SPIR-V")
+        else:
+            self.source = self._joined = spirv
+            self._name = name or (os.fspath(source) if isinstance(source, os.PathLike) else None)
         self.constants = MappingProxyType({str(key): _constant(key, value) for key, value in (constants or {}).items()})
         self.checked = bool(checked)
         try:
             self._compile(entry, get_device(device))
         except ShaderError as error:
-            if not path and self.source.endswith(".wgsl"):
+            if not path and isinstance(self.source, str) and self.source.endswith((".wgsl", ".spv")):
                 raise ShaderError(f"{error}\nnote: a str is the WGSL itself; to read a file, pass a Path") from None
             if path and not re.match(rf"{re.escape(name or str(path))}:|.*:\d+:\d+: ", str(error)):
                 raise ShaderError(f"{name or path}: {error}") from None
@@ -73,12 +83,12 @@ class Kernel(Resource):
 
     def _compile(self, entry: str | None, device: Device) -> None:
         self.device, self._device_owner, self._device_options = device, device._find_owner(), device._options
-        c_source = c_string(self._joined, "the source")
+        source = _source.fields(self._joined, self._name)
         c_entry = ffi.NULL if entry is None else c_string(entry, "`entry`")
         pairs = [(c_string(name, "a constant's name"), value) for name, value in self.constants.items()]
         c_constants = ffi.new("emc_constant[]", pairs)
         desc = descriptor(
-            "emc_kernel_desc", source=c_source, entry_point=c_entry, constants=c_constants, constant_count=len(pairs)
+            "emc_kernel_desc", entry_point=c_entry, constants=c_constants, constant_count=len(pairs), **source
         )
         desc.checked = self.checked
         check(lib.emc_kernel_create(device._handle, desc, self._own("kernel")))
@@ -150,7 +160,7 @@ class Kernel(Resource):
         self._closed = True
 
     def _recipe(self) -> tuple[Any, ...]:
-        return self.source, self.entry, dict(self.constants), self.checked, self._device_options, self._joined
+        return self.source, self.entry, dict(self.constants), self.checked, self._device_options, self._joined, self._name
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, self._recipe()
@@ -187,17 +197,19 @@ class Kernel(Resource):
 
 
 def _unpickle(
-    source: str,
+    source: str | bytes,
     entry: str,
     constants: dict[str, float],
     checked: bool,
     options: DeviceOptions | None,
-    joined: str | None = None,
+    joined: str | bytes | None = None,
+    name: str | None = None,
 ) -> Kernel:
     """Compiling waits for first use, since a process that only passes a kernel on, as a scheduler does, has no GPU."""
     kernel = Kernel.__new__(Kernel)
     kernel.source, kernel.entry, kernel.constants = source, entry, MappingProxyType(constants)
     kernel.checked, kernel._device_options, kernel._joined = checked, options, joined or source
+    kernel._name = name
     return kernel
 
 

@@ -20,6 +20,13 @@ def read(source: str | os.PathLike[str]) -> tuple[str, Path | None]:
     return str(text), path
 
 
+def read_spirv(source: object) -> bytes | None:
+    """The module, if the source is bytes or the path of a `.spv` file."""
+    if isinstance(source, os.PathLike) and Path(source).suffix == ".spv":
+        return Path(source).read_bytes()
+    return bytes(source) if isinstance(source, bytes | bytearray | memoryview) else None
+
+
 def join(text: str, path: Path | None, name: str | None, includes: Mapping[str, str] | None) -> str:
     if not isinstance(includes, Mapping | None):
         raise ArgumentError(f"`includes` must map names to WGSL, and is a {type(includes).__name__}")
@@ -39,6 +46,14 @@ def join(text: str, path: Path | None, name: str | None, includes: Mapping[str, 
     with Resource() as source:
         check(lib.emc_source_create(desc, source._own("source")))
         return from_c_string(describe("emc_source_info", lib.emc_source_get_info, source._handle).text)
+
+
+def fields(source: str | bytes, name: str | None) -> dict[str, object]:
+    """What `emc_kernel_desc` says of a joined source. The result keeps the memory alive."""
+    if isinstance(source, str):
+        return {"source": c_string(source, "the source")}
+    c_name = ffi.NULL if name is None else c_string(name, "`name`")
+    return {"spirv": ffi.from_buffer(source), "spirv_size": len(source), "name": c_name}
 
 
 def expand_source(

@@ -80,7 +80,7 @@ def test_bad_sources(tmp_path):
         emc.Kernel(path)
     with pytest.raises(emc.ArgumentError, match="NUL"):
         emc.Kernel(STEP + "\0 and more")
-    with pytest.raises(TypeError, match="bytes"):
+    with pytest.raises(emc.ShaderError, match="give WGSL as text"):
         emc.Kernel(STEP.encode())
 
 

@@ -1,6 +1,6 @@
 //! Compiling kernels.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ pub struct emc_named_source {
 #[repr(C)]
 pub struct emc_kernel_desc {
     pub struct_size: usize,
-    /// The WGSL, or NULL to read it from `path`.
+    /// The WGSL, or NULL to read it from `path` or to give `spirv`.
     pub source: *const c_char,
     /// NULL if the source has only one.
     pub entry_point: *const c_char,
@@ -55,6 +55,10 @@ pub struct emc_kernel_desc {
     /// Sources that `#include "..."` finds by name.
     pub includes: *const emc_named_source,
     pub include_count: usize,
+    /// A SPIR-V module, in place of `source`. A `path` that ends in ".spv" gives one too.
+    pub spirv: *const c_void,
+    /// In bytes.
+    pub spirv_size: usize,
 }
 
 impl Growable for emc_kernel_desc {
@@ -73,7 +77,9 @@ pub(super) unsafe fn with_source<T>(
     unsafe {
         let desc = descriptor(desc, "desc")?;
         let (name, path) = (optional_text(desc.name)?, optional_path(desc.path));
-        let source = if path.is_some() && desc.source.is_null() { "".into() } else { text(desc.source, "source")? };
+        let spirv = Some(items(desc.spirv.cast::<u8>(), desc.spirv_size, "spirv")?).filter(|_| !desc.spirv.is_null());
+        let has_other = path.is_some() || spirv.is_some();
+        let source = if has_other && desc.source.is_null() { "".into() } else { text(desc.source, "source")? };
         let entry_point = optional_text(desc.entry_point)?;
         let named = items(desc.includes, desc.include_count, "includes")?.iter();
         let named = named.map(|each| Ok((text(each.name, "include.name")?, text(each.source, "include.source")?)));
@@ -91,6 +97,7 @@ pub(super) unsafe fn with_source<T>(
             name: name.as_deref(),
             path: path.as_deref(),
             includes: &includes,
+            spirv,
         })
     }
 }

@@ -86,7 +86,7 @@ impl Code {
                 return Ok(());
             }
             let compile = || Shader::compile(source, Capabilities::all());
-            threads::on_large_stack(source::stack_size(source.text.len()), || compile().map(drop))?;
+            threads::on_large_stack(source::stack_size(source.length()), || compile().map(drop))?;
             let mut checked = CHECKED.lock();
             checked.push_front(owned.clone());
             checked.truncate(KEPT);

@@ -33,7 +33,7 @@ impl Source<'_> {
     /// Structs that no binding can hold, such as those with a `bool`, are left out.
     pub fn c_structs(self) -> Result<String> {
         let write = |text: &str| threads::on_large_stack(source::stack_size(text.len()), || header(text));
-        guard::call(|| self.as_text(|source| write(source.text)))
+        guard::call(|| self.check_is_wgsl().and_then(|()| self.as_text(|source| write(source.text))))
     }
 }
 

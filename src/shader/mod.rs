@@ -26,7 +26,7 @@ use analysis::{access, barriers, complexity};
 use front::definition::{OwnedSource, Source};
 use front::diagnostic::Diagnostic;
 use front::includes::place::{self, UNNAMED};
-use front::{alignment, bindings, directives, extensions, includes, lexing, overrides, source, zero_vectors};
+use front::{alignment, bindings, directives, extensions, includes, lexing, overrides, source, spirv, zero_vectors};
 use reflect::Reflection;
 
 /// Goes before the user's text, so that kernels need none of naga's own directives.
@@ -48,17 +48,22 @@ pub(crate) struct Shader {
 impl Shader {
     /// Recurses as deeply as the source nests, so it needs a stack of [`source::stack_size`].
     pub fn compile(given: Source<'_>, capabilities: Capabilities) -> Result<Self> {
-        let whole = includes::with_library(UNNAMED, lexing::unmarked(given.text))?;
-        let text = source::checked(&whole)?;
+        let (declared, text, constants) = match given.spirv {
+            Some(bytes) => spirv::read(bytes, given).map(|(module, text)| (module, text, &[][..]))?,
+            None => read_wgsl(given.text)
+                .map(|(module, text)| (module, text, given.constants))
+                .or_else(|problem| spirv::languages::check(given.text).and(Err(problem)))?,
+        };
+        let text = text.as_str();
         let refuse = |problem: Diagnostic| problem.refusal(UNNAMED, text);
-        let declared = parse(text).map_err(refuse)?;
         complexity::check_type_depth(&declared)?;
         printing::check(&declared).map_err(refuse)?;
         let declared_info = validate(&declared, Capabilities::all()).map_err(refuse)?;
-        let entry_point = choose_entry_point(&declared, given.entry_point)?;
-        let mut module =
-            in_naga(|| overrides::specialise(&declared, &declared_info, entry_point, given.constants, refuse))
-                .map_err(refuse)??;
+        let compute = declared.entry_points.iter().filter(|entry| entry.stage == ShaderStage::Compute);
+        let names = Vec::from_iter(compute.map(|entry| entry.name.as_str()));
+        let entry_point = names[choose_entry_point("WGSL", &names, given.entry_point)?];
+        let mut module = in_naga(|| overrides::specialise(&declared, &declared_info, entry_point, constants, refuse))
+            .map_err(refuse)??;
         library::workgroup::fit(&mut module);
         // The rewrite turns both into ordinary bindings, so every device has them.
         let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
@@ -80,6 +85,13 @@ impl Shader {
         let place = place::of_function(text, entry_point);
         Ok(Self { source: OwnedSource::new(given), text: text.into(), place, module, info, capabilities, reflection })
     }
+}
+
+/// The module, and the text that its spans point into.
+fn read_wgsl(own: &str) -> Result<(Module, String)> {
+    let whole = includes::with_library(UNNAMED, lexing::unmarked(own))?;
+    let text = source::checked(&whole)?;
+    Ok((parse(text).map_err(|problem| problem.refusal(UNNAMED, text))?, text.into()))
 }
 
 /// Parses text that [`source::checked`] has passed.
@@ -138,17 +150,16 @@ fn functions<'a>(module: &'a Module, info: &'a ModuleInfo) -> impl Iterator<Item
     callees.chain([(&module.entry_points[0].function, info.get_entry_point(0))])
 }
 
-fn choose_entry_point<'a>(module: &'a Module, wanted: Option<&str>) -> Result<&'a str> {
-    let compute = module.entry_points.iter().filter(|entry| entry.stage == ShaderStage::Compute);
-    let names: Vec<&str> = compute.map(|entry| entry.name.as_str()).collect();
-    ensure!(!names.is_empty(), Shader, "the WGSL has no @compute entry point");
+/// The position of the wanted one among the names of a module's compute entry points.
+fn choose_entry_point(language: &str, names: &[impl AsRef<str>], wanted: Option<&str>) -> Result<usize> {
+    let listed = || list(names.iter().map(AsRef::as_ref));
+    ensure!(!names.is_empty(), Shader, "the {language} has no @compute entry point");
     match wanted {
-        Some(wanted) => {
-            names.iter().copied().find(|&name| name == wanted).ok_or_else(|| {
-                error!(Shader, "the WGSL has no compute entry point `{wanted}`; it has {}", list(&names))
-            })
-        }
-        None if names.len() == 1 => Ok(names[0]),
-        None => Err(error!(Shader, "the WGSL has several entry points, so name one of {}", list(&names))),
+        Some(wanted) => names
+            .iter()
+            .position(|name| name.as_ref() == wanted)
+            .ok_or_else(|| error!(Shader, "the {language} has no compute entry point `{wanted}`; it has {}", listed())),
+        None if names.len() == 1 => Ok(0),
+        None => Err(error!(Shader, "the {language} has several entry points, so name one of {}", listed())),
     }
 }

@@ -50,12 +50,12 @@ impl Compiler {
     pub fn program(&self, source: Source<'_>, queue: &Queue) -> Result<Arc<Program>> {
         source::check_length(source.text.len())?;
         let mut hasher = foldhash::fast::FixedState::default().build_hasher();
-        (source.text, source.entry_point, source.checked).hash(&mut hasher);
+        (source.text, source.spirv, source.name, source.entry_point, source.checked).hash(&mut hasher);
         source.constants.iter().for_each(|(name, value)| (name, value.to_bits()).hash(&mut hasher));
         let key = hasher.finish();
         match self.programs.get(&key).filter(|cached| cached.shader.source.is(source)) {
             Some(cached) => Ok(cached),
-            None => Ok(self.programs.insert(key, Arc::new(self.compile(source, queue)?), source.text.len())),
+            None => Ok(self.programs.insert(key, Arc::new(self.compile(source, queue)?), source.length())),
         }
     }
 

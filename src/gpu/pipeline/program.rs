@@ -31,9 +31,9 @@ pub(crate) struct Program {
 impl Program {
     /// Applies none of the limits that the device was opened with.
     pub(super) fn new(context: &Arc<Context>, source: Source<'_>, working_bytes: u64) -> Result<Self> {
-        let (capabilities, stack_bytes) = (&context.capabilities, source::stack_size(source.text.len()));
+        let (capabilities, stack_bytes) = (&context.capabilities, source::stack_size(source.length()));
         let details =
-            || json!({ "stage": "WGSL", "source": main_file(UNNAMED, source.text), "bytes": source.text.len() });
+            || json!({ "stage": "WGSL", "source": main_file(UNNAMED, source.text), "bytes": source.length() });
         let _span = trace::span("compile", details);
         let shader = threads::on_large_stack(stack_bytes, || Shader::compile(source, capabilities.language))?;
         let used = shader.reflection.used();

@@ -11,7 +11,7 @@ use crate::error::{Result, ensure};
 
 pub(crate) const MAX_CALL_DEPTH: u64 = 128;
 pub(crate) const MAX_INLINED_OPERATIONS: u64 = 1 << 19;
-const MAX_TYPE_DEPTH: usize = 64;
+pub(crate) const MAX_TYPE_DEPTH: usize = 64;
 const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 
 /// What the device has to offer for the kernel to run.

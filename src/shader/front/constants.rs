@@ -10,7 +10,7 @@ use super::zeros;
 use crate::error::{Result, ensure};
 
 /// More than any source within the length limit can spell out.
-const MAX_PARTS: u64 = 1 << 20;
+pub(super) const MAX_PARTS: u64 = 1 << 20;
 /// For all the uses of constants together, as each use may be a copy too.
 const MAX_COPIED_PARTS: u64 = 1 << 23;
 /// The word that marks a zero value.

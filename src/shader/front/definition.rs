@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::includes::files::{self, Expanded};
-use crate::error::Result;
+use super::spirv::binary;
+use crate::error::{Result, ensure};
 use crate::host::guard;
 
 /// All that decides what a kernel compiles to.
@@ -40,26 +41,67 @@ pub struct Source<'a> {
     pub path: Option<&'a Path>,
     /// The names and texts of sources that `#include "..."` finds.
     pub includes: &'a [(&'a str, &'a str)],
+    /// A SPIR-V module, in place of `text`. A `path` that ends in `.spv` gives one too.
+    pub spirv: Option<&'a [u8]>,
 }
 
 impl<'a> Source<'a> {
     /// The only entry point of `text`, with the constants at their defaults.
     pub fn new(text: &'a str) -> Self {
-        Self { text, entry_point: None, constants: &[], checked: false, name: None, path: None, includes: &[] }
+        Self {
+            text,
+            entry_point: None,
+            constants: &[],
+            checked: false,
+            name: None,
+            path: None,
+            includes: &[],
+            spirv: None,
+        }
     }
 
-    /// The only entry point of the WGSL in a file. Each use of the source reads the file again.
+    /// The only compute entry point of a SPIR-V module.
+    pub fn spirv(bytes: &'a [u8]) -> Self {
+        Self { spirv: Some(bytes), ..Self::new("") }
+    }
+
+    /// The only entry point of the WGSL in a file, or of the SPIR-V in a `.spv` file. Each use of the source reads the file again.
     pub fn file(path: &'a (impl AsRef<Path> + ?Sized)) -> Self {
         Self { path: Some(path.as_ref()), ..Self::new("") }
     }
 
     /// Joins the source and what it includes into one text. Needs no device.
     pub fn expand(self) -> Result<Expanded> {
-        guard::call(|| files::join(self))
+        guard::call(|| self.check_is_wgsl().and_then(|()| files::join(self)))
     }
 
-    /// Lends a source that is all in its `text`.
+    pub(crate) fn check_is_wgsl(self) -> Result<()> {
+        let is_wgsl = self.spirv.is_none() && self.spirv_file().is_none();
+        ensure!(is_wgsl, InvalidArgument, "this call takes WGSL, and the source is SPIR-V");
+        Ok(())
+    }
+
+    fn spirv_file(self) -> Option<&'a Path> {
+        self.path.filter(|path| self.text.is_empty() && path.extension().is_some_and(|ending| ending == "spv"))
+    }
+
+    /// How many bytes there are to compile.
+    pub(crate) fn length(self) -> usize {
+        self.spirv.map_or(self.text.len(), <[u8]>::len)
+    }
+
+    /// Lends a source that is all in its `text` or its `spirv`.
     pub(crate) fn as_text<T>(self, body: impl FnOnce(Source<'_>) -> Result<T>) -> Result<T> {
+        if let Some(bytes) = self.spirv {
+            let is_alone = self.text.is_empty() && self.includes.is_empty();
+            ensure!(is_alone, InvalidArgument, "the source has both SPIR-V and WGSL; give only one");
+            binary::check_length(bytes.len())?;
+            let path = self.path.map(Path::to_string_lossy);
+            return body(Source { name: self.name.or(path.as_deref()), path: None, ..self });
+        }
+        if let Some(path) = self.spirv_file() {
+            return Source { spirv: Some(&binary::read_file(path)?), ..self }.as_text(body);
+        }
         if self.name.is_none() && self.path.is_none() && self.includes.is_empty() {
             return body(self);
         }
@@ -73,10 +115,12 @@ impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for Source<'a> {
     }
 }
 
-/// A copy of a [`Source`] that is all in its `text`.
+/// A copy of a [`Source`] that is all in its `text` or its `spirv`.
 #[derive(Clone, Debug)]
 pub(crate) struct OwnedSource {
-    pub text: Arc<str>,
+    text: Arc<str>,
+    spirv: Option<Arc<[u8]>>,
+    name: Option<String>,
     entry_point: Option<String>,
     constants: Vec<(String, f64)>,
     checked: bool,
@@ -86,6 +130,8 @@ impl OwnedSource {
     pub fn new(source: Source<'_>) -> Self {
         Self {
             text: source.text.into(),
+            spirv: source.spirv.map(Into::into),
+            name: source.name.map(str::to_owned),
             checked: source.checked,
             entry_point: source.entry_point.map(str::to_owned),
             constants: source.constants.iter().map(|&(name, value)| (name.to_owned(), value)).collect(),
@@ -98,13 +144,21 @@ impl OwnedSource {
             entry_point: self.entry_point.as_deref(),
             constants: &constants,
             checked: self.checked,
+            spirv: self.spirv.as_deref(),
+            name: self.name.as_deref(),
             ..Source::new(&self.text)
         })
+    }
+
+    pub fn length(&self) -> usize {
+        self.spirv.as_ref().map_or(self.text.len(), |bytes| bytes.len())
     }
 
     pub fn is(&self, source: Source<'_>) -> bool {
         let constants = self.constants.iter().map(|(name, value)| (name.as_str(), value.to_bits()));
         *self.text == *source.text
+            && self.spirv.as_deref() == source.spirv
+            && self.name.as_deref() == source.name
             && self.checked == source.checked
             && self.entry_point.as_deref() == source.entry_point
             && constants.eq(source.constants.iter().map(|&(name, value)| (name, value.to_bits())))

@@ -13,5 +13,6 @@ pub(crate) mod initialisers;
 pub(crate) mod lexing;
 pub(crate) mod overrides;
 pub(crate) mod source;
+pub(crate) mod spirv;
 pub(crate) mod zero_vectors;
 pub(crate) mod zeros;

@@ -17,7 +17,7 @@ use crate::shader::normalise::{subgroups, wide_overrides};
 use crate::shader::{messages, user_range};
 
 /// Below this, no two integers become the same `f64`.
-const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
+pub(super) const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 
 pub(crate) fn specialise(
     module: &Module,
@@ -91,18 +91,8 @@ fn checked_key(module: &Module, name: &str, value: f64) -> Result<String> {
         error!(Shader, "the WGSL has no `override {name}`; it has {names}")
     })?;
     let scalar = module.types[constant.ty].inner.scalar().expect("an override is a scalar");
-    let range = 2f64.powi(i32::from(scalar.width) * 8);
-    let whole_within = |low: f64, high: f64| value.fract() == 0.0 && (low..high).contains(&value);
-    let fits = match (scalar.kind, scalar.width) {
-        (ScalarKind::Bool, _) => whole_within(0.0, 2.0),
-        (ScalarKind::Uint, _) => whole_within(0.0, range),
-        (ScalarKind::Sint, _) => whole_within(-range / 2.0, range / 2.0),
-        (_, 2) => value.abs() <= 65504.0,
-        (_, 4) => (value as f32).is_finite(),
-        _ => value.is_finite(),
-    };
     ensure!(
-        fits,
+        fits(scalar, value),
         InvalidArgument,
         "{value} does not fit `override {name}: {}`",
         module.to_ctx().type_to_string(constant.ty)
@@ -114,4 +104,17 @@ fn checked_key(module: &Module, name: &str, value: f64) -> Result<String> {
          keep it below 2^53, write it in the WGSL as the default, or pass it in a uniform"
     );
     Ok(constant.id.map_or_else(|| name.to_owned(), |id| id.to_string()))
+}
+
+pub(super) fn fits(scalar: naga::Scalar, value: f64) -> bool {
+    let range = 2f64.powi(i32::from(scalar.width) * 8);
+    let whole_within = |low: f64, high: f64| value.fract() == 0.0 && (low..high).contains(&value);
+    match (scalar.kind, scalar.width) {
+        (ScalarKind::Bool, _) => whole_within(0.0, 2.0),
+        (ScalarKind::Uint, _) => whole_within(0.0, range),
+        (ScalarKind::Sint, _) => whole_within(-range / 2.0, range / 2.0),
+        (_, 2) => value.abs() <= 65504.0,
+        (_, 4) => (value as f32).is_finite(),
+        _ => value.is_finite(),
+    }
 }

@@ -68,7 +68,7 @@ fn types_in(module: &Module, function: &Function) -> Result<Typifier, Diagnostic
 }
 
 /// Visits a block, and then each block inside it.
-fn each_block<E>(block: &mut Block, visit: &mut impl FnMut(&mut Block) -> Result<(), E>) -> Result<(), E> {
+pub(super) fn each_block<E>(block: &mut Block, visit: &mut impl FnMut(&mut Block) -> Result<(), E>) -> Result<(), E> {
     visit(block)?;
     block.iter_mut().try_for_each(|statement| match statement {
         Statement::Block(body) => each_block(body, visit),
