@@ -894,7 +894,7 @@ typedef struct emc_limits {
    */
   uint64_t buffer_bytes;
   /**
-   * The largest storage binding, in bytes. Elementwise kernels take larger ones.
+   * The largest storage binding, in bytes. A larger runtime-sized array is streamed, or bound in parts.
    */
   uint64_t storage_binding_bytes;
   /**
@@ -952,6 +952,23 @@ typedef struct emc_limits {
 } emc_limits;
 
 /**
+ * A product `A * B + C` that `coopMultiplyAdd` can compute. `A` is `m` by `k`, `B` is `k` by `n`, and `C` is `m` by `n`.
+ */
+typedef struct emc_matrix_shape {
+  uint32_t m;
+  uint32_t n;
+  uint32_t k;
+  /**
+   * The type of `A` and `B`.
+   */
+  enum emc_scalar input;
+  /**
+   * The type of `C` and of the result.
+   */
+  enum emc_scalar result;
+} emc_matrix_shape;
+
+/**
  * A description of a device.
  */
 typedef struct emc_device_info {
@@ -974,6 +991,14 @@ typedef struct emc_device_info {
   bool software;
   struct emc_features features;
   struct emc_limits limits;
+  /**
+   * How many of `matrix_shapes` are set. Zero if it has no cooperative matrices.
+   */
+  uintptr_t matrix_shape_count;
+  /**
+   * The products that cooperative matrices can compute.
+   */
+  struct emc_matrix_shape matrix_shapes[16];
 } emc_device_info;
 
 /**
@@ -1297,7 +1322,7 @@ typedef struct emc_named_source {
 typedef struct emc_kernel_desc {
   uintptr_t struct_size;
   /**
-   * The WGSL, or NULL to read it from `path`.
+   * The WGSL, or NULL to read it from `path` or to give `spirv`.
    */
   const char *source;
   /**
@@ -1324,6 +1349,14 @@ typedef struct emc_kernel_desc {
    */
   const struct emc_named_source *includes;
   uintptr_t include_count;
+  /**
+   * A SPIR-V module, in place of `source`. A `path` that ends in ".spv" gives one too.
+   */
+  const void *spirv;
+  /**
+   * In bytes.
+   */
+  uintptr_t spirv_size;
 } emc_kernel_desc;
 
 /**

@@ -49,5 +49,6 @@ pub use plan::limits::Limits;
 pub use plan::request::{Key, Role};
 pub use shader::front::definition::Source;
 pub use shader::front::includes::files::Expanded;
+pub use shader::matrices::MatrixShape;
 pub use shader::reflect::{Binding, BindingKind, Member, Reflection, Scalar, Shape, Tail, Type};
 pub use shader::texture::{ArrayShape, Channel, Format, SampleType, TextureDeclaration};

@@ -10,7 +10,7 @@ from ._buffer import Buffer
 from ._callbacks import set_print_callback
 from ._chain import Chain, chain
 from ._chain_results import ChainResults
-from ._device import Device, DeviceInfo, Limits, MemoryUse, devices, get_device, trim
+from ._device import Device, DeviceInfo, Limits, MatrixShape, MemoryUse, devices, get_device, trim
 from ._dtypes import Member, Type
 from ._errors import (
     ArgumentError,
@@ -70,6 +70,7 @@ __all__ = [
     "LayoutError",
     "Limits",
     "Member",
+    "MatrixShape",
     "MemoryUse",
     "NoDeviceError",
     "OutOfMemoryError",

@@ -60,6 +60,20 @@ class MemoryUse:
 
 
 @dataclass(frozen=True)
+class MatrixShape:
+    """A product `A * B + C` that cooperative matrices can compute. `A` is `m` by `k`, and `B` is `k` by `n`.
+
+    `input` is the type of `A` and `B`, and `result` is that of `C`: "f16" or "f32".
+    """
+
+    m: int
+    n: int
+    k: int
+    input: str
+    result: str
+
+
+@dataclass(frozen=True)
 class DeviceInfo:
     """A description of a device. `index` is its position in `devices()`, unless the library chose it."""
 
@@ -70,6 +84,7 @@ class DeviceInfo:
     software: bool
     features: frozenset[str] = dataclasses.field(repr=False)
     limits: Limits = dataclasses.field(repr=False)
+    matrix_shapes: tuple[MatrixShape, ...] = dataclasses.field(default=(), repr=False)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.backend}{', software' if self.software else ''})"
@@ -90,6 +105,12 @@ def _read_info(index: int | None, info: CData) -> DeviceInfo:
         info.software,
         frozenset(name for name in dir(info.features) if getattr(info.features, name)),
         _read_record(Limits, info.limits),
+        tuple(
+            MatrixShape(
+                each.m, each.n, each.k, *(enum_name("emc_scalar", scalar) for scalar in (each.input, each.result))
+            )
+            for each in info.matrix_shapes[0 : info.matrix_shape_count]
+        ),
     )
 
 

@@ -160,7 +160,15 @@ class Kernel(Resource):
         self._closed = True
 
     def _recipe(self) -> tuple[Any, ...]:
-        return self.source, self.entry, dict(self.constants), self.checked, self._device_options, self._joined, self._name
+        return (
+            self.source,
+            self.entry,
+            dict(self.constants),
+            self.checked,
+            self._device_options,
+            self._joined,
+            self._name,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, self._recipe()

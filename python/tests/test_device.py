@@ -92,3 +92,17 @@ def test_options_of_the_wrong_type():
         emc.Device(backend=["vulkan"])
     with pytest.raises(emc.ArgumentError, match="`limits`"):
         emc.Device(limits=5)
+
+
+def test_matrix_shapes_say_which_products_compile(device):
+    source = """var<storage, read_write> x: array<f32>;
+    @compute @workgroup_size(64) fn main() {
+        let a = coopLoad<coop_mat8x8<f32, A>>(&x[0]);
+        let b = coopLoad<coop_mat8x8<f32, B>>(&x[0]);
+        coopStore(coopMultiplyAdd(a, b, coop_mat8x8<f32, C>()), &x[0]);
+    }"""
+    if emc.MatrixShape(8, 8, 8, "f32", "f32") in device.info.matrix_shapes:
+        assert emc.Kernel(source, device=device).bindings["x"].written
+    else:
+        with pytest.raises(emc.UnsupportedError, match="`matrix_shapes`"):
+            emc.Kernel(source, device=device)

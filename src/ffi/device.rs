@@ -10,7 +10,7 @@ use super::handles::handle;
 use super::postponed;
 use super::status::export;
 use crate::error::Result;
-use crate::{Config, Device, DeviceInfo, DeviceOptions, Features, Limits, MemoryUse, Status};
+use crate::{Config, Device, DeviceInfo, DeviceOptions, Features, Limits, MatrixShape, MemoryUse, Status};
 
 /// A device. Zero is the default device, which compute() uses under the default config.
 ///
@@ -55,9 +55,15 @@ pub struct emc_device_info {
     pub software: bool,
     pub features: Features,
     pub limits: Limits,
+    /// How many of `matrix_shapes` are set. Zero if it has no cooperative matrices.
+    pub matrix_shape_count: usize,
+    /// The products that cooperative matrices can compute.
+    pub matrix_shapes: [MaybeUninit<MatrixShape>; 16],
 }
 
-impl Growable for emc_device_info {}
+impl Growable for emc_device_info {
+    const FIRST_SIZE: usize = std::mem::offset_of!(Self, matrix_shape_count);
+}
 
 /// Returns true to stop the call that asks. It must not give work to a device or wait for one. What
 /// it destroys or frees is released as that call returns.
@@ -77,7 +83,7 @@ impl emc_device_info {
             let text = &text.as_bytes()[..text.floor_char_boundary(255)];
             std::array::from_fn(|at| text.get(at).map_or(0, |&byte| byte as c_char))
         };
-        let DeviceInfo { name, driver, backend, software, features, limits } = info;
+        let DeviceInfo { name, driver, backend, software, features, limits, matrix_shapes } = info;
         Self {
             struct_size,
             name: field(name),
@@ -86,6 +92,11 @@ impl emc_device_info {
             software: *software,
             features: *features,
             limits: *limits,
+            // Two sizes and two types give at most eight.
+            matrix_shape_count: matrix_shapes.len(),
+            matrix_shapes: std::array::from_fn(|at| {
+                matrix_shapes.get(at).copied().map_or(MaybeUninit::zeroed(), MaybeUninit::new)
+            }),
         }
     }
 }

@@ -66,6 +66,7 @@ impl Placer<'_> {
             Unsupported,
             "it has no runtime-sized array"
         );
+        ensure!(!binding.access.has_matrices, Unsupported, "a cooperative matrix must lie in one binding");
         ensure!(
             argument.is_buffer() || len <= max_copy_bytes,
             Unsupported,

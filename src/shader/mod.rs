@@ -5,6 +5,7 @@ mod c_structs;
 pub(crate) mod control;
 pub(crate) mod front;
 pub(crate) mod library;
+pub(crate) mod matrices;
 mod messages;
 mod normalise;
 pub(crate) mod printing;
@@ -30,7 +31,7 @@ use front::{alignment, bindings, directives, extensions, includes, lexing, overr
 use reflect::Reflection;
 
 /// Goes before the user's text, so that kernels need none of naga's own directives.
-const PRELUDE: &str = "enable wgpu_debug_printf, wgpu_f64, wgpu_int16;\n";
+const PRELUDE: &str = "enable wgpu_cooperative_matrix, wgpu_debug_printf, wgpu_f64, wgpu_int16;\n";
 
 /// One entry point of a WGSL module, with its constants fixed and all else removed.
 pub(crate) struct Shader {
@@ -67,6 +68,8 @@ impl Shader {
         library::workgroup::fit(&mut module);
         // The rewrite turns both into ordinary bindings, so every device has them.
         let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
+        // `check_matrices` has the device's shapes, and so can say more than validation.
+        let capabilities = capabilities | Capabilities::COOPERATIVE_MATRIX;
         let mut info = validate(&module, capabilities).map_err(|problem| {
             let problem = messages::features::missing(&module, capabilities, problem);
             Error::new(Status::Unsupported, problem.render(UNNAMED, text))
@@ -101,6 +104,7 @@ pub(crate) fn parse(text: &str) -> Result<Module, Diagnostic> {
     let improve = |problem| messages::parsing::improve(problem, text, |other| parse_as_is(other).err());
     let mut module = spelled_out.map_or_else(|| parse_as_is(text).map_err(improve), Ok)?;
     bindings::number(&mut module);
+    matrices::order_stores(&mut module);
     alignment::correct(&mut module, text)?;
     in_naga(|| normalise::run(&mut module, text))?.map(|()| module)
 }

@@ -44,8 +44,18 @@ pub(super) struct Fault {
 }
 
 pub(super) enum FaultKind {
-    Index { verb: &'static str, variable: String, is_signed: bool },
+    Index {
+        verb: &'static str,
+        variable: String,
+        is_signed: bool,
+    },
     Division,
+    /// Its first index or its stride is not a multiple of this, or its lines overlap.
+    Tile {
+        verb: &'static str,
+        variable: String,
+        multiple: u32,
+    },
 }
 
 /// What the numbers that one pipeline writes to the block stand for.
@@ -53,7 +63,7 @@ pub(crate) struct ReportSchema {
     /// Tells apart the kernels that share a block.
     pub(super) tag: u32,
     pub(super) faults: Vec<Fault>,
-    /// These two are empty unless the kernel is checked.
+    /// These two are empty unless the kernel can fault.
     pub(super) text: Arc<str>,
     pub(super) entry_point: String,
     pub(super) lines: Vec<Line>,
@@ -139,6 +149,10 @@ impl Report<'_> {
         let Fault { place, kind } = &faults[site as usize];
         let what = match kind {
             FaultKind::Division => "integer division by zero".into(),
+            FaultKind::Tile { verb, variable, multiple } => format!(
+                "cannot {verb} a tile of `{variable}` at index {index} with stride {length}: both must be multiples of \
+                 {multiple}, and stored rows or columns must not overlap; pad them"
+            ),
             FaultKind::Index { verb, variable, is_signed } => {
                 let index = if *is_signed { i64::from(index.cast_signed()) } else { index.into() };
                 format!("out-of-range {verb} of `{variable}`: index {index}, length {length}")

@@ -71,12 +71,8 @@ fn zero_values_within_the_limit_are_right() {
 
 #[test]
 fn extensions_of_naga_are_refused() {
-    let floats = "@group(0) @binding(1) var<storage, read_write> f: array<f32>;";
-    let (matrices, rays) = (format!("enable wgpu_cooperative_matrix; {floats}"), "enable wgpu_ray_query;");
+    let rays = "enable wgpu_ray_query;";
     let cases = [
-        (&*matrices, "coopStore(coopLoad<coop_mat8x8<f32, C>>(&f[0]), &f[64]);"),
-        (&matrices, "let m = coopLoad<coop_mat8x8<f32, A>>(&f[0]);"),
-        (&matrices, "var m: coop_mat8x8<f32, C>; coopStore(m + m, &f[0]);"),
         (rays, "var query: ray_query; x[0] = u32(rayQueryProceed(&query));"),
         (&format!("{rays} @group(0) @binding(1) var scene: acceleration_structure;"), "let used = scene;"),
         (
@@ -89,11 +85,6 @@ fn extensions_of_naga_are_refused() {
             let error = Kernel::new(device, &with_body(declarations, body)).unwrap_err();
             assert!(matches!(error.status(), Status::Unsupported | Status::Shader), "{body}: {error}");
         }
-        assert_refused(
-            Kernel::new(device, &with_body(cases[0].0, cases[0].1)),
-            Status::Unsupported,
-            &["wgsl:3:", "cooperative"],
-        );
     });
 }
 

@@ -1,6 +1,6 @@
 //! A module's names, constants and ids mean what WGSL's do.
 
-use emcompute::{Arg, Array, ArrayShape, BindingKind, Channel, Format, Kernel, Source, Status};
+use emcompute::{Arg, Array, ArrayShape, BindingKind, Channel, Format, Grid, Kernel, Source, Status};
 
 use crate::common::{Random, assert_refused, assert_same, devices, each_device, each_own_device};
 use crate::{both_forms, convert, glsl, glsl_with, kernel, optimised};
@@ -173,7 +173,9 @@ fn images_are_read_and_written() {
         for module in &modules {
             let [from, to] = [(); 2].map(|()| Array::new(device, ArrayShape::Image, [2, 2, 1], format).unwrap());
             from.write(&[0.0_f32, 1.0, 2.0, 3.0], 0).unwrap();
-            kernel(device, module).launch([2, 2], &[Arg::array("from", &from), Arg::array("to", &to)]).unwrap();
+            kernel(device, module)
+                .launch(Grid::Groups([2, 2, 1]), &[Arg::array("from", &from), Arg::array("to", &to)])
+                .unwrap();
             let mut found = [0.0_f32; 4];
             to.read(&mut found, 0).unwrap();
             assert_eq!(found, [2.0, 4.0, 3.0, 5.0]);

@@ -14,6 +14,7 @@ pub struct Capabilities {
     pub portable: DispatchLimits,
     pub uniform_alignment: u64,
     pub max_buffer_bytes: u64,
+    pub max_subgroup_size: u32,
     /// One allocation can stage both uploads and downloads.
     pub shares_staging: bool,
     /// The size of a discrete GPU's own memory, or zero if that is not known.
@@ -81,6 +82,7 @@ impl Capabilities {
             },
             uniform_alignment: limits.min_uniform_buffer_offset_alignment.into(),
             max_buffer_bytes: vulkan.map_or(limits.max_buffer_size / 4 * 4, |_| adapter.info.limits.buffer_bytes),
+            max_subgroup_size: adapter.wgpu.get_info().subgroup_max_size,
             shares_staging: vulkan.is_some(),
             dedicated_bytes: vulkan
                 .filter(|_| adapter.kind == wgpu::DeviceType::DiscreteGpu)

@@ -42,11 +42,14 @@ impl Context {
     pub fn open(adapter: &'static Adapter, options: &DeviceOptions) -> Result<Self> {
         let _span = trace::span("open device", || serde_json::json!({ "name": adapter.info.name }));
         let mut info = adapter.info.restricted(options.config.baseline, &options.limits)?;
-        let optional = if options.config.baseline { wgpu::Features::empty() } else { OPTIONAL_FEATURES };
+        let mut optional = if options.config.baseline { wgpu::Features::empty() } else { OPTIONAL_FEATURES };
+        optional.set(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, !info.matrix_shapes.is_empty());
         let features = adapter.wgpu.features()
             & (optional | wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PASSTHROUGH_SHADERS);
         let descriptor = wgpu::DeviceDescriptor {
             required_features: features,
+            // SAFETY: cooperative matrices are the only such feature here, and their shapes and tiles are checked.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             required_limits: adapter.wgpu.limits(),
             memory_hints: if options.config.save_memory {
                 wgpu::MemoryHints::MemoryUsage

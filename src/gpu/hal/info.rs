@@ -7,6 +7,7 @@ use wgpu::Features as Wgpu;
 use super::config::Backend;
 use crate::Limits;
 use crate::error::{Result, ensure};
+use crate::shader::matrices::MatrixShape;
 use crate::shader::reflect::MAX_BINDINGS;
 
 /// Drivers compute a binding's offsets in 32 bits, some of them signed.
@@ -28,6 +29,8 @@ pub struct DeviceInfo {
     pub features: Features,
     /// The limits that kernels and buffers must keep to.
     pub limits: Limits,
+    /// The products that cooperative matrices can compute. Empty if it has none.
+    pub matrix_shapes: Vec<MatrixShape>,
 }
 
 /// Optional WGSL features.
@@ -100,6 +103,7 @@ impl DeviceInfo {
                 i64_atomics: has(Wgpu::SHADER_INT64_ATOMIC_ALL_OPS),
             },
             limits,
+            matrix_shapes: super::vulkan::matrices::matrix_shapes(adapter),
         }
     }
 
@@ -109,6 +113,7 @@ impl DeviceInfo {
         let mut defaults = self.limits;
         if baseline {
             info.features = Features::default();
+            info.matrix_shapes.clear();
             defaults = limits_of(&wgpu::Limits::downlevel_defaults());
         }
         fn choose<T: Copy + Ord + Default + fmt::Display>(name: &str, wanted: T, default: T, most: T) -> Result<T> {

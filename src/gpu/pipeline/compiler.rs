@@ -18,6 +18,7 @@ use crate::host::settings;
 use crate::plan::limits::HELD_BACK;
 use crate::shader::front::definition::Source;
 use crate::shader::front::source;
+use crate::shader::matrices;
 use crate::shader::rewrite::Variant;
 
 const CACHED_PROGRAMS: usize = 128;
@@ -60,7 +61,7 @@ impl Compiler {
     }
 
     fn compile(&self, source: Source<'_>, queue: &Queue) -> Result<Program> {
-        let Context { info, adapter, workarounds, .. } = &*self.context;
+        let Context { info, adapter, capabilities, workarounds, .. } = &*self.context;
         let mut program = Program::new(&self.context, source, self.working_bytes)?;
         let kernel = &program.shader.reflection;
         info.limits.check_kernel(kernel).map_err(|refusal| {
@@ -68,12 +69,17 @@ impl Compiler {
             if is_held_back { error!(Unsupported, "{refusal}{HELD_BACK}") } else { refusal }
         })?;
         workarounds.limits.check_kernel(kernel)?;
+        if program.shader.uses_matrices() {
+            program.shader.check_matrices(&info.matrix_shapes, capabilities.max_subgroup_size)?;
+            program.guards.tiles = true;
+            program.target.storage_alignment = program.target.storage_alignment.max(matrices::ALIGNMENT.into());
+        }
         program.guards.loops = kernel.traits.loops
             && workarounds.may_cut_loops
             && *self.cuts_loops.get_or_try_init(|| self.probe_loops(queue))?;
         program.guards.checked = source.checked || *settings::CHECKS_ALL;
         program.target.is_checked = program.guards.checked;
-        program.target.can_fail = program.guards.loops || program.guards.checked;
+        program.target.can_fail = program.guards.loops || program.guards.has_faults();
         Ok(program)
     }
 

@@ -18,7 +18,9 @@ pub(super) fn write(folder: &Path, shader: &Shader, kernel: &Rewritten, spirv: O
     let rewritten = format!("// `{}` of {}\n\n{}", shader.reflection.entry_point, shader.place, as_wgsl(kernel));
     // Names that follow from the contents keep several processes from replacing each other's kernels.
     let hash = foldhash::quality::FixedState::default().hash_one((&shader.text, &rewritten, spirv));
-    let entry_point: String = shader.reflection.entry_point.chars().take(NAME_CHARACTERS).collect();
+    // SPIR-V lets a name hold any character.
+    let symbols = shader.reflection.entry_point.chars().filter(|&symbol| symbol.is_alphanumeric() || symbol == '_');
+    let entry_point: String = symbols.take(NAME_CHARACTERS).collect();
     let texts = [("source.wgsl", shader.text.as_bytes()), ("wgsl", rewritten.as_bytes())];
     for (extension, bytes) in texts.into_iter().chain(spirv.map(|words| ("spv", bytemuck::cast_slice(words)))) {
         let path = folder.join(format!("{entry_point}-{hash:016x}.{extension}"));

@@ -150,10 +150,6 @@ impl OwnedSource {
         })
     }
 
-    pub fn length(&self) -> usize {
-        self.spirv.as_ref().map_or(self.text.len(), |bytes| bytes.len())
-    }
-
     pub fn is(&self, source: Source<'_>) -> bool {
         let constants = self.constants.iter().map(|(name, value)| (name.as_str(), value.to_bits()));
         *self.text == *source.text

@@ -11,7 +11,6 @@ pub(crate) fn check(module: &Module, info: &ModuleInfo) -> Result<(), Diagnostic
     for (function, info) in functions(module, info) {
         for (handle, _) in function.expressions.iter() {
             let extension = match info[handle].ty.inner_with(&module.types) {
-                TypeInner::CooperativeMatrix { .. } => "cooperative matrices",
                 TypeInner::AccelerationStructure { .. } => "ray queries",
                 _ => continue,
             };

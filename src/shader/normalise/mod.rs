@@ -50,6 +50,8 @@ pub(super) fn for_validation(module: &Module) -> (Cow<'_, Module>, ValidationFla
         subgroups::set_sizes_aside(shown.to_mut());
     }
     flags.set(ValidationFlags::CONSTANTS, !wide_overrides::has_integers(module));
+    // In a kernel, naga's test of uniformity only keeps cooperative matrices out of branches that a whole subgroup takes.
+    flags -= ValidationFlags::CONTROL_FLOW_UNIFORMITY;
     (shown, flags)
 }
 

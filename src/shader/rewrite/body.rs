@@ -23,7 +23,7 @@ pub(super) fn rewrite_all(
     hidden: &mut Hidden,
     linker: &mut Linker,
 ) {
-    if let Some(report) = hidden.report.as_mut().filter(|_| guards.checked) {
+    if let Some(report) = hidden.report.as_mut().filter(|_| guards.has_faults()) {
         report.schema.text.clone_from(&shader.text);
         report.schema.entry_point.clone_from(&shader.reflection.entry_point);
     }
@@ -102,7 +102,7 @@ impl Body<'_> {
     }
 
     /// The value of `follow` at the destination whose condition holds, else zero of the type of `original`.
-    fn or_zero(
+    pub fn or_zero(
         &self,
         writer: &mut Writer<'_>,
         destinations: &[Destination],
@@ -204,6 +204,7 @@ impl<'a> Pass<'a> for Body<'a> {
                 let condition = self.may_store(writer, *image);
                 return writer.guarded(condition, |writer| writer.push(store));
             }
+            Statement::CooperativeStore { target, data } => return self.store_tile(writer, *target, *data),
             Statement::Store { pointer, value } => {
                 self.judge(writer, *pointer, "write");
                 self.watch_for_marker(writer, *pointer, *value);
@@ -275,6 +276,7 @@ impl<'a> Pass<'a> for Body<'a> {
                     self.or_zero(writer, &destinations, value, |writer, pointer| writer.load(pointer))
                 })
             }
+            Expression::CooperativeLoad { data, .. } => Some(self.load_tile(writer, value, data)),
             Expression::As { expr, target } => self.widened(writer, expr, target),
             Expression::ImageSample { .. } | Expression::ImageLoad { .. } | Expression::ImageQuery { .. } => {
                 Some(self.texture_call(writer, value))

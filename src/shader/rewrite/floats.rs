@@ -78,7 +78,7 @@ impl<'a> Pass<'a> for Arithmetic<'a> {
 
     fn expression(&mut self, writer: &mut Writer<'_>, value: Value) -> Value {
         let replacement = match self.walk.original.expressions[value] {
-            Expression::Binary { op, left, right } if is_float(self.type_of(left)) => {
+            Expression::Binary { op, left, right } if [left, right].iter().all(|&side| self.is_plain_float(side)) => {
                 self.fused(writer, op, left, right).or_else(|| self.guarded(writer, value, op, left, right))
             }
             _ => None,
@@ -90,6 +90,11 @@ impl<'a> Pass<'a> for Arithmetic<'a> {
 impl Arithmetic<'_> {
     fn type_of(&self, original: Value) -> &TypeInner {
         self.walk.info[original].ty.inner_with(&self.module.types)
+    }
+
+    /// Sums of cooperative matrices are left to the driver, as their products are.
+    fn is_plain_float(&self, original: Value) -> bool {
+        is_float(self.type_of(original)) && !matches!(self.type_of(original), TypeInner::CooperativeMatrix { .. })
     }
 
     /// The factors of a product of scalars or vectors that has one use.

@@ -158,7 +158,7 @@ impl Body<'_> {
         Some(writer.add(Expression::Access { base: self.now(base), index }))
     }
 
-    fn length(&self, writer: &mut Writer<'_>, array: Value, fixed: Option<u32>, window: Option<Value>) -> Value {
+    pub fn length(&self, writer: &mut Writer<'_>, array: Value, fixed: Option<u32>, window: Option<Value>) -> Value {
         match (fixed, window) {
             (Some(length), _) => writer.word(length),
             (None, Some(window)) => writer.member(window, 1),
@@ -196,7 +196,7 @@ impl Body<'_> {
     }
 
     /// What `access` indexes, as the source spells it.
-    fn name_of(&self, base: Value, access: Value) -> String {
+    pub fn name_of(&self, base: Value, access: Value) -> String {
         let expressions = &self.original.expressions;
         let declared = match expressions[base] {
             Expression::GlobalVariable(variable) => self.module.global_variables[variable].name.as_ref(),

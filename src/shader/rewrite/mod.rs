@@ -4,6 +4,7 @@ mod bits;
 mod body;
 mod built_ins;
 mod continuing;
+mod cooperative;
 mod entry;
 mod floats;
 mod indexing;
@@ -70,6 +71,15 @@ pub(crate) struct Guards {
     pub floats: Floats,
     /// Stray indices and division by zero are reported.
     pub checked: bool,
+    /// The kernel has cooperative matrices, and a tile that the device cannot take is reported.
+    pub tiles: bool,
+}
+
+impl Guards {
+    /// Whether the kernel can report a fault with its place.
+    pub fn has_faults(self) -> bool {
+        self.checked || self.tiles
+    }
 }
 
 /// How the driver's compiler is kept to C's rules for floats.
@@ -142,6 +152,7 @@ pub(crate) struct Rewritten {
     pub info: ModuleInfo,
     pub descriptors: Vec<Descriptor>,
     pub floats: Floats,
+    pub has_tiles: bool,
     /// Set if it binds a report.
     pub schema: Option<Arc<ReportSchema>>,
 }
@@ -195,7 +206,7 @@ impl Shader {
             let rows = (control::WINDOWS + windowed.len() as u32).try_into().expect("the block has rows");
             layout.add_array("control", VEC4U, ArraySize::Constant(rows), Descriptor::Uniform)
         });
-        let reports = guards.loops || guards.checked || variant.marked || self.module.uses_debug_printf();
+        let reports = guards.loops || guards.has_faults() || variant.marked || self.module.uses_debug_printf();
         let report = reports.then(|| Reporter {
             block: layout.add_array(
                 "report",
@@ -203,7 +214,7 @@ impl Shader {
                 ArraySize::Dynamic,
                 Descriptor::Storage { writable: true },
             ),
-            invocation: guards.checked.then(|| add_private(&mut layout.module, "invocation", VEC3U)),
+            invocation: guards.has_faults().then(|| add_private(&mut layout.module, "invocation", VEC3U)),
             schema: ReportSchema::new(),
         });
         let marker_seen =
@@ -224,7 +235,7 @@ impl Shader {
         if takes_subgroup_ids
             || control.is_some()
             || guards.loops
-            || guards.checked
+            || guards.has_faults()
             || variant.marked
             || !zeroed.is_empty()
             || hides_floats
@@ -254,7 +265,7 @@ impl Shader {
             info = self.tidy(&mut module)?;
         }
         let schema = hidden.report.map(|report| Arc::new(report.schema));
-        Ok(Rewritten { module, info, descriptors, floats: guards.floats, schema })
+        Ok(Rewritten { module, info, descriptors, floats: guards.floats, has_tiles: guards.tiles, schema })
     }
 
     /// Removes what a pass has replaced, and validates the rest.

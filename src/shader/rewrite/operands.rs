@@ -1,7 +1,7 @@
 //! The operands of naga's expressions and statements, which naga offers no way to visit.
 //!
 //! The matches name every variant, so that a new one in naga fails to compile here. Ray tracing
-//! and cooperative matrices are capabilities that no device is opened with.
+//! is a capability that no device is opened with.
 
 use naga::{AtomicFunction, Expression, GatherMode, ImageQuery, SampleLevel, Statement};
 
@@ -38,6 +38,8 @@ pub(in crate::shader) fn of_expression(expression: &mut Expression) -> Vec<&mut 
         }
         E::ImageQuery { image, query: ImageQuery::Size { level } } => with([image], [level]),
         E::ImageQuery { image, .. } => vec![image],
+        E::CooperativeLoad { data, .. } => vec![&mut data.pointer, &mut data.stride],
+        E::CooperativeMultiplyAdd { a, b, c } => vec![a, b, c],
         E::Literal(_)
         | E::Constant(_)
         | E::Override(_)
@@ -53,9 +55,7 @@ pub(in crate::shader) fn of_expression(expression: &mut Expression) -> Vec<&mut 
         E::RayQueryVertexPositions { .. }
         | E::RayQueryProceedResult
         | E::RayQueryGetIntersection { .. }
-        | E::HitObjectQuery { .. }
-        | E::CooperativeLoad { .. }
-        | E::CooperativeMultiplyAdd { .. } => unreachable!("validation refuses this capability"),
+        | E::HitObjectQuery { .. } => unreachable!("validation refuses this capability"),
     }
 }
 
@@ -86,11 +86,12 @@ pub(in crate::shader) fn of_statement(statement: &mut Statement) -> Vec<&mut Val
             | GatherMode::QuadBroadcast(lane) => vec![argument, lane],
         },
         S::SubgroupCollectiveOperation { argument, .. } | S::SubgroupBallotFindBit { argument, .. } => vec![argument],
+        S::CooperativeStore { target, data } => vec![target, &mut data.pointer, &mut data.stride],
         S::Break | S::Continue | S::Kill | S::ControlBarrier(_) | S::MemoryBarrier(_) => Vec::new(),
         S::Emit(_) | S::Block(_) | S::If { .. } | S::Switch { .. } | S::Loop { .. } => {
             unreachable!("the caller walks blocks")
         }
-        S::RayQuery { .. } | S::RayPipelineFunction(_) | S::HitObject { .. } | S::CooperativeStore { .. } => {
+        S::RayQuery { .. } | S::RayPipelineFunction(_) | S::HitObject { .. } => {
             unreachable!("validation refuses this capability")
         }
     }

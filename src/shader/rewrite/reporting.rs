@@ -12,7 +12,7 @@ use crate::shader::report::{self, Fault, ReportSchema};
 
 pub(super) struct Reporter {
     pub block: Handle<GlobalVariable>,
-    /// In checked mode, the private variable that holds `global_invocation_id`.
+    /// In a kernel that can fault, the private variable that holds `global_invocation_id`.
     pub invocation: Option<Handle<GlobalVariable>>,
     pub schema: ReportSchema,
 }
@@ -32,7 +32,7 @@ impl Reporter {
 
     /// Counts a fault unless `is_fine`, and describes it if it is the first.
     pub fn require(&mut self, writer: &mut Writer<'_>, is_fine: Value, fault: Fault, [index, length]: [Value; 2]) {
-        let invocation = self.invocation.expect("only checked kernels have faults");
+        let invocation = self.invocation.expect("a kernel with faults keeps its id");
         let site = self.schema.faults.len() as u32;
         self.schema.faults.push(fault);
         let failed = writer.add(Expression::Unary { op: UnaryOperator::LogicalNot, expr: is_fine });

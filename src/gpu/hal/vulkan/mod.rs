@@ -6,6 +6,7 @@ pub(super) mod adapter;
 pub(super) mod device;
 mod encoder;
 pub(super) mod executor;
+pub(super) mod matrices;
 pub(super) mod memory;
 pub(super) mod pipeline;
 pub(super) mod queries;

@@ -9,19 +9,11 @@ use wgpu::hal::vulkan as raw;
 
 use super::adapter::{is_robust, offered, version};
 use crate::error::{Error, Result, Status};
+use crate::shader::front::spirv::codes::{HEADER_WORDS, op};
 use crate::shader::rewrite::{Floats, Rewritten};
 
 // Numbers from the SPIR-V specification and its GLSL.std.450 instruction set.
-const HEADER_WORDS: usize = 5;
-const OP_EXT_INST: u32 = 12;
-const OP_ENTRY_POINT: u32 = 15;
-const OP_EXECUTION_MODE: u32 = 16;
-const OP_CAPABILITY: u32 = 17;
 const OP_TYPES: std::ops::RangeInclusive<u32> = 19..=39;
-const OP_TYPE_FLOAT: u32 = 22;
-const OP_DECORATE: u32 = 71;
-const OP_F_ORD_NOT_EQUAL: u32 = 182;
-const OP_F_UNORD_NOT_EQUAL: u32 = 183;
 /// FNegate, FAdd, FSub, FMul, FDiv, VectorTimesScalar and MatrixTimesScalar. The sums within a dot product or a matrix
 /// product have no set order, and stay free to fuse.
 const OP_ARITHMETIC: [u32; 7] = [127, 129, 131, 133, 136, 142, 143];
@@ -65,6 +57,7 @@ impl Spirv {
         }
         let code = spv::write_vec(&kernel.module, &kernel.info, &options, None)
             .map_err(|cause| Error::from_causes(Status::Unsupported, &cause))?;
+        let code = if kernel.has_tiles { super::matrices::with_visibility(&code) } else { code };
         Ok(if matches!(kernel.floats, Floats::Decorated { .. }) { decorated(code, &self.modes) } else { code })
     }
 }
@@ -101,15 +94,15 @@ fn decorated(mut code: Vec<u32>, modes: &[(Mode, u32)]) -> Vec<u32> {
         if OP_TYPES.contains(&opcode) {
             types_at.get_or_insert(at);
         }
-        if OP_ARITHMETIC.contains(&opcode) || (opcode == OP_EXT_INST && words[4] == FMA) {
-            decorations.extend([3 << 16 | OP_DECORATE, words[2], NO_CONTRACTION]);
+        if OP_ARITHMETIC.contains(&opcode) || (opcode == op::EXT_INST && words[4] == FMA) {
+            decorations.extend([3 << 16 | op::DECORATE, words[2], NO_CONTRACTION]);
         }
         match opcode {
-            OP_ENTRY_POINT => (entry_point, modes_at) = (words[2], at + length),
-            OP_TYPE_FLOAT => widths.push(words[2]),
-            OP_F_ORD_NOT_EQUAL => words[0] += OP_F_UNORD_NOT_EQUAL - OP_F_ORD_NOT_EQUAL,
+            op::ENTRY_POINT => (entry_point, modes_at) = (words[2], at + length),
+            op::TYPE_FLOAT => widths.push(words[2]),
+            op::F_ORD_NOT_EQUAL => words[0] += op::F_UNORD_NOT_EQUAL - op::F_ORD_NOT_EQUAL,
             // The rewrite has replaced `debugPrintf`, so GLSL.std.450 is the only instruction set.
-            OP_EXT_INST => words[4] = BOUNDS.iter().find(|pair| pair.0 == words[4]).map_or(words[4], |pair| pair.1),
+            op::EXT_INST => words[4] = BOUNDS.iter().find(|pair| pair.0 == words[4]).map_or(words[4], |pair| pair.1),
             _ => {}
         }
         at += length;
@@ -117,9 +110,9 @@ fn decorated(mut code: Vec<u32>, modes: &[(Mode, u32)]) -> Vec<u32> {
     let modes = || modes.iter().filter(|(_, bits)| widths.contains(bits));
     let types_at = types_at.expect("a module declares types");
     code.splice(types_at..types_at, decorations);
-    let settings = modes().flat_map(|&(mode, bits)| [4 << 16 | OP_EXECUTION_MODE, entry_point, mode.number, bits]);
+    let settings = modes().flat_map(|&(mode, bits)| [4 << 16 | op::EXECUTION_MODE, entry_point, mode.number, bits]);
     code.splice(modes_at..modes_at, settings);
-    let capabilities = modes().flat_map(|(mode, _)| [2 << 16 | OP_CAPABILITY, mode.capability as u32]);
+    let capabilities = modes().flat_map(|(mode, _)| [2 << 16 | op::CAPABILITY, mode.capability as u32]);
     code.splice(HEADER_WORDS..HEADER_WORDS, capabilities);
     code
 }
@@ -128,7 +121,7 @@ fn options(adapter: &raw::Adapter, features: Features, has_cube_arrays: bool) ->
     use Capability as C;
     // Vulkan 1.3 requires both features, and wgpu turns them on.
     let is_recent = version(adapter) >= vk::API_VERSION_1_3;
-    let groups: [(bool, &[Capability]); 10] = [
+    let groups: [(bool, &[Capability]); 11] = [
         (true, &[C::Shader, C::Matrix, C::Sampled1D, C::Image1D, C::ImageQuery, C::StorageImageExtendedFormats]),
         (has_cube_arrays, &[C::SampledCubeArray]),
         (is_recent, &[C::DotProduct, C::DotProductInputAll, C::DotProductInput4x8BitPacked]),
@@ -139,6 +132,10 @@ fn options(adapter: &raw::Adapter, features: Features, has_cube_arrays: bool) ->
         (
             features.intersects(Features::SHADER_INT64_ATOMIC_ALL_OPS | Features::SHADER_INT64_ATOMIC_MIN_MAX),
             &[C::Int64Atomics],
+        ),
+        (
+            features.contains(Features::EXPERIMENTAL_COOPERATIVE_MATRIX),
+            &[C::CooperativeMatrixKHR, C::VulkanMemoryModel],
         ),
         (features.contains(Features::SHADER_FLOAT32_ATOMIC), &[C::AtomicFloat32AddEXT]),
         (

@@ -23,6 +23,8 @@ pub(super) struct Site {
     /// Where the pointer, or the texture, is in the source.
     pub span: Span,
     pub is_in_loop: bool,
+    /// It loads or stores a cooperative matrix.
+    pub is_tile: bool,
     /// Every invocation comes here.
     pub is_certain: bool,
 }
@@ -162,6 +164,7 @@ impl<'a> Walk<'a> {
                     self.touch(frame, pointer, Kind::Write, Some(0));
                     frame.locals.store(pointer, &frame.values[value.index()]);
                 }
+                Statement::CooperativeStore { data, .. } => self.touch_tile(frame, data.pointer, Kind::Write),
                 Statement::Atomic { pointer, .. } => self.touch(frame, pointer, Kind::Atomic, Some(0)),
                 Statement::ImageStore { image, coordinate, array_index, .. }
                 | Statement::ImageAtomic { image, coordinate, array_index, .. } => {
@@ -189,10 +192,9 @@ impl<'a> Walk<'a> {
                 | Statement::Kill
                 | Statement::SubgroupBallotFindBit { .. }
                 | Statement::DebugPrintf { .. } => {}
-                Statement::RayQuery { .. }
-                | Statement::RayPipelineFunction(_)
-                | Statement::HitObject { .. }
-                | Statement::CooperativeStore { .. } => unreachable!("kernels that use these are refused"),
+                Statement::RayQuery { .. } | Statement::RayPipelineFunction(_) | Statement::HitObject { .. } => {
+                    unreachable!("kernels that use these are refused")
+                }
             }
         }
     }
@@ -252,6 +254,14 @@ impl<'a> Walk<'a> {
             }
             E::ArrayLength(_) | E::ImageQuery { .. } => Value::UNIFORM,
             E::ImageSample { .. } | E::ImageLoad { .. } | E::Derivative { .. } => Value::Unknown,
+            E::CooperativeLoad { data, .. } => {
+                self.touch_tile(frame, data.pointer, Kind::Read);
+                Value::Unknown
+            }
+            E::CooperativeMultiplyAdd { .. } => {
+                self.cooperates = true;
+                Value::Unknown
+            }
             E::Literal(_)
             | E::Constant(_)
             | E::Override(_)
@@ -267,9 +277,7 @@ impl<'a> Walk<'a> {
             E::RayQueryVertexPositions { .. }
             | E::RayQueryProceedResult
             | E::RayQueryGetIntersection { .. }
-            | E::HitObjectQuery { .. }
-            | E::CooperativeLoad { .. }
-            | E::CooperativeMultiplyAdd { .. } => unreachable!("kernels that use these are refused"),
+            | E::HitObjectQuery { .. } => unreachable!("kernels that use these are refused"),
         }
     }
 
@@ -324,8 +332,19 @@ impl<'a> Walk<'a> {
                 kind,
                 span: frame.function.expressions.get_span(target),
                 is_in_loop: self.open_loops > 0,
+                is_tile: false,
                 is_certain: self.is_certain,
             });
+        }
+    }
+
+    /// A subgroup touches a tile together, and it covers more than the element that its pointer names.
+    fn touch_tile(&mut self, frame: &Frame<'a>, first: Handle<Expression>, kind: Kind) {
+        self.cooperates = true;
+        let earlier = self.sites.len();
+        self.touch(frame, first, kind, None);
+        for site in &mut self.sites[earlier..] {
+            (site.pointer.place, site.is_tile) = (Place::Anywhere, true);
         }
     }
 }

@@ -2,13 +2,16 @@
 
 use foldhash::{HashMap, HashSet};
 use naga::proc::Layouter;
+use naga::valid::Capabilities;
 use naga::{
-    AddressSpace, ArraySize, Expression, GlobalVariable, Handle, Module, StorageAccess, StructMember, Type, TypeInner,
+    AddressSpace, ArraySize, Expression, GlobalVariable, Handle, Module, ResourceBinding, Span, StorageAccess,
+    StructMember, Type, TypeInner,
 };
 
 use super::edit::{each_operand, functions_mut, substitute};
 use crate::error::{Error, Result, Status, ensure, error};
 use crate::shader::rewrite::writer::Value;
+use crate::shader::validate;
 
 type Variable = Handle<GlobalVariable>;
 
@@ -99,6 +102,19 @@ fn check_slots(module: &Module) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The rewrite binds push constants as storage, whose layout naga checks more strictly.
+pub(super) fn check_push_constants(module: &Module) -> Result<()> {
+    let pushed = module.global_variables.iter().filter(|(_, variable)| variable.space == AddressSpace::Immediate);
+    let mut stored = Module { types: module.types.clone(), ..Module::default() };
+    for (binding, (_, variable)) in (0..).zip(pushed) {
+        let (space, binding) =
+            (AddressSpace::Storage { access: StorageAccess::LOAD }, ResourceBinding { group: 0, binding });
+        let variable = GlobalVariable { space, binding: Some(binding), init: None, ..variable.clone() };
+        stored.global_variables.append(variable, Span::UNDEFINED);
+    }
+    validate(&stored, Capabilities::all()).map(drop).map_err(|problem| Error::new(Status::Shader, problem.message))
 }
 
 /// Only naga's SPIR-V keeps a stride that WGSL would not give an array.

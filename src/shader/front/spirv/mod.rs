@@ -45,6 +45,7 @@ pub(crate) fn read(bytes: &[u8], given: Source<'_>) -> Result<(Module, String)> 
         bindings::restore(&mut module)?;
         bindings::name_arrays(&mut module);
         compact(&mut module, KeepUnused::Yes);
+        bindings::check_push_constants(&module)?;
         Ok((module, listing))
     };
     // naga takes its input to be valid, and panics on much that is not.
