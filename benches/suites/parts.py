@@ -47,6 +47,6 @@ def run(settings: Settings) -> None:
     times = [gather(size, count, limit) for size, limit, _ in cases]
     rows: list[list[str | float | None]] = [
         [f"{size_name(size)} {how}", time, ratio(time, times[0]), cupy_gather(size, count, settings)]
-        for (size, _, how), time in zip(cases, times)
+        for (size, _, how), time in zip(cases, times, strict=True)
     ]
     table(f"Gather of {count} random words (µs)", ["table", "kernel", "against one binding", "CuPy"], rows)

@@ -54,8 +54,8 @@ pub struct emc_arg {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum emc_grid {
-    /// `x`, `y` and `z` count invocations. Those that fill up the last workgroups do not run,
-    /// unless the kernel has barriers or subgroup operations.
+    /// `x`, `y` and `z` count invocations. Those that fill up the last workgroups do not run. In a kernel
+    /// with barriers or subgroup operations they do, but their stores at their own index are dropped.
     Threads = 0,
     /// `x`, `y` and `z` count workgroups.
     Groups = 1,
