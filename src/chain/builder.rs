@@ -125,11 +125,8 @@ impl<'a> Chain<'a> {
         cpu: impl Fn(T, u32) -> U + Send + Sync + 'a,
     ) -> Self {
         let call = Arc::new(move |x: Bits, i: Bits| Bits::of(cpu(x.get(), i.get())));
-        self.step(
-            StepKind::Map,
-            expression.into(),
-            Some(CpuFunction { call, takes: Some(T::TYPE), gives: Some(U::TYPE) }),
-        )
+        let cpu = CpuFunction { call, takes: Some(T::TYPE), gives: Some(U::TYPE) };
+        self.step(StepKind::Map, expression.into(), Some(cpu))
     }
 
     /// Like [`filter`](Self::filter), with a function of `x` and `i` that does the same on the CPU.

@@ -195,13 +195,9 @@ pub unsafe extern "C" fn emc_kernel_get_type(
             Shape::Matrix { scalar, columns, rows, stride } => {
                 emc_type_info { kind: Kind::Matrix, scalar, count: columns, rows, stride, ..plain }
             }
-            Shape::Array { element, count, stride } => emc_type_info {
-                kind: Kind::Array,
-                count: count.unwrap_or(0),
-                stride,
-                element_type_index: element,
-                ..plain
-            },
+            Shape::Array { element: element_type_index, count, stride } => {
+                emc_type_info { kind: Kind::Array, count: count.unwrap_or(0), stride, element_type_index, ..plain }
+            }
             Shape::Struct(ref members) => emc_type_info { kind: Kind::Struct, count: members.len() as u32, ..plain },
         })
     };
@@ -220,12 +216,8 @@ pub unsafe extern "C" fn emc_kernel_get_member(
     let make = |struct_size| {
         let kernel = kernel.get()?;
         let member = item(members(item(&kernel.object.reflection().types, type_index, "type")?), index, "member")?;
-        Ok(emc_member_info {
-            struct_size,
-            name: kernel.string(&member.name),
-            offset: member.offset,
-            type_index: member.ty,
-        })
+        let name = kernel.string(&member.name);
+        Ok(emc_member_info { struct_size, name, offset: member.offset, type_index: member.ty })
     };
     // SAFETY: the caller passes a writable struct.
     export(|| unsafe { describe(info, "info", make) })

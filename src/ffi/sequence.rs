@@ -66,11 +66,8 @@ pub extern "C" fn emc_sequence_add_copy(
     size: u64,
 ) -> Status {
     export(|| {
-        sequence
-            .get()?
-            .lock()
-            .add_copy(&target.range(target_offset, size)?, &source.range(source_offset, size)?)
-            .map(drop)
+        let (sequence, target) = (sequence.get()?, target.range(target_offset, size)?);
+        sequence.lock().add_copy(&target, &source.range(source_offset, size)?).map(drop)
     })
 }
 

@@ -27,11 +27,8 @@ impl Drop for CleanUp {
 
 pub(super) fn export(body: impl FnOnce() -> Result<()>) -> Status {
     guarded(|| {
-        ensure!(
-            callback::current() != Some(Callback::Log),
-            InvalidArgument,
-            "a log callback can only destroy handles and free memory"
-        );
+        let is_logging = callback::current() == Some(Callback::Log);
+        ensure!(!is_logging, InvalidArgument, "a log callback can only destroy handles and free memory");
         body()
     })
 }

@@ -22,12 +22,8 @@ pub(super) fn share(transfers: &[Transfer], chunk_bytes: u64, action: fn(Transfe
         let len = whole.to.len();
         (0..len).step_by(chunk_bytes as usize).map(move |at| whole.part(at, chunk_bytes.min(len - at)))
     });
-    let copy = Arc::new(SharedCopy {
-        chunks: chunks.collect(),
-        action,
-        claimed: AtomicUsize::new(0),
-        done: AtomicUsize::new(0),
-    });
+    let (claimed, done) = Default::default();
+    let copy = Arc::new(SharedCopy { chunks: chunks.collect(), action, claimed, done });
     THREADS.offer(&copy);
     copy.work();
     let start = Instant::now();

@@ -95,11 +95,10 @@ pub(super) fn others_are_inside() -> bool {
 fn install_hooks() {
     if cfg!(feature = "c-api") {
         let outer_hook = std::panic::take_hook();
-        std::panic::set_hook(Box::new(
-            move |panic| {
-                if IS_INSIDE.get() { log::error!("{panic}") } else { outer_hook(panic) }
-            },
-        ));
+        std::panic::set_hook(Box::new(move |panic| match IS_INSIDE.get() {
+            true => log::error!("{panic}"),
+            false => outer_hook(panic),
+        }));
     }
     exit::install();
 }

@@ -92,11 +92,8 @@ fn entry(phase: &str, kind: &str, nanoseconds: f64, details: Value) -> Value {
 fn on_this_thread(phase: &str, kind: &str, details: impl FnOnce() -> Value) {
     with_trace(|trace| {
         let name = || std::thread::current().name().unwrap_or("thread").to_owned();
-        trace.put(
-            THREAD_TRACK.with(|track| *track),
-            name,
-            entry(phase, kind, ORIGIN.elapsed().as_nanos() as f64, details()),
-        );
+        let entry = entry(phase, kind, ORIGIN.elapsed().as_nanos() as f64, details());
+        trace.put(THREAD_TRACK.with(|track| *track), name, entry);
     });
 }
 

@@ -148,10 +148,8 @@ impl<J: Job + ?Sized> Runner<'_, J> {
     /// The device for the batch that starts at an item, if there is one and memory is free.
     fn choose_device(&mut self, start: usize) -> Option<usize> {
         if !self.sizing.one_by_one {
-            return self
-                .workers
-                .least_busy()
-                .filter(|_| self.workers.running() + self.ready.len() < self.sizing.most_in_flight);
+            let has_room = self.workers.running() + self.ready.len() < self.sizing.most_in_flight;
+            return self.workers.least_busy().filter(|_| has_room);
         }
         let device = self
             .workers

@@ -88,15 +88,8 @@ impl WorkerPool {
         let entry = |device: Device| {
             let (tasks, waiting) = mpsc::channel();
             let queue = Arc::new(TaskQueue { tasks: waiting.into(), has_launched: Mutex::default() });
-            DeviceWorkers {
-                baseline: device_bytes(&device),
-                device,
-                is_retired: false,
-                running: 0,
-                threads: 0,
-                tasks,
-                queue,
-            }
+            let baseline = device_bytes(&device);
+            DeviceWorkers { baseline, device, is_retired: false, running: 0, threads: 0, tasks, queue }
         };
         Self {
             devices: devices.into_iter().map(entry).collect(),

@@ -150,11 +150,8 @@ impl<'a> Tiles<'a> {
         let mut levels = vec![totals];
         while let Some(level) = levels.last().filter(|level| level.len() > tile_bytes) {
             let next = self.partials(level.len().div_ceil(tile_bytes) as u32)?;
-            self.launch_over(
-                level,
-                "emc_fold",
-                vec![Arg::value("emc_seed", &nothing), Arg::buffer("emc_totals", &next)],
-            )?;
+            let args = vec![Arg::value("emc_seed", &nothing), Arg::buffer("emc_totals", &next)];
+            self.launch_over(level, "emc_fold", args)?;
             levels.push(next);
         }
         Ok(levels)

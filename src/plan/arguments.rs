@@ -98,12 +98,8 @@ pub(super) fn check<'a>(
     let mut given: PerBinding<Option<usize>> = smallvec::smallvec![None; kernel.bindings.len()];
     for (position, argument) in arguments.iter().enumerate() {
         let binding = kernel.find(argument.key)?;
-        ensure!(
-            given[binding].replace(position).is_none(),
-            InvalidArgument,
-            "{} is given twice",
-            kernel.bindings[binding]
-        );
+        let is_new = given[binding].replace(position).is_none();
+        ensure!(is_new, InvalidArgument, "{} is given twice", kernel.bindings[binding]);
     }
     let mut matched = PerBinding::<Matched<'a>>::new();
     for (binding, position) in kernel.used().iter().zip(given) {

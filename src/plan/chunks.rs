@@ -27,10 +27,8 @@ impl Plan {
         if placement.route == Route::Copied {
             return Some(placement.bytes_for(&(0..self.chunk_groups)).end);
         }
-        placement
-            .groups_with_data()
-            .filter(|&groups| groups < self.all_groups().end.into())
-            .map(|_| binding.min_size.into())
+        let ends_early = placement.groups_with_data()? < self.all_groups().end.into();
+        ends_early.then_some(binding.min_size.into())
     }
 
     /// The size and position of each dispatch of a chunk. An indirect grid has none.

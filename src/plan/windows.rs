@@ -167,11 +167,8 @@ impl Placer<'_> {
             }
         }
         let mapped: u64 = plan.placements.iter().filter(is_mapped).map(per_chunk).sum();
-        let staged = self
-            .all
-            .iter()
-            .zip(&plan.placements)
-            .filter(|(this, placement)| placement.route == Route::Copied && !this.argument.is_buffer());
+        let copied = self.all.iter().zip(&plan.placements).filter(|(_, placement)| placement.route == Route::Copied);
+        let staged = copied.filter(|(this, _)| !this.argument.is_buffer());
         let staged: u64 = staged
             .map(|(_, placement)| placement.len * (u64::from(placement.loads) + u64::from(placement.stores)))
             .sum();

@@ -212,11 +212,8 @@ impl emc_job_desc {
         ensure!(self.encode.is_some(), InvalidArgument, "`encode` is NULL");
         ensure!(self.decode.is_some(), InvalidArgument, "`decode` is NULL");
         let (sizes, count) = (self.item_sizes, self.item_count);
-        ensure!(
-            count == 0 || sizes.is_null() != (self.item_size == 0),
-            InvalidArgument,
-            "set one of `item_sizes` and `item_size`"
-        );
+        let is_sized_once = count == 0 || sizes.is_null() != (self.item_size == 0);
+        ensure!(is_sized_once, InvalidArgument, "set one of `item_sizes` and `item_size`");
         ensure!(sizes.is_aligned(), InvalidArgument, "`item_sizes` is at {sizes:p}, which is not aligned for its type");
         ensure!(count <= isize::MAX as usize / 8, InvalidArgument, "`item_count` is {count}, which no job can have");
         // SAFETY: the sizes are aligned and not too many, and like the label last as long as `self` is borrowed.

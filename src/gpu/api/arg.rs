@@ -125,11 +125,8 @@ impl<'a> Arg<'a> {
     /// nothing outside the launch writes to them, or reads them if the kernel writes.
     pub unsafe fn from_raw(key: impl Into<Key<'a>>, start: *const u8, len: usize, writable: bool) -> Self {
         // SAFETY: this function asks for the same terms.
-        Self::new(
-            key,
-            Operand::Host(unsafe { HostSlice::new(std::ptr::slice_from_raw_parts(start, len), writable) }),
-            Role::Auto,
-        )
+        let bytes = unsafe { HostSlice::new(std::ptr::slice_from_raw_parts(start, len), writable) };
+        Self::new(key, Operand::Host(bytes), Role::Auto)
     }
 
     /// Sets what the launch does with host memory.

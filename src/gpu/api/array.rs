@@ -168,12 +168,8 @@ impl Array {
 
     pub(crate) fn fill_bytes(&self, value: &[u8]) -> Result<()> {
         let (given, format) = (value.len(), self.format());
-        ensure!(
-            given == format.size() as usize,
-            Layout,
-            "the value has {given} bytes, but an element of {format} has {}",
-            format.size()
-        );
+        let size = format.size() as usize;
+        ensure!(given == size, Layout, "the value has {given} bytes, but an element of {format} has {size}");
         self.fill_with(value)
     }
 
@@ -187,10 +183,8 @@ impl Array {
     }
 
     fn reading(&self, to: Rows) -> Result<Operation> {
-        self.range
-            .texture
-            .check_readable()
-            .map(|()| Operation::Array(ArrayTransfer::Read { from: self.range.clone(), to }))
+        self.range.texture.check_readable()?;
+        Ok(Operation::Array(ArrayTransfer::Read { from: self.range.clone(), to }))
     }
 
     fn host_rows(&self, data: HostSlice, row_pitch: u64) -> Result<Rows> {

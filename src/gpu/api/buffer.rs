@@ -95,11 +95,11 @@ impl Buffer {
             Bound::Excluded(&end) => u128::from(end),
             Bound::Unbounded => start.max(self.range.len.into()),
         };
+        let len = self.range.len;
         ensure!(
-            start <= end && end <= self.range.len.into(),
+            start <= end && end <= len.into(),
             OutOfRange,
-            "bytes {start}..{end} lie outside a buffer of {} bytes",
-            self.range.len
+            "bytes {start}..{end} lie outside a buffer of {len} bytes"
         );
         let (mut part, len) = (self.clone(), (end - start) as u64);
         part.range.offset += start as u64;
@@ -143,12 +143,9 @@ impl Buffer {
     /// Its contents as elements of `T`.
     pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
         let size = size_of::<T>() as u64;
-        ensure!(
-            size > 0 && self.range.len.is_multiple_of(size),
-            Layout,
-            "a buffer of {} bytes is no whole number of {size}-byte elements",
-            self.range.len
-        );
+        let len = self.range.len;
+        let is_whole = size > 0 && len.is_multiple_of(size);
+        ensure!(is_whole, Layout, "a buffer of {len} bytes is no whole number of {size}-byte elements");
         let mut data = bytemuck::allocation::try_zeroed_vec((self.range.len / size) as usize)
             .map_err(|()| error!(OutOfMemory, "cannot allocate {} bytes of host memory", self.range.len))?;
         self.read(&mut data).map(|()| data)
@@ -185,11 +182,8 @@ impl Buffer {
                 InvalidArgument,
                 "the value to fill with has {size} bytes; it must have 1 to {PARAMETER_BYTES}"
             );
-            ensure!(
-                len.is_multiple_of(size),
-                Layout,
-                "the {len} bytes to fill are no whole number of {size}-byte values"
-            );
+            let is_whole = len.is_multiple_of(size);
+            ensure!(is_whole, Layout, "the {len} bytes to fill are no whole number of {size}-byte values");
             Ok(Operation::Fill { pattern: pattern.into(), to: self.range.clone() })
         })
     }
@@ -224,11 +218,11 @@ impl Buffer {
     }
 
     fn check_size(&self, other: u64) -> Result<()> {
+        let len = self.range.len;
         ensure!(
-            self.range.len == other,
+            len == other,
             OutOfRange,
-            "the sizes differ: the buffer range has {} bytes and the data has {other}",
-            self.range.len
+            "the sizes differ: the buffer range has {len} bytes and the data has {other}"
         );
         Ok(())
     }

@@ -124,12 +124,8 @@ impl Device {
     /// Like [`event`](Self::event), and also reads the device's clock at that point, for
     /// [`Event::since`].
     pub fn timed_event(&self) -> Result<Event> {
-        ensure!(
-            self.engine().context.capabilities.clock.is_some(),
-            Unsupported,
-            "{} has no timestamp queries",
-            self.info()
-        );
+        let has_clock = self.engine().context.capabilities.clock.is_some();
+        ensure!(has_clock, Unsupported, "{} has no timestamp queries", self.info());
         let time = Arc::default();
         self.run(|| Ok(Operation::ReadClock(Arc::clone(&time))))?;
         self.event().map(|event| event.timed(time))
@@ -138,10 +134,8 @@ impl Device {
     /// Makes the device act as lost from its nth next submission on, for testing recovery.
     #[doc(hidden)]
     pub fn simulate_loss(&self, after_submissions: u64) {
-        self.engine()
-            .queue
-            .planted_loss
-            .store(self.submission_count().saturating_add(after_submissions), Ordering::Relaxed);
+        let at = self.submission_count().saturating_add(after_submissions);
+        self.engine().queue.planted_loss.store(at, Ordering::Relaxed);
     }
 
     /// How many submissions it has made, for testing how work is batched.
@@ -154,10 +148,8 @@ impl Device {
     /// system has killed, for testing that this is noticed.
     #[doc(hidden)]
     pub fn simulate_dropped_submission(&self, after_submissions: u64) {
-        self.engine()
-            .queue
-            .planted_drop
-            .store(self.submission_count().saturating_add(after_submissions), Ordering::Relaxed);
+        let at = self.submission_count().saturating_add(after_submissions);
+        self.engine().queue.planted_drop.store(at, Ordering::Relaxed);
     }
 }
 

@@ -37,10 +37,8 @@ impl Event {
         let device = &self.device;
         ensure!(start.device == *device, InvalidHandle, "the two events belong to different devices");
         let ticks = |event: &Self| {
-            let time = event
-                .time
-                .as_ref()
-                .ok_or_else(|| error!(InvalidArgument, "an event has a time only if it was made as a timed one"))?;
+            let untimed = || error!(InvalidArgument, "an event has a time only if it was made as a timed one");
+            let time = event.time.as_ref().ok_or_else(untimed)?;
             event.wait(None)?;
             time.get()
                 .copied()
@@ -70,11 +68,8 @@ impl Event {
     pub fn wait(&self, timeout: Option<Duration>) -> Result<()> {
         guard::call(|| {
             callback::forbid_reentry()?;
-            self.completion.wait(
-                &self.device.scheduler.batch,
-                &self.device.engine().failures,
-                &mut Deadline::new(timeout),
-            )
+            let scheduler = &self.device.scheduler;
+            self.completion.wait(&scheduler.batch, &scheduler.engine.failures, &mut Deadline::new(timeout))
         })
     }
 

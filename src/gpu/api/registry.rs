@@ -23,11 +23,8 @@ pub(crate) fn shared_device(config: Config) -> Result<Device> {
     static OPENING: Mutex<()> = Mutex::new(());
     let is_alive = |device: &Device| device.engine().context.check_not_lost().is_ok();
     let find = |suits: &dyn Fn(&Config, &Device) -> bool| {
-        SHARED
-            .read()
-            .iter()
-            .find(|(known, device)| suits(known, device) && is_alive(device))
-            .map(|(_, device)| device.clone())
+        let shared = SHARED.read();
+        shared.iter().find(|(known, device)| suits(known, device) && is_alive(device)).map(|entry| entry.1.clone())
     };
     if let Some(device) = find(&|known, _| *known == config) {
         return Ok(device);
@@ -38,15 +35,12 @@ pub(crate) fn shared_device(config: Config) -> Result<Device> {
         std::ptr::eq(device.engine().context.adapter, adapter)
             && (known.baseline, known.save_memory) == (config.baseline, config.save_memory)
     });
-    let device = equivalent.map_or_else(
-        || Device::open_on(adapter, &DeviceOptions { config, ..DeviceOptions::default() }, |_, _| {}),
-        Ok,
-    )?;
+    let options = DeviceOptions { config, ..DeviceOptions::default() };
+    let device = equivalent.map_or_else(|| Device::open_on(adapter, &options, |_, _| {}), Ok)?;
     let mut shared = SHARED.write();
     let replaced: Vec<_> = shared.extract_if(.., |(known, device)| *known == config || !is_alive(device)).collect();
     shared.push((config, device.clone()));
-    drop(shared);
-    drop(replaced);
+    drop((shared, replaced));
     Ok(device)
 }
 
@@ -85,10 +79,8 @@ pub fn trim() -> Result<()> {
     guard::call(|| {
         for device in open_devices() {
             // A lost device has nothing more to give, and that is no failure of this call.
-            device
-                .engine
-                .trim()
-                .or_else(|error| device.engine.context.check_not_lost().map_or(Ok(()), |()| Err(error)))?;
+            let engine = &device.engine;
+            engine.trim().or_else(|error| engine.context.check_not_lost().map_or(Ok(()), |()| Err(error)))?;
         }
         pinned_pool::SPARES.clear();
         // SAFETY: this only asks glibc to return free pages to the system.

@@ -183,11 +183,8 @@ fn instance(backends: Backends) -> wgpu::Instance {
     } else {
         wgpu::InstanceFlags::empty()
     };
-    wgpu::Instance::new(wgpu::InstanceDescriptor {
-        backends,
-        flags,
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
-    })
+    let defaults = wgpu::InstanceDescriptor::new_without_display_handle();
+    wgpu::Instance::new(wgpu::InstanceDescriptor { backends, flags, ..defaults })
 }
 
 fn enumerate(instance: &wgpu::Instance) -> Vec<Adapter> {

@@ -126,12 +126,7 @@ impl Fence {
                 reached => Ok(reached),
             };
         }
-        let index = self
-            .in_flight
-            .lock()
-            .iter()
-            .find(|submission| submission.value == value)
-            .and_then(|submission| submission.index.clone());
+        let index = self.in_flight.lock().iter().find(|sent| sent.value == value).and_then(|sent| sent.index.clone());
         let is_done = index.map_or(Ok(true), |index| portable::wait(&self.context, index, timeout))?;
         Ok(if is_done { value } else { 0 })
     }

@@ -95,14 +95,8 @@ impl Allocation {
             .inspect_err(|cause| log::info!("{len} bytes cannot be pinned, so they will be copied: {cause}"))
             .ok()?;
         let buffer = context.own(Destroying(buffer));
-        let allocation = Self {
-            id: unique_id(),
-            size,
-            native: Some(native),
-            buffer,
-            _pages: Some(pages),
-            charge: context.charge(0).ok()?,
-        };
+        let charge = context.charge(0).ok()?;
+        let allocation = Self { id: unique_id(), size, native: Some(native), buffer, _pages: Some(pages), charge };
         Some((Arc::new(allocation), address))
     }
 

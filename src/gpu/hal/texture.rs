@@ -69,11 +69,8 @@ fn check_support(context: &Context, shape: ArrayShape, [width, height, depth]: [
     if format.channel == Channel::Depth16 {
         let is_flat = !matches!(shape, ArrayShape::Line | ArrayShape::Volume);
         ensure!(is_flat, InvalidArgument, "a depth array cannot be {shape}");
-        ensure!(
-            !workarounds.lacks_depth_copies,
-            Unsupported,
-            "OpenGL cannot copy to or from a depth array; use Vulkan"
-        );
+        let can_copy = !workarounds.lacks_depth_copies;
+        ensure!(can_copy, Unsupported, "OpenGL cannot copy to or from a depth array; use Vulkan");
     }
     ensure!(
         !workarounds.lacks_1d_textures || shape != ArrayShape::Line,
@@ -89,12 +86,8 @@ fn check_support(context: &Context, shape: ArrayShape, [width, height, depth]: [
     // Mesa pads to blocks of 4 by 4 elements, and rows to cache lines.
     let [width, height] = [width, height].map(|size| u64::from(size).next_multiple_of(4));
     let bytes = (width * u64::from(format.widened().size())).next_multiple_of(64) * height * u64::from(depth);
-    ensure!(
-        bytes <= workarounds.max_texture_bytes,
-        Unsupported,
-        "this array takes {bytes} bytes; OpenGL and software devices allow {}",
-        workarounds.max_texture_bytes
-    );
+    let most = workarounds.max_texture_bytes;
+    ensure!(bytes <= most, Unsupported, "this array takes {bytes} bytes; OpenGL and software devices allow {most}");
     Ok(())
 }
 

@@ -222,12 +222,8 @@ impl RowCopier<'_, '_> {
     }
 
     fn copy(&mut self, array: &ArrayRange, texels: TexelBox, rows: &Pitched, direction: Direction) -> Result<()> {
-        self.recorder.push(Command::ArrayCopy {
-            texture: Arc::clone(&array.texture),
-            texels,
-            rows: rows.clone(),
-            direction,
-        })
+        let texture = Arc::clone(&array.texture);
+        self.recorder.push(Command::ArrayCopy { texture, texels, rows: rows.clone(), direction })
     }
 
     fn with(

@@ -172,11 +172,8 @@ impl Lowering<'_, '_> {
         let rows = plan.variant.needs_control().then(|| control::encode(position, &plan.windows(kernel, chunk)));
         let rows: &[u8] = bytemuck::cast_slice(rows.as_deref().unwrap_or_default());
         let room_for = |route: Route| -> u64 {
-            let ranges = plan
-                .placements
-                .iter()
-                .filter(|placement| placement.route == route)
-                .map(|placement| placement.bytes_for(chunk));
+            let placements = plan.placements.iter().filter(|placement| placement.route == route);
+            let ranges = placements.map(|placement| placement.bytes_for(chunk));
             ranges.map(|bytes| (bytes.end - bytes.start).next_multiple_of(ALIGNMENT)).sum()
         };
         let is_timed = trace::is_on() && context.capabilities.clock.is_some();

@@ -30,12 +30,8 @@ struct Storage {
 
 impl BufferRange {
     pub fn new(lease: Lease, size: u64) -> Self {
-        Self {
-            storage: Arc::new(Storage { lease, size, validity: Arc::default() }),
-            offset: 0,
-            len: size,
-            is_whole: true,
-        }
+        let storage = Arc::new(Storage { lease, size, validity: Arc::default() });
+        Self { storage, offset: 0, len: size, is_whole: true }
     }
 
     pub fn region(&self) -> Region {

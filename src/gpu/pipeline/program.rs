@@ -58,14 +58,8 @@ impl Program {
             is_checked: false,
         };
         let guards = Guards { workgroup_memory: native.is_none(), ..context.workarounds.guards };
-        Ok(Self {
-            shader,
-            target,
-            guards,
-            stack_bytes,
-            pipelines: Cache::new(CACHED_VARIANTS, 0),
-            context: Arc::clone(context),
-        })
+        let pipelines = Cache::new(CACHED_VARIANTS, 0);
+        Ok(Self { shader, target, guards, stack_bytes, pipelines, context: Arc::clone(context) })
     }
 
     pub fn pipeline(&self, variant: Variant) -> Result<Arc<Pipeline>> {

@@ -61,12 +61,8 @@ impl Recorder<'_> {
         let period = pattern.len() as u64;
         let chunk_bytes = MOVED_PER_DISPATCH / period * period;
         for offset in (0..to.len).step_by(chunk_bytes as usize) {
-            self.move_bytes(
-                &to.part(offset, chunk_bytes.min(to.len - offset)),
-                [0, period, period],
-                period,
-                |submission| submission.parameter(&pattern),
-            )?;
+            let chunk = to.part(offset, chunk_bytes.min(to.len - offset));
+            self.move_bytes(&chunk, [0, period, period], period, |submission| submission.parameter(&pattern))?;
         }
         Ok(())
     }

@@ -80,10 +80,8 @@ impl Stream {
 
     /// How much of a transfer of `len` bytes each submission should carry.
     pub fn chunk_bytes(&self, len: u64) -> u64 {
-        self.staging_bytes
-            .min(self.engine.context.capabilities.pacing.chunk_bytes(len))
-            .max(1)
-            .next_multiple_of(ALIGNMENT)
+        let ideal = self.engine.context.capabilities.pacing.chunk_bytes(len);
+        ideal.min(self.staging_bytes).max(1).next_multiple_of(ALIGNMENT)
     }
 
     pub fn open_commands(&self) -> usize {

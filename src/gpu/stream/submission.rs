@@ -116,12 +116,8 @@ impl Submission {
     /// Once the commands are done, fills `host` from staging memory, `skipped` bytes into `from`.
     pub fn download(&mut self, from: &Region, skipped: u64, host: HostSlice, skipped_word: Option<u32>) {
         assert!(Arc::ptr_eq(&from.memory, &self.block.download));
-        self.downloads.push(HostCopy {
-            host: Some(host),
-            offset: from.offset + skipped,
-            len: host.len(),
-            skipped_word,
-        });
+        let offset = from.offset + skipped;
+        self.downloads.push(HostCopy { host: Some(host), offset, len: host.len(), skipped_word });
     }
 
     /// Read-only device memory that holds `bytes`, padded with zeros to whole words.

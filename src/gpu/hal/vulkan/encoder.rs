@@ -84,18 +84,12 @@ impl Encoder<'_> {
                     });
                 });
                 if conflicts {
-                    self.barrier(
-                        unordered.drain(..).fold(Stage::empty(), |all, earlier| all | earlier.stage),
-                        all_stages,
-                    );
+                    let before = unordered.drain(..).fold(Stage::empty(), |all, earlier| all | earlier.stage);
+                    self.barrier(before, all_stages);
                 }
                 command.for_each_region(|region, writes| {
-                    unordered.push(Use {
-                        memory: region.memory.id,
-                        bytes: region.offset..region.offset + region.len,
-                        writes,
-                        stage: stage(command),
-                    });
+                    let bytes = region.offset..region.offset + region.len;
+                    unordered.push(Use { memory: region.memory.id, bytes, writes, stage: stage(command) });
                 });
                 self.command(command, &mut bound);
             }
@@ -120,24 +114,15 @@ impl Encoder<'_> {
                 (Stage::HOST, Access::HOST_READ),
                 (Stage::ALL_COMMANDS, Access::MEMORY_READ | Access::MEMORY_WRITE),
             ];
-            by_stage
-                .into_iter()
-                .filter(|(stage, _)| stages.contains(*stage))
-                .fold(Access::empty(), |all, (_, access)| all | access)
+            let present = by_stage.into_iter().filter(|(stage, _)| stages.contains(*stage));
+            present.fold(Access::empty(), |all, (_, access)| all | access)
         };
         let writes = accesses(before) & (Access::SHADER_WRITE | Access::TRANSFER_WRITE | Access::MEMORY_WRITE);
         let barrier = vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(accesses(after));
         // SAFETY: the buffer is recording, and each access goes with one of the stages.
         unsafe {
-            self.device.raw.cmd_pipeline_barrier(
-                self.buffer,
-                before,
-                after,
-                vk::DependencyFlags::empty(),
-                &[barrier],
-                &[],
-                &[],
-            )
+            let (device, flags) = (&self.device.raw, vk::DependencyFlags::empty());
+            device.cmd_pipeline_barrier(self.buffer, before, after, flags, &[barrier], &[], &[])
         };
     }
 
@@ -171,16 +156,8 @@ impl Encoder<'_> {
                 Command::CopyReadings { queries, to } => {
                     let (count, flags) =
                         ((to.len / READING_BYTES) as u32, vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
-                    device.cmd_copy_query_pool_results(
-                        self.buffer,
-                        pool(queries),
-                        0,
-                        count,
-                        raw(to),
-                        to.offset,
-                        READING_BYTES,
-                        flags,
-                    );
+                    let (pool, stride) = (pool(queries), READING_BYTES);
+                    device.cmd_copy_query_pool_results(self.buffer, pool, 0, count, raw(to), to.offset, stride, flags);
                 }
                 Command::Zero(region) => self.fill(region, 0),
                 Command::Mark(region) => self.fill(region, MARKER),
@@ -224,13 +201,8 @@ impl Encoder<'_> {
         if !writes.is_empty() {
             // SAFETY: there is one write for each binding of the layout.
             unsafe {
-                self.device.push_descriptor.cmd_push_descriptor_set(
-                    self.buffer,
-                    vk::PipelineBindPoint::COMPUTE,
-                    layout,
-                    0,
-                    &writes,
-                )
+                let (extension, compute) = (&self.device.push_descriptor, vk::PipelineBindPoint::COMPUTE);
+                extension.cmd_push_descriptor_set(self.buffer, compute, layout, 0, &writes)
             };
         }
     }

@@ -60,13 +60,8 @@ impl Executor {
             .queue_family_index(device.family);
         // SAFETY: the family is the queue's own.
         let pool = unsafe { device.raw.create_command_pool(&info, None) }?;
-        Ok(Self {
-            pool,
-            recordings: Vec::new(),
-            identity: Vec::new(),
-            seen: LruCache::new(REMEMBERED),
-            context: Arc::clone(context),
-        })
+        let seen = LruCache::new(REMEMBERED);
+        Ok(Self { pool, recordings: Vec::new(), identity: Vec::new(), seen, context: Arc::clone(context) })
     }
 
     /// Runs the commands, then sets the timeline to `value`. `follows_wgpu` says that the
@@ -92,10 +87,8 @@ impl Executor {
         };
         self.identity.push(earlier.as_raw().into());
         commands.iter().for_each(|command| command.identify(&mut self.identity));
-        let repeated = self
-            .recordings
-            .iter()
-            .rposition(|recording| recording.last_value <= finished && recording.identity == self.identity);
+        let is_same = |recording: &Recording| recording.last_value <= finished && recording.identity == self.identity;
+        let repeated = self.recordings.iter().rposition(is_same);
         let position = match repeated {
             Some(position) => {
                 self.recordings[position].is_kept = true;

@@ -67,10 +67,8 @@ impl Device {
     /// The first address and the end of the pages to import for a range.
     pub fn importable_range(&self, address: usize, len: usize) -> Option<(usize, usize)> {
         self.host_memory.as_ref()?;
-        Some((
-            address / self.import_alignment * self.import_alignment,
-            (address + len).checked_next_multiple_of(self.import_alignment)?,
-        ))
+        let alignment = self.import_alignment;
+        Some((address / alignment * alignment, (address + len).checked_next_multiple_of(alignment)?))
     }
 
     /// # Safety
@@ -156,10 +154,8 @@ impl Device {
                 self.raw.destroy_buffer(buffer, None);
                 self.raw.free_memory(memory, None);
             })?;
-            Ok((
-                wrap(device, hal::vulkan::Buffer::from_raw_managed(buffer, memory, 0, size), size),
-                Memory { buffer, address },
-            ))
+            let owner = hal::vulkan::Buffer::from_raw_managed(buffer, memory, 0, size);
+            Ok((wrap(device, owner, size), Memory { buffer, address }))
         }
     }
 

@@ -63,13 +63,10 @@ impl Executor {
                 commands.chunk_by(|first, second| is_dispatch(first) && is_dispatch(second) && !needs_barriers(first))
             {
                 match &run[0] {
-                    Command::Copy { from, to } => encoder.copy_buffer_to_buffer(
-                        from.memory.wgpu(),
-                        from.offset,
-                        to.memory.wgpu(),
-                        to.offset,
-                        to.len,
-                    ),
+                    Command::Copy { from, to } => {
+                        let (source, target) = (from.memory.wgpu(), to.memory.wgpu());
+                        encoder.copy_buffer_to_buffer(source, from.offset, target, to.offset, to.len)
+                    }
                     Command::Zero(region) => {
                         encoder.clear_buffer(region.memory.wgpu(), region.offset, Some(region.len))
                     }
@@ -83,9 +80,8 @@ impl Executor {
                             beginning_of_pass_write_index: Some(*index),
                             end_of_pass_write_index: None,
                         });
-                        receipts.end_pass(
-                            encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
-                        );
+                        let pass = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
+                        receipts.end_pass(encoder.begin_compute_pass(&pass));
                     }
                     Command::CopyReadings { queries, to } => {
                         let Queries { set, resolved } = portable(queries);
@@ -94,10 +90,8 @@ impl Executor {
                     }
                     Command::Dispatch { .. } => receipts.end_pass(self.encode_pass(device, &mut encoder, run)),
                 }
-                for texture in
-                    run.last().filter(|last| needs_barriers(last)).into_iter().flat_map(Command::stored_textures)
-                {
-                    texture.publish_stores(&mut encoder);
+                if let Some(last) = run.last().filter(|last| needs_barriers(last)) {
+                    last.stored_textures().for_each(|texture| texture.publish_stores(&mut encoder));
                 }
             }
             let (index, receipt) = receipts.end_submission(device, encoder, |encoder| {
@@ -127,11 +121,8 @@ impl Executor {
             command.identify(&mut key);
             pass.set_pipeline(&compiled.pipeline);
             let make = || {
-                self.bind_groups.insert(
-                    key.clone(),
-                    bind_group(device, &compiled.layout, &pipeline.descriptors, bindings),
-                    0,
-                )
+                let group = bind_group(device, &compiled.layout, &pipeline.descriptors, bindings);
+                self.bind_groups.insert(key.clone(), group, 0)
             };
             pass.set_bind_group(0, &self.bind_groups.get(&key).unwrap_or_else(make), &[]);
             match groups {
@@ -164,10 +155,8 @@ fn encode_array_copy(
         bytes_per_row: Some(rows.pitch as u32),
         rows_per_image: Some(height),
     };
-    let (buffer, extent) = (
-        wgpu::TexelCopyBufferInfo { buffer: rows.region.memory.wgpu(), layout },
-        wgpu::Extent3d { width, height, depth_or_array_layers },
-    );
+    let buffer = wgpu::TexelCopyBufferInfo { buffer: rows.region.memory.wgpu(), layout };
+    let extent = wgpu::Extent3d { width, height, depth_or_array_layers };
     match direction {
         Direction::In => encoder.copy_buffer_to_texture(buffer, array, extent),
         Direction::Out => encoder.copy_texture_to_buffer(array, buffer, extent),
@@ -183,12 +172,9 @@ fn bind_group(
     let entries = (0..).zip(bindings).zip(descriptors).map(|((binding, resource), descriptor)| wgpu::BindGroupEntry {
         binding,
         resource: match (resource, descriptor) {
-            (Resource::Memory(Region { memory, offset, len }), _) => {
-                wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                    buffer: memory.wgpu(),
-                    offset: *offset,
-                    size: NonZeroU64::new(*len),
-                })
+            (&Resource::Memory(Region { ref memory, offset, len }), _) => {
+                let (buffer, size) = (memory.wgpu(), NonZeroU64::new(len));
+                wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset, size })
             }
             (Resource::Sampler(sampler), _) => wgpu::BindingResource::Sampler(&sampler.wgpu),
             (Resource::Texture(texture), Descriptor::Texture { declared, .. }) => {

@@ -16,12 +16,8 @@ pub(crate) fn own_handle(device: &wgpu::Device) -> wgpu::Device {
 }
 
 pub(crate) fn create_buffer(device: &wgpu::Device, label: &str, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {
-    own_handle(device).create_buffer(&wgpu::BufferDescriptor {
-        label: Some(label),
-        size,
-        usage,
-        mapped_at_creation: false,
-    })
+    let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false };
+    own_handle(device).create_buffer(&descriptor)
 }
 
 /// A request to map the start of a buffer, which wgpu answers once the device is done with it.

@@ -20,10 +20,8 @@ impl Pipeline {
             ty: binding_type(*descriptor),
             count: None,
         });
-        let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-            label: None,
-            entries: &entries.collect::<Vec<_>>(),
-        });
+        let entries = &Vec::from_iter(entries);
+        let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries });
         let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label: None,
             bind_group_layouts: &[Some(&layout)],

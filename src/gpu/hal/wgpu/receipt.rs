@@ -91,12 +91,8 @@ fn counter(device: &wgpu::Device, words: &wgpu::Buffer) -> Result<(wgpu::Compute
         cache: None,
     });
     let entries = &[wgpu::BindGroupEntry { binding: 0, resource: words.as_entire_binding() }];
-    let bind_group = device.create_bind_group(&wgpu::BindGroupDescriptor {
-        label: LABEL,
-        layout: &pipeline.get_bind_group_layout(0),
-        entries,
-    });
-    Ok((pipeline, bind_group))
+    let layout = &pipeline.get_bind_group_layout(0);
+    Ok((pipeline, device.create_bind_group(&wgpu::BindGroupDescriptor { label: LABEL, layout, entries })))
 }
 
 impl Receipt {
