@@ -455,8 +455,8 @@ typedef enum emc_compare {
  */
 typedef enum emc_grid {
   /**
-   * `x`, `y` and `z` count invocations. Those that fill up the last workgroups do not run,
-   * unless the kernel has barriers or subgroup operations.
+   * `x`, `y` and `z` count invocations. Those that fill up the last workgroups do not run. In a kernel
+   * with barriers or subgroup operations they do, but their stores at their own index are dropped.
    */
   EMC_GRID_THREADS = 0,
   /**
