@@ -202,7 +202,7 @@ typedef enum emc_chain_ending {
    */
   EMC_CHAIN_ENDING_EXCLUSIVE_SCAN = 4,
   /**
-   * A stable sort in ascending order, with NaN last. It has to fit one storage binding.
+   * A stable sort in ascending order, with NaN last. It has to fit one buffer.
    */
   EMC_CHAIN_ENDING_SORT = 5,
 } emc_chain_ending;

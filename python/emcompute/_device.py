@@ -13,7 +13,7 @@ from . import _recycled
 from ._callbacks import follow_log_level
 from ._chain_recipe import find_recipe
 from ._errors import ArgumentError, HandleError
-from ._event import Event, wait_for_all
+from ._event import Event, reap, wait_for_all
 from ._ffi import CData, choose, descriptor, enum_name, ffi, from_c_string, lib, unsigned
 from ._handle import Resource
 from ._status import check, describe
@@ -219,6 +219,7 @@ class Device(Resource):
         """Gives up the device, which closes once its kernels and buffers are gone. A shared one stays open."""
         if not self._is_shared:
             self._closed, self._owner = True, None
+            reap()
 
     # It stands for hardware. A copy of an object that holds it, and its kernels, must stay on one device.
     def __copy__(self) -> "Device":
@@ -275,6 +276,7 @@ def get_device(which: DeviceLike = None) -> Device:
 
 def trim() -> None:
     """Gives back the memory and compiled kernels that every device keeps for reuse."""
+    reap()
     _recycled.spares.clear()
     find_recipe.cache_clear()
     check(lib.emc_trim())

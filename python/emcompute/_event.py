@@ -47,7 +47,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandoned.clear)
 
 
-def _reap() -> None:
+def _abandon(work: _Work) -> None:
+    """Finished work is not kept, as its handle would keep its device open."""
+    if id(work) in _in_flight:
+        _abandoned.append(work)
+
+
+def reap() -> None:
     """Releases abandoned work that has finished. A failure stays with its data, and with the device's next wait."""
     is_used = ffi.new("bool *")
     while True:
@@ -86,9 +92,9 @@ class Event:
     def __init__(self, device: "Device", memory: object, start: Callable[..., int], *arguments: object) -> None:
         """Not for users: events come from `Device.event()` and the methods whose names end in `_async`."""
         if _abandoned:
-            _reap()
+            reap()
         pointer = ffi.new("emc_event *")
-        self._work = work = _Work(self, _abandoned.append)
+        self._work = work = _Work(self, _abandon)
         work.device, work.memory = device._handle.id, memory
         work.handle = ffi.gc(pointer[0], lib.emc_event_destroy)
         # Listed first, so that no exception can free the memory under work that has started.

@@ -72,6 +72,13 @@ def test_the_failure_of_a_dropped_event_is_not_lost():
         device.wait()
 
 
+def test_a_finished_event_does_not_keep_its_device_open(device):
+    device.wait()
+    emc.trim()
+    device.event().wait()
+    assert not emc._event._abandoned
+
+
 def test_threads_share_a_kernel(device):
     kernel = emc.Kernel(AXPY, device=device)
 

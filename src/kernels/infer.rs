@@ -110,8 +110,8 @@ pub(crate) fn step_title(position: usize, kind: StepKind) -> String {
 
 fn check_module(text: &str) -> Result<naga::Module, Diagnostic> {
     let whole = includes::with_library(UNNAMED, text).map_err(|cause| Diagnostic::at(None, cause.message().into()))?;
-    let module = shader::parse(&whole)?;
-    shader::validate(&module, Capabilities::all()).map(|_| module)
+    let module = shader::parsing::parse(&whole)?;
+    shader::validation::validate(&module, Capabilities::all()).map(|_| module)
 }
 
 /// Reports a problem in terms of the user's text, which lay at `start` in what was compiled.

@@ -8,7 +8,7 @@ use super::recipe::{Combiner, Input, Recipe};
 use super::sink::{self, Sink};
 use super::tiles::Tiles;
 use super::{generate, infer};
-use crate::error::{Result, ensure};
+use crate::error::{Result, Status, ensure, error};
 use crate::host::deadline::Deadline;
 use crate::shader::front::lexing::symbols;
 use crate::{Arg, Buffer, Device, Scalar};
@@ -42,11 +42,19 @@ pub(crate) fn sort(count: u32, keys: &mut Column, mut values: Option<&mut Column
         1 << chunks::lanes(device, MOST_LANES).min(limits.workgroup_bytes / (4 * (ROWS + 3))).max(FEWEST_LANES).ilog2();
     let text = source(lanes, keys.ty, values.as_ref().map_or(Scalar::U32, |values| values.ty));
     let tiles = count.div_ceil(lanes * ROWS);
-    let launch =
-        |entry_point, args: &[Arg<'_>]| chunks::kernel(device, &text, entry_point)?.launch(chunks::groups(tiles), args);
+    let launch = |entry_point, args: &[Arg<'_>]| {
+        let outcome = chunks::kernel(device, &text, entry_point)?.launch(chunks::groups(tiles), args);
+        outcome.map_err(|cause| match cause.status() {
+            Status::Unsupported => error!(Unsupported, "this device cannot sort {count} elements: {cause}"),
+            _ => cause,
+        })
+    };
     let lowest = 64 - 8 * keys.ty.size();
     let words = [lowest..32, lowest.max(32)..64];
     let mut shifts = words.into_iter().flat_map(|bits| bits.step_by(lanes.ilog2() as usize)).peekable();
+    // Arrays that are bound in parts take several bindings each.
+    let widest = values.as_ref().map_or(0, |values| values.buffer.len()).max(keys.buffer.len());
+    let has_bindings_for_both = limits.storage_bindings >= 5 && widest <= limits.storage_binding_bytes;
     let mut deadline = Deadline::new(None);
     while let Some(shift) = shifts.next() {
         deadline.check()?;
@@ -69,7 +77,7 @@ pub(crate) fn sort(count: u32, keys: &mut Column, mut values: Option<&mut Column
             args.push(Arg::buffer("moved_values", &values.buffer));
         }
         let entry_points: &[&str] = match (moves_keys, values.is_some()) {
-            (true, true) if limits.storage_bindings >= 5 => &["move_both"],
+            (true, true) if has_bindings_for_both => &["move_both"],
             (true, true) => &["move_keys", "move_values"],
             (true, false) => &["move_keys"],
             (false, _) => &["move_values"],

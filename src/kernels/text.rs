@@ -45,7 +45,7 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
 
 /// Only the parser knows which characters past ASCII a name may have, and it is too slow to ask on every run.
 pub(crate) fn check_letters(name: &str) -> Result<()> {
-    let is_word = name.is_ascii() || shader::parse(&format!("const {name} = 0;")).is_ok();
+    let is_word = name.is_ascii() || shader::parsing::parse(&format!("const {name} = 0;")).is_ok();
     ensure!(is_word, InvalidArgument, "{name:?} is no WGSL name");
     Ok(())
 }

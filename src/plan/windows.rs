@@ -74,12 +74,17 @@ impl Placer<'_> {
         );
         parts.binding_limit = self.target.limits.storage_binding_bytes as u32;
         let spacing = parts.spacing(binding).ok_or_else(|| error!(Unsupported, "its elements are too large"))?;
-        let (count, earlier) =
+        let (count, earlier_arrays) =
             (len.saturating_sub(binding.min_size.into()) / spacing + 1, parts.mask.count_ones() as usize);
-        let taken: u64 = parts.counts[..earlier].iter().map(|&count| u64::from(count) - 1).sum();
-        let most = if earlier < MOST_ARRAYS { (spare_bindings - taken + 1).min(u8::MAX.into()) } else { 1 };
-        ensure!(count <= most, Unsupported, "it would take {count} bindings, and the device has {most} left for it");
-        (parts.counts[earlier], parts.mask) = (count as u8, parts.mask | 1 << position);
+        let spares_taken: u64 = parts.counts[..earlier_arrays].iter().map(|&count| u64::from(count) - 1).sum();
+        let bindings_left =
+            if earlier_arrays < MOST_ARRAYS { (spare_bindings - spares_taken + 1).min(u8::MAX.into()) } else { 1 };
+        ensure!(
+            count <= bindings_left,
+            Unsupported,
+            "it would take {count} bindings, and the device has {bindings_left} left for it"
+        );
+        (parts.counts[earlier_arrays], parts.mask) = (count as u8, parts.mask | 1 << position);
         Ok(())
     }
 

@@ -92,7 +92,7 @@ pub enum emc_chain_ending {
     Scan = 3,
     /// For each element, the reduction of all before it. An expression needs an initial value.
     ExclusiveScan = 4,
-    /// A stable sort in ascending order, with NaN last. It has to fit one storage binding.
+    /// A stable sort in ascending order, with NaN last. It has to fit one buffer.
     Sort = 5,
 }
 

@@ -13,6 +13,7 @@ use crate::host::free_list::FreeList;
 
 pub(crate) struct Pool {
     spares: FreeList<Arc<Allocation>>,
+    keep_bytes: u64,
     context: Arc<Context>,
 }
 
@@ -24,13 +25,14 @@ pub(crate) struct Lease {
 
 impl Pool {
     pub fn new(context: &Arc<Context>, keep_bytes: u64) -> Arc<Self> {
-        Arc::new(Self { spares: FreeList::new(keep_bytes), context: Arc::clone(context) })
+        Arc::new(Self { spares: FreeList::new(keep_bytes), keep_bytes, context: Arc::clone(context) })
     }
 
-    /// Sizes come in eight classes to each doubling, so that near sizes share memory. Under a budget
-    /// they stay close to what was asked for.
+    /// Sizes come in eight classes to each doubling, so that near sizes share memory. Under a budget, or
+    /// when too large to be kept, they stay close to what was asked for.
     fn size_class(&self, bytes: u64) -> u64 {
-        let step = if self.context.budget.is_some() { 0 } else { bytes.next_power_of_two() / 16 };
+        let step =
+            if self.context.budget.is_some() || bytes > self.keep_bytes { 0 } else { bytes.next_power_of_two() / 16 };
         bytes.max(1).next_multiple_of(step.max(256)).min(self.context.capabilities.max_buffer_bytes)
     }
 

@@ -116,9 +116,9 @@ impl Stream {
         self.submit_open(false)
     }
 
-    fn submit_open(&mut self, is_alone: bool) -> Result<()> {
+    fn submit_open(&mut self, is_whole_call: bool) -> Result<()> {
         let Some(mut open) = self.open.take() else { return Ok(()) };
-        match self.send(&mut open, is_alone) {
+        match self.send(&mut open, is_whole_call) {
             Ok(value) => open.block.busy_until = value,
             Err(error) if open.effects.is_empty() => return Err(error),
             // The calls that added to a batch have returned, so the failure goes to their data.
@@ -131,7 +131,7 @@ impl Stream {
     }
 
     /// A call's only submission may be merged with those of other threads, if it is small and short.
-    fn send(&self, submission: &mut Submission, is_alone: bool) -> Result<FenceValue> {
+    fn send(&self, submission: &mut Submission, is_whole_call: bool) -> Result<FenceValue> {
         let Engine { context, queue, coalescer, .. } = &*self.engine;
         let commands = submission.close(context)?;
         let _span = trace::span("submit", || serde_json::json!({ "commands": commands.len() }));
@@ -141,7 +141,7 @@ impl Stream {
             bytes < context.capabilities.pacing.coalesced_bytes && !commands.iter().any(Command::needs_wgpu)
         };
         submission.submitted_at = Instant::now();
-        if is_alone && submission.workload.is_short() && is_small() {
+        if is_whole_call && submission.workload.is_short() && is_small() {
             coalescer.submit(queue, commands)
         } else {
             queue.submit(commands)

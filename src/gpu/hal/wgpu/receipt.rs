@@ -66,7 +66,8 @@ impl Receipts {
     ) -> Result<(T, Receipt)> {
         let new =
             || (create_buffer(device, "emcompute receipt", 8, BufferUsages::MAP_READ | BufferUsages::COPY_DST), 0);
-        let (buffer, held) = self.spares.lock().pop().unwrap_or_else(new);
+        let spare = self.spares.lock().pop();
+        let (buffer, held) = spare.unwrap_or_else(new);
         let stamp = if held == 1 { 2 } else { 1 };
         encoder.copy_buffer_to_buffer(&self.words, 4 * u64::from(stamp), &buffer, 0, 4);
         if self.counter.is_some() {
@@ -80,7 +81,8 @@ impl Receipts {
 }
 
 fn counter(device: &wgpu::Device, words: &wgpu::Buffer) -> Result<(wgpu::ComputePipeline, wgpu::BindGroup)> {
-    let module = crate::shader::parse(COUNTING_KERNEL).map_err(|problem| error!(Internal, "{}", problem.message))?;
+    let module =
+        crate::shader::parsing::parse(COUNTING_KERNEL).map_err(|problem| error!(Internal, "{}", problem.message))?;
     let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
     let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
         label: LABEL,
