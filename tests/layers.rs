@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 /// What only `gpu/hal/` may name.
 const DRIVERS: [&str; 3] = ["wgpu", "ash", "gpu_allocator"];
+const MOST_FILES_IN_A_CYCLE: usize = 12;
 const MOST_FILES_IN_A_FOLDER: usize = 20;
 
 /// The folders of the page's table, from the lowest layer up, as module paths.
@@ -61,9 +62,9 @@ fn is_within(path: &str, module: &str) -> bool {
 /// The modules of this crate that `module` uses. A name from the root counts as the module that defines it.
 fn imports(module: &str, modules: &BTreeMap<String, String>) -> BTreeSet<String> {
     let public = paths(&modules[""]);
-    // Unit tests may use anything.
-    let source = modules[module].split("#[cfg(test)]").next().unwrap();
-    let found = paths(source).into_iter().filter_map(|path| {
+    // Unit tests may use anything, and a visibility is no import.
+    let source = modules[module].split("#[cfg(test)]").next().unwrap().replace("pub(in crate::", "");
+    let found = paths(&source).into_iter().filter_map(|path| {
         let mut parts = Vec::from_iter(module.split("::"));
         for part in path.split("::") {
             match part {
@@ -103,6 +104,23 @@ fn only_hal_names_a_graphics_library() {
         wrong.extend(named.map(|path| format!("{module} names {path}")));
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn import_cycles_are_small() {
+    let modules = modules();
+    let direct = BTreeMap::from_iter(modules.keys().skip(1).map(|module| (module, imports(module, &modules))));
+    let reached = BTreeMap::from_iter(direct.keys().map(|&module| {
+        let (mut seen, mut next) = (BTreeSet::new(), vec![module]);
+        while let Some(module) = next.pop() {
+            next.extend(direct[module].iter().filter(|&used| seen.insert(used)));
+        }
+        (module, seen)
+    }));
+    let cycles =
+        reached.iter().map(|(module, used)| Vec::from_iter(used.iter().filter(|&used| reached[used].contains(module))));
+    let large = BTreeSet::from_iter(cycles.filter(|cycle| cycle.len() > MOST_FILES_IN_A_CYCLE));
+    assert!(large.is_empty(), "{large:?}");
 }
 
 #[test]

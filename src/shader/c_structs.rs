@@ -40,9 +40,9 @@ impl Source<'_> {
 fn header(text: &str) -> Result<String> {
     let whole = includes::with_library(UNNAMED, lexing::unmarked(text))?;
     let text = source::checked(&whole)?;
-    let module = super::parse(text).map_err(|problem| problem.refusal(UNNAMED, text))?;
+    let module = super::parsing::parse(text).map_err(|problem| problem.refusal(UNNAMED, text))?;
     super::analysis::complexity::check_type_depth(&module)?;
-    super::validate(&module, Capabilities::all()).map_err(|problem| problem.refusal(UNNAMED, text))?;
+    super::validation::validate(&module, Capabilities::all()).map_err(|problem| problem.refusal(UNNAMED, text))?;
     let types = Vec::from_iter(module.types.iter().map(|(handle, _)| reflect::reflect_type(&module, handle)));
     let mut header = OPENING.to_owned();
     let mut has_layout = Vec::new();

@@ -7,12 +7,12 @@ use naga::{
     TypeInner,
 };
 
+use super::Shader;
 use super::front::diagnostic::Diagnostic;
 use super::front::includes::place::UNNAMED;
-use super::front::spirv::edit::{each_block, functions_mut};
+use super::ir::{functions, user_range};
 use super::reflect::Scalar;
 use super::rewrite::writer::Value;
-use super::{Shader, functions, user_range};
 use crate::error::{Error, Result, Status};
 
 /// Vulkan wants each row or column of a tile to start at a multiple of this many bytes.
@@ -105,21 +105,6 @@ fn aligned_part<'a>(module: &'a Module, function: &Function, pointer: Value) -> 
         _ => return None,
     };
     Some(&module.types[ty].inner)
-}
-
-/// naga's parser puts a `coopStore` before the statement that computes its last operands.
-pub(super) fn order_stores(module: &mut Module) {
-    for function in functions_mut(module) {
-        each_block(&mut function.body, &mut |block| {
-            for at in 1..block.len() {
-                if let [Statement::CooperativeStore { target, data }, Statement::Emit(range)] = &block[at - 1..=at]
-                    && range.clone().any(|value| [*target, data.pointer, data.stride].contains(&value))
-                {
-                    block.swap(at - 1, at);
-                }
-            }
-        });
-    }
 }
 
 impl Shader {

@@ -8,8 +8,8 @@ use naga::proc::ResolveContext;
 use naga::{Block, Function, Module, Span, Statement};
 
 use super::front::diagnostic::Diagnostic;
+use super::ir::user_range;
 use super::reflect::Scalar;
-use super::user_range;
 
 pub(super) const MAX_ARGUMENTS: u32 = 32;
 const MAX_DIGITS: usize = 99;

@@ -95,7 +95,7 @@ pub(crate) fn intervals(module: &Module, info: &ModuleInfo) -> Vec<Vec<Interval>
     });
     let mut arguments: Vec<Option<Vec<Interval>>> = vec![None; module.functions.len()];
     arguments.push(Some(inputs.collect()));
-    let functions: Vec<_> = crate::shader::functions(module, info).collect();
+    let functions: Vec<_> = crate::shader::ir::functions(module, info).collect();
     // Backwards, this sees every call before its callee.
     let mut all: Vec<Vec<Interval>> = Vec::new();
     for (position, (function, info)) in functions.into_iter().enumerate().rev() {
@@ -347,7 +347,8 @@ mod tests {
     use naga::valid::Capabilities;
 
     use super::*;
-    use crate::shader::{Shader, functions};
+    use crate::shader::Shader;
+    use crate::shader::ir::functions;
 
     /// Whether every index into `tile`, of 64 elements, is proven to be inside it.
     fn is_proven(body: &str) -> bool {

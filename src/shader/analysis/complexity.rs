@@ -31,7 +31,7 @@ struct Inlined {
 
 pub(crate) fn measure(module: &Module, info: &ModuleInfo) -> Result<Demands> {
     let (mut inlined, mut depths) = (Vec::new(), Vec::new());
-    for (function, info) in crate::shader::functions(module, info) {
+    for (function, info) in crate::shader::ir::functions(module, info) {
         inlined.push(inline(module, function, info, &inlined));
         depths.push(nesting::depth(module, function, &depths));
     }

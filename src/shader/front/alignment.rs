@@ -14,7 +14,7 @@ use naga::{Expression, Literal, Module, Type, TypeInner};
 
 use super::diagnostic::Diagnostic;
 use super::lexing::tokens;
-use crate::shader::user_range;
+use crate::shader::ir::user_range;
 
 /// A struct's name, a member's position in it, and `align` or `size`.
 type Key<'a> = (&'a str, usize, &'a str);
@@ -57,7 +57,7 @@ fn evaluate<'a>(text: &str, found: Vec<(Key<'a>, Range<usize>)>) -> Result<Attri
     for (number, (_, place)) in found.iter().enumerate() {
         let _ = write!(extended, "\nconst emcompute_attribute{number} = u32({});", &text[place.clone()]);
     }
-    let module = crate::shader::parse_as_is(&extended)?;
+    let module = crate::shader::parsing::parse_as_is(&extended)?;
     let constants = module.constants.iter().map(|(_, constant)| constant);
     let values: HashMap<_, _> =
         constants.filter_map(|constant| Some((constant.name.as_ref()?, constant.init))).collect();

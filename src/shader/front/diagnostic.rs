@@ -26,7 +26,7 @@ impl Diagnostic {
             message: problem.message().into(),
             labels: problem
                 .labels()
-                .filter_map(|(span, label)| Some((crate::shader::user_range(span)?, label.into())))
+                .filter_map(|(span, label)| Some((crate::shader::ir::user_range(span)?, label.into())))
                 .collect(),
             notes: problem.notes().map(Into::into).collect(),
         }

@@ -4,7 +4,7 @@ use naga::valid::ModuleInfo;
 use naga::{Module, TypeInner};
 
 use super::diagnostic::Diagnostic;
-use crate::shader::{functions, user_range};
+use crate::shader::ir::{functions, user_range};
 
 /// Validation checks only the types that have a name or a variable, and not those of other values.
 pub(crate) fn check(module: &Module, info: &ModuleInfo) -> Result<(), Diagnostic> {

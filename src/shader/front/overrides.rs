@@ -13,8 +13,9 @@ use naga::{Handle, Module, Override, ScalarKind, ShaderStage};
 use super::diagnostic::Diagnostic;
 use super::initialisers;
 use crate::error::{Error, Result, ensure, error, list};
+use crate::shader::ir::user_range;
+use crate::shader::messages;
 use crate::shader::normalise::{subgroups, wide_overrides};
-use crate::shader::{messages, user_range};
 
 /// Below this, no two integers become the same `f64`.
 pub(super) const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;

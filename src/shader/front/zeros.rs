@@ -66,7 +66,7 @@ pub(crate) fn check(text: &str, types: &[Range<usize>], count: u64) -> Result<()
         let _ = write!(probe, "{}{inserted}", &text[std::mem::replace(&mut copied, at)..at]);
     }
     // Any other problem stops the real text at the same point, and is reported from there.
-    let problem = crate::shader::parse_as_is(&(probe + &text[copied..])).err();
+    let problem = crate::shader::parsing::parse_as_is(&(probe + &text[copied..])).err();
     let mut named = HashSet::new();
     ensure!(
         problem.is_none_or(|problem| problem.message != "type is too large"),

@@ -9,8 +9,8 @@ use naga::{
 };
 
 use super::{HIDDEN, Linker, each_block, redirect_calls};
+use crate::shader::ir::user_range;
 use crate::shader::rewrite::writer::{Value, Writer};
-use crate::shader::user_range;
 
 /// A function with its name in WGSL.
 pub(super) type BuiltIn = (&'static str, MathFunction);

@@ -52,7 +52,7 @@ impl File {
         self.module.get_or_init(|| {
             let text = format!("{COMMON}{}{}", self.uses, self.text);
             let mut module =
-                super::parse(&text).unwrap_or_else(|problem| panic!("{}", problem.render("library", &text)));
+                super::parsing::parse(&text).unwrap_or_else(|problem| panic!("{}", problem.render("library", &text)));
             write_bitcasts(&mut module, "");
             module
         })

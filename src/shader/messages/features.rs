@@ -5,7 +5,8 @@ use naga::{Binding, BuiltIn, Expression, Function, Module, Scalar, TypeInner};
 
 use super::Scope;
 use crate::shader::front::diagnostic::Diagnostic;
-use crate::shader::{user_range, validate};
+use crate::shader::ir::user_range;
+use crate::shader::validation::validate;
 
 /// As a device's information names them.
 const FEATURES: [(&str, Capabilities); 6] = [

@@ -11,7 +11,7 @@ use naga::valid::{EntryPointError, ValidationError};
 use naga::{Module, WithSpan};
 
 use super::front::diagnostic::Diagnostic;
-use super::user_range;
+use super::ir::user_range;
 pub(super) use functions::{Scope, argument_count};
 
 /// `module` is the one that was validated, unless naga has kept that to itself.

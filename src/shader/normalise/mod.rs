@@ -17,7 +17,8 @@ use naga::valid::ValidationFlags;
 use naga::{Block, Function, Module, Statement};
 
 use super::front::diagnostic::Diagnostic;
-use super::{messages, user_range};
+use super::ir::user_range;
+use super::messages;
 
 /// The module has not been validated, so any value in it may have the wrong type.
 pub(super) fn run(module: &mut Module, text: &str) -> Result<(), Diagnostic> {

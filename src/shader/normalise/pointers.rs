@@ -18,8 +18,9 @@ use super::rebuild::{Start, rebuild};
 use super::{each_block, types_in};
 use crate::shader::analysis::complexity::{MAX_CALL_DEPTH, MAX_INLINED_OPERATIONS};
 use crate::shader::front::diagnostic::Diagnostic;
+use crate::shader::ir::user_range;
+use crate::shader::messages;
 use crate::shader::rewrite::writer::Value;
-use crate::shader::{messages, user_range};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Root {

@@ -7,8 +7,8 @@ use naga::{
 
 use super::{each_block, types_in};
 use crate::shader::front::diagnostic::Diagnostic;
+use crate::shader::ir::user_range;
 use crate::shader::rewrite::writer::Value;
-use crate::shader::user_range;
 
 fn lane_of(statement: &mut Statement) -> Option<&mut Value> {
     let Statement::SubgroupGather { mode, .. } = statement else { return None };

@@ -7,7 +7,7 @@ use naga::Module;
 use crate::error::list;
 use crate::shader::front::diagnostic::Diagnostic;
 use crate::shader::front::lexing::tokens;
-use crate::shader::user_range;
+use crate::shader::ir::user_range;
 
 /// What `requires` may name.
 const LANGUAGE_FEATURES: [&str; 8] = [
@@ -99,7 +99,7 @@ pub(super) fn place_elect(module: &mut Module, text: &str) {
         .find(|(_, function, span)| function.name.as_deref() == Some(ELECT) && is_added(**span));
     if let Some((_, function, _)) = added {
         let Some((start, _)) = tokens(text).find(|&(_, word)| word == ELECT) else { return };
-        let call = crate::shader::span_of(start..start + ELECT.len());
+        let call = crate::shader::ir::span_of(start..start + ELECT.len());
         for (_, expression, _) in function.expressions.take().drain() {
             function.expressions.append(expression, call);
         }

@@ -10,10 +10,11 @@ use super::parts::Destination;
 use super::walk::{Pass, Walk};
 use super::writer::{Value, Writer};
 use super::{Guards, Hidden, bits};
+use crate::shader::Shader;
 use crate::shader::analysis::bounds::{self, Interval};
+use crate::shader::ir::{functions, user_range};
 use crate::shader::library::Linker;
 use crate::shader::report::{Fault, FaultKind};
-use crate::shader::{Shader, functions, user_range};
 
 /// `module` starts as a copy of the shader's.
 pub(super) fn rewrite_all(

@@ -13,7 +13,7 @@ use super::operands;
 use super::results::results;
 use super::walk::{Pass, Walk, each_function};
 use super::writer::{Value, Writer};
-use crate::shader::functions;
+use crate::shader::ir::functions;
 
 /// `None` if no loop needs it.
 pub(super) fn carry_values(module: &Module, info: &ModuleInfo) -> Option<Module> {

@@ -16,7 +16,7 @@ use naga::{
 use super::walk::{Pass, Walk, each_function};
 use super::writer::{VEC3U, Value, WORD, Writer, add_type};
 use super::{Floats, add_private};
-use crate::shader::functions;
+use crate::shader::ir::functions;
 
 pub(super) fn are_used(module: &Module, info: &ModuleInfo) -> bool {
     functions(module, info).any(|(function, info)| {

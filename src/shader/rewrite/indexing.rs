@@ -5,8 +5,9 @@ use naga::{AddressSpace, ArraySize, Expression, Literal, MathFunction, Scalar, S
 
 use super::body::Body;
 use super::writer::{Value, Writer};
+use crate::shader::control;
+use crate::shader::ir::user_range;
 use crate::shader::report::FaultKind;
-use crate::shader::{control, user_range};
 
 /// Bindings are smaller than this, and drivers compute offsets in 32 bits.
 pub(super) const PAST_ANY_BINDING: u32 = 1 << 31;
@@ -121,14 +122,8 @@ impl Body<'_> {
         let mut index = index(self, writer);
         if self.guards.checked {
             let (length, is_signed) = (self.length(writer, base, length, window), self.signed_index(value).is_some());
-            self.doubts[value.index()].push(Doubt {
-                access: value,
-                base,
-                is_signed,
-                is_inside: writer.binary(index, Less, length),
-                index,
-                length,
-            });
+            let is_inside = self.is_inside(writer, value, index, length);
+            self.doubts[value.index()].push(Doubt { access: value, base, is_signed, is_inside, index, length });
             // A value has no pointer to follow later.
             if space.is_none() {
                 self.judge(writer, value, "read");
@@ -145,13 +140,7 @@ impl Body<'_> {
         }
         if is_guarded {
             let length = self.length(writer, base, length, parted_window);
-            let mut is_inside = writer.binary(index, Less, length);
-            // An array in parts can be so long that a negative index, taken as unsigned, lies inside it.
-            if let (Some(_), Some((signed, zero))) = (parted_window, self.signed_index(value)) {
-                let zero = writer.add(Expression::Literal(zero));
-                let is_positive = writer.binary(signed, GreaterEqual, zero);
-                is_inside = writer.binary(is_inside, And, is_positive);
-            }
+            let is_inside = self.is_inside(writer, value, index, length);
             let outer = self.in_bounds[value.index()];
             self.in_bounds[value.index()] = Some(outer.map_or(is_inside, |outer| writer.binary(outer, And, is_inside)));
         }
@@ -164,6 +153,17 @@ impl Body<'_> {
             (None, Some(window)) => writer.member(window, 1),
             (None, None) => writer.add(Expression::ArrayLength(self.now(array))),
         }
+    }
+
+    /// An array in parts can be so long that a negative index, taken as unsigned, lies inside it.
+    fn is_inside(&self, writer: &mut Writer<'_>, access: Value, index: Value, length: Value) -> Value {
+        let is_below = writer.binary(index, Less, length);
+        let is_pointer = self.type_of(access).pointer_space().is_some();
+        let signed = self.signed_index(access).filter(|_| is_pointer && self.parted_array(access).is_some());
+        let Some((signed, zero)) = signed else { return is_below };
+        let zero = writer.add(Expression::Literal(zero));
+        let is_not_negative = writer.binary(signed, GreaterEqual, zero);
+        writer.binary(is_below, And, is_not_negative)
     }
 
     /// The index of an original access and the zero of its type, if that is signed.

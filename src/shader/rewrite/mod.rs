@@ -271,7 +271,7 @@ impl Shader {
     /// Removes what a pass has replaced, and validates the rest.
     fn tidy(&self, module: &mut Module) -> Result<ModuleInfo> {
         compact(module, KeepUnused::No);
-        super::validate(module, self.capabilities)
+        super::validation::validate(module, self.capabilities)
             .map_err(|problem| error!(Internal, "the rewritten kernel is not valid: {}", problem.message))
     }
 }

@@ -20,14 +20,14 @@ const ALIGNMENT: u64 = 256;
 pub(crate) struct Parts {
     /// A bit for each used binding.
     pub mask: u64,
-    /// How many parts each of those has.
+    /// How many parts each of those has, in the order of their bits.
     pub counts: [u8; MOST_ARRAYS],
     pub binding_limit: u32,
 }
 
 impl Parts {
-    /// How far apart the parts of a binding start, unless not even one element fits. A part is bound with the binding's
-    /// least size more than that, which leaves room for a struct's other members and keeps the last part long enough.
+    /// How far apart the parts of a binding start, unless not even one element fits. Each part overlaps the next by
+    /// `min_size`, which leaves room for a struct's other members and keeps the last part long enough.
     pub fn spacing(self, binding: &Binding) -> Option<u64> {
         let stride = u64::from(binding.tail?.stride);
         let granule = stride * (ALIGNMENT >> stride.trailing_zeros().min(ALIGNMENT.ilog2()));

@@ -9,7 +9,7 @@ use naga::{Block, Expression, Function, Handle, Module, Statement, SwitchCase, T
 
 use super::operands;
 use super::writer::{Value, Writer, add_type};
-use crate::shader::functions;
+use crate::shader::ir::functions;
 
 /// A function as it was before a pass, and what its expressions have become.
 pub(super) struct Walk<'a> {

@@ -38,7 +38,7 @@ struct Barriers {
 impl Barriers {
     fn find(module: &Module, info: &ModuleInfo) -> Self {
         let mut this = Self::default();
-        for (function, _) in crate::shader::functions(module, info) {
+        for (function, _) in crate::shader::ir::functions(module, info) {
             let found = this.search(module, function, &function.body);
             this.functions.push(found);
         }

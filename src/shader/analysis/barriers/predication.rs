@@ -15,7 +15,7 @@ use naga::{
 
 use super::Barriers;
 use super::regions::Regions;
-use crate::shader::functions;
+use crate::shader::ir::functions;
 use crate::shader::library::workgroup;
 use crate::shader::rewrite::writer::{Value, WORD, Writer, add_type};
 

@@ -13,7 +13,7 @@ use super::state::{Divergence, Kind, Scope, State, Variable};
 use super::value::Value;
 use super::{is_barrier, live_blocks};
 use crate::shader::front::diagnostic::Diagnostic;
-use crate::shader::{functions, user_range};
+use crate::shader::ir::{functions, user_range};
 
 /// How many values the walk may compute or copy, which bounds its time and memory on any kernel.
 const BUDGET: usize = 1 << 23;

@@ -11,7 +11,7 @@ use naga::{
 use super::edit::{each_operand, functions_mut, substitute};
 use crate::error::{Error, Result, Status, ensure, error};
 use crate::shader::rewrite::writer::Value;
-use crate::shader::validate;
+use crate::shader::validation::validate;
 
 type Variable = Handle<GlobalVariable>;
 

@@ -26,7 +26,8 @@ use naga::front::spv::{self, Frontend, Options};
 
 use super::definition::Source;
 use crate::error::{Error, Result, Status, ensure, error};
-use crate::shader::{in_naga, normalise};
+use crate::shader::normalise;
+use crate::shader::validation::in_naga;
 use listing::Files;
 
 /// The module with one entry point and its constants fixed, and the text that its spans point into.

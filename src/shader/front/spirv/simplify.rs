@@ -12,8 +12,8 @@ use super::flow::Flow;
 use super::listing::Files;
 use super::matrices::RowMajor;
 use crate::error::{Error, Result, ensure, error};
-use crate::shader::choose_entry_point;
 use crate::shader::front::definition::Source;
+use crate::shader::ir::choose_entry_point;
 
 /// `bound` is the first id that the module does not use.
 pub(super) fn simplify(
