@@ -3,7 +3,7 @@
 use emcompute::{Arg, Array, ArrayShape, BindingKind, Channel, Format, Grid, Kernel, Source, Status};
 
 use crate::common::{Random, assert_refused, assert_same, devices, each_device, each_own_device};
-use crate::{both_forms, convert, glsl, glsl_with, kernel, optimised};
+use crate::{all_forms, convert, glsl, glsl_with, kernel, optimised};
 
 pub const SAXPY: &str = "layout(local_size_x = 64) in;
     layout(binding = 0) readonly buffer X { float x[]; };
@@ -26,10 +26,10 @@ fn hlsl(text: &str) -> Vec<u8> {
 
 #[test]
 fn elementwise_kernels_stream_past_the_binding_limit() {
-    let [plain, recent] = both_forms(SAXPY);
+    let [plain, small, recent] = all_forms(SAXPY);
     let swapped = Vec::from_iter(plain.chunks(4).flat_map(|word| word.iter().rev().copied()));
     let described = glsl_with(&["-gVS"], SAXPY);
-    let modules = [plain, recent, swapped, described, hlsl(SAXPY_HLSL), optimised(&hlsl(SAXPY_HLSL))];
+    let modules = [plain, small, recent, swapped, described, hlsl(SAXPY_HLSL), optimised(&hlsl(SAXPY_HLSL))];
     let x = Vec::from_iter((0..50_001).map(|index| index as f32));
     let expected = Vec::from_iter(x.iter().map(|x| 2.0 * x + 1.0));
     each_own_device(
@@ -122,7 +122,7 @@ fn constants_size_workgroups_that_share_memory_and_use_atomics() {
 
 #[test]
 fn a_barrier_needs_no_feature_and_keeps_to_the_thread_count() {
-    let modules = both_forms(
+    let modules = all_forms(
         "layout(local_size_x = 8) in;
         layout(binding = 0) buffer X { uint x[]; };
         shared uint tile[8];
@@ -144,7 +144,7 @@ fn a_barrier_needs_no_feature_and_keeps_to_the_thread_count() {
 
 #[test]
 fn an_invocation_may_return_before_a_barrier() {
-    let modules = both_forms(
+    let modules = all_forms(
         "layout(local_size_x = 8) in;
         layout(binding = 0) writeonly buffer X { uint x[]; };
         shared uint tile[8];
@@ -164,7 +164,7 @@ fn an_invocation_may_return_before_a_barrier() {
 #[test]
 fn images_are_read_and_written() {
     let format = Format::new(Channel::F32, 1);
-    let modules = both_forms(
+    let modules = all_forms(
         "layout(binding = 0, r32f) readonly uniform image2D from;
         layout(binding = 1, r32f) writeonly uniform image2D to;
         void main() { ivec2 at = ivec2(gl_GlobalInvocationID.xy); imageStore(to, at.yx, imageLoad(from, at) + imageSize(to).x); }",

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod flow;
 mod interface;
 mod operations;
 mod refusals;
@@ -41,9 +42,9 @@ fn optimised(module: &[u8]) -> Vec<u8> {
     convert("spirv-opt", &["-O"], "input.spv", module)
 }
 
-/// The plain module, and a recent one with its source in it and its variables turned into values.
-fn both_forms(text: &str) -> [Vec<u8>; 2] {
-    [glsl(text), optimised(&glsl_with(&["-g", "--target-env", "vulkan1.3"], text))]
+/// The plain module, one optimised for size, and a recent one with its source in it that is optimised for speed.
+fn all_forms(text: &str) -> [Vec<u8>; 3] {
+    [glsl(text), glsl_with(&["-Os"], text), optimised(&glsl_with(&["-g", "--target-env", "vulkan1.3"], text))]
 }
 
 #[track_caller]

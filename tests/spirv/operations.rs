@@ -3,17 +3,17 @@
 use emcompute::{Arg, Device};
 
 use crate::common::{Random, assert_same, each_device};
-use crate::{both_forms, convert, kernel};
+use crate::{all_forms, convert, kernel};
 
 /// An expression, and the same on the CPU. `b` is never 0 or -1.
-type Case = (&'static str, fn(i32, i32) -> i32);
+pub type Case = (&'static str, fn(i32, i32) -> i32);
 
 fn floored(a: i32, b: i32) -> i32 {
     let remainder = a % b;
     if remainder != 0 && (remainder < 0) != (b < 0) { remainder + b } else { remainder }
 }
 
-fn compare(device: &Device, module: &[u8], cases: &[Case]) {
+pub fn compare(device: &Device, module: &[u8], cases: &[Case]) {
     let mut random = Random(3);
     let mut number = || random.word().cast_signed() >> random.below(31);
     let mut pairs = Vec::from_iter((0..256).map(|_| [number(), number()]).filter(|[_, b]| !(-1..=0).contains(b)));
@@ -27,7 +27,7 @@ fn compare(device: &Device, module: &[u8], cases: &[Case]) {
     }
 }
 
-fn source(helpers: &str, cases: &[Case]) -> String {
+pub fn source(helpers: &str, cases: &[Case]) -> String {
     let stores =
         cases.iter().enumerate().map(|(at, (text, _))| format!("results[{} * i + {at}] = {text};\n", cases.len()));
     format!(
@@ -61,7 +61,9 @@ pub const HELPERS: &str = "
 
 #[test]
 fn glsl_operations() {
-    let cases: [Case; 14] = [
+    let cases: [Case; 16] = [
+        ("int(uint(a) & -uint(a))", |a, _| a & a.wrapping_neg()),
+        ("int((-uvec2(a, b)).y)", |_, b| b.wrapping_neg()),
         ("a % b", floored),
         ("(ivec2(a, b) % ivec2(b, 7)).y", |_, b| floored(b, 7)),
         ("a / b", |a, b| a / b),
@@ -87,7 +89,7 @@ fn glsl_operations() {
         ("lowest(a)", |a, _| a.trailing_zeros().min(8) as i32),
         ("changed(a, b)", |a, b| a ^ b.wrapping_add(1 - (a & 1))),
     ];
-    let modules = both_forms(&source(HELPERS, &cases));
+    let modules = all_forms(&source(HELPERS, &cases));
     each_device(|device| modules.iter().for_each(|module| compare(device, module, &cases)));
 }
 
@@ -99,7 +101,7 @@ fn narrow_and_wide_numbers() {
         ("int(int64_t(uint(a)) % int64_t(1000))", |a, _| (a as u32 % 1000) as i32),
         ("int(double(a) < 1.0lf / 0.0lf)", |_, _| 1),
     ];
-    let modules = both_forms(&source("#extension GL_EXT_shader_explicit_arithmetic_types : require", &cases));
+    let modules = all_forms(&source("#extension GL_EXT_shader_explicit_arithmetic_types : require", &cases));
     each_device(|device| {
         if device.info().features.f16 && device.info().features.f64 {
             modules.iter().for_each(|module| compare(device, module, &cases));
@@ -108,8 +110,33 @@ fn narrow_and_wide_numbers() {
 }
 
 #[test]
+fn outer_products_of_each_shape() {
+    let shapes = Vec::from_iter((2..=4).flat_map(|rows| (2..=4).map(move |columns| (rows, columns))));
+    let code = String::from_iter(shapes.iter().map(|(rows, columns)| {
+        format!(
+            "{{ mat{columns}x{rows} m = outerProduct(vec{rows}(u), vec{columns}(v));
+            for (int c = 0; c < {columns}; c++) for (int r = 0; r < {rows}; r++) x[at++] = m[c][r]; }}"
+        )
+    }));
+    let modules = all_forms(&format!(
+        "layout(binding = 0) buffer X {{ float x[]; }};
+        void main() {{ vec4 u = vec4(1, 2, 3, 4) + x[0], v = vec4(5, 7, 11, 13) + x[0]; int at = 0; {code} }}"
+    ));
+    let (u, v) = ([1.0_f32, 2.0, 3.0, 4.0], [5.0, 7.0, 11.0, 13.0]);
+    let product = |&(rows, columns)| (0..columns).flat_map(move |c: usize| (0..rows).map(move |r: usize| u[r] * v[c]));
+    let expected = Vec::from_iter(shapes.iter().flat_map(product));
+    each_device(|device| {
+        for module in &modules {
+            let mut x = vec![0.0_f32; expected.len()];
+            kernel(device, module).launch(1, &[Arg::in_out("x", &mut x)]).unwrap();
+            assert_eq!(x, expected);
+        }
+    });
+}
+
+#[test]
 fn structs_are_copied_between_layouts() {
-    let modules = both_forms(
+    let modules = all_forms(
         "struct Body { vec3 at; float weights[2]; };
         layout(binding = 0) buffer Bodies { Body bodies[]; };
         void main() { Body body = bodies[0]; body.weights[1] += body.at.z; bodies[1] = body; }",

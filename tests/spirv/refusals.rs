@@ -5,7 +5,7 @@ use emcompute::{Kernel, Result, Source, Status};
 use crate::common::{Random, assert_refused, devices, seeds};
 use crate::interface::{REDUCE, SAXPY};
 use crate::operations::HELPERS;
-use crate::{both_forms, glsl, glsl_with};
+use crate::{all_forms, glsl, glsl_with};
 
 fn compile(module: &[u8]) -> Result<Kernel> {
     Kernel::new(&devices()[0], Source::spirv(module))
@@ -76,7 +76,7 @@ fn damage_gets_a_message() {
         "{HELPERS} layout(binding = 0) buffer X {{ int x[]; }};
         void main() {{ x[0] = cases(x[1]) % swapped(x[2], lowest(x[3])) + changed(x[4], int(LIMITS[x[5]])); }}"
     );
-    let originals = [SAXPY, REDUCE, &flow].map(both_forms).concat();
+    let originals = [SAXPY, REDUCE, &flow].map(all_forms).concat();
     let mut refused = 0;
     for seed in seeds(600) {
         let mut random = Random(seed);

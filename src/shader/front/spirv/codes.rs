@@ -76,6 +76,8 @@ pub(crate) mod op {
     pub(crate) const U_MOD: u32 = 137;
     pub(crate) const S_REM: u32 = 138;
     pub(crate) const S_MOD: u32 = 139;
+    pub(crate) const VECTOR_TIMES_SCALAR: u32 = 142;
+    pub(crate) const OUTER_PRODUCT: u32 = 147;
     pub(crate) const LOGICAL_OR: u32 = 166;
     pub(crate) const LOGICAL_AND: u32 = 167;
     pub(crate) const LOGICAL_NOT: u32 = 168;

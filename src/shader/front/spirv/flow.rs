@@ -35,7 +35,8 @@ impl Flow {
     /// Adds an instruction if it is a label or a branch, and gives back any other that can be reached.
     ///
     /// naga takes a branch out of a loop for a `break`, even where that would only leave a switch. Such a branch
-    /// becomes `OpKill`, which no kernel has, until [`super::exits`] restores it.
+    /// goes to an `OpKill`, which no kernel has, until [`super::exits`] restores it. That has a block of its own,
+    /// because naga stores the values of the target's `OpPhi`s at the very end of the block that branches.
     pub fn follow(&mut self, builder: &mut Builder, mut instruction: Instruction) -> Result<Option<Instruction>> {
         let is_first = self.blocks.is_empty();
         if instruction.op == op::LABEL {
@@ -59,14 +60,10 @@ impl Flow {
                 self.merge_at(instruction[1], inside);
                 self.current = Some(inside);
             }
-            op::BRANCH => {
-                if self.branch(instruction[0], here)? {
-                    (instruction.op, instruction.operands) = (op::KILL, Vec::new());
-                }
-            }
-            op::BRANCH_CONDITIONAL => {
-                for target in instruction.operands.iter_mut().skip(1).take(2) {
-                    if self.branch(*target, deeper)? {
+            op::BRANCH | op::BRANCH_CONDITIONAL => {
+                let (first, count, nesting) = if instruction.op == op::BRANCH { (0, 1, here) } else { (1, 2, deeper) };
+                for target in instruction.operands.iter_mut().skip(first).take(count) {
+                    if self.branch(*target, nesting)? {
                         *target = builder.id();
                         exits.push(*target);
                     }

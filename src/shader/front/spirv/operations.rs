@@ -19,6 +19,7 @@ impl Builder {
             op::S_DIV | op::S_REM | op::S_MOD | op::S_CONVERT | op::CONVERT_S_TO_F | op::CONVERT_F_TO_S => {
                 self.signed_as(Sint, instruction, 2..4);
             }
+            op::S_NEGATE => self.signed_as(Sint, instruction, 2..3),
             op::U_DIV | op::U_MOD | op::U_CONVERT | op::CONVERT_U_TO_F => self.signed_as(Uint, instruction, 2..4),
             op::SHIFT_RIGHT_ARITHMETIC => self.shift(Sint, instruction),
             op::SHIFT_RIGHT_LOGICAL => self.shift(Uint, instruction),
@@ -47,6 +48,7 @@ impl Builder {
                 let last = if instruction.op == op::F_UNORD_EQUAL { op::LOGICAL_NOT } else { op::COPY_OBJECT };
                 self.define(last, ty, id, &[differ]);
             }
+            op::OUTER_PRODUCT => self.outer_product(ty, id, instruction[2], instruction[3]),
             // naga's IR for this one is not valid.
             op::UNDEF => {
                 let zero = self.constant(op::CONSTANT_NULL, ty, &[]);
@@ -123,6 +125,17 @@ impl Builder {
         let is_short = self.value(op::LOGICAL_AND, test, &tests);
         let moved = self.value(op::I_ADD, ty, &[remainder, divisor]);
         self.value(op::SELECT, ty, &[is_short, moved, remainder])
+    }
+
+    /// naga swaps the rows and the columns in the type of the result.
+    fn outer_product(&mut self, ty: u32, id: u32, column: u32, row: u32) {
+        let column_type = self.part(ty, 0);
+        // naga refuses the type of a matrix with more columns.
+        let columns = Vec::from_iter((0..self.declaration(ty)[2].min(4)).map(|index| {
+            let factor = self.value(op::COMPOSITE_EXTRACT, self.part(column_type, 0), &[row, index]);
+            self.value(op::VECTOR_TIMES_SCALAR, column_type, &[column, factor])
+        }));
+        self.define(op::COMPOSITE_CONSTRUCT, ty, id, &columns);
     }
 
     fn negated(&mut self, opposite: u32, comparison: &Instruction) {
