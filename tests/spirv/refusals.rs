@@ -44,6 +44,36 @@ fn what_would_run_wrongly_is_refused() {
 }
 
 #[test]
+fn valid_modules_are_not_called_damaged() {
+    let head = "#extension GL_KHR_shader_subgroup_arithmetic : require
+        #extension GL_KHR_shader_subgroup_clustered : require
+        layout(binding = 0) buffer X { uint x[]; };
+        layout(binding = 1, row_major) readonly buffer M { mat4 m; };
+        struct S { uint a; float b; };
+        shared S s;
+        shared uvec2 v;";
+    let cases = [
+        ("x[0] = uint(m[x[1]].y);", "constant as its first index"),
+        ("x[0] = subgroupClusteredAdd(x[1], 2);", "clustered"),
+        ("x[0] = subgroupInclusiveMax(x[1]);", "add or multiply"),
+        ("x[0] = subgroupExclusiveXor(x[1]);", "add or multiply"),
+        ("x[0] = atomicAdd(v.y, 2);", "component of a vector"),
+        ("atomicAdd(s.a, 2); S t = s; x[0] = t.a + uint(t.b);", "copied whole"),
+        ("s = S(x[1], 1.0); x[0] = atomicAdd(s.a, 2);", "copied whole"),
+        ("int e; x[0] = uint(frexp(float(x[1]), e)) + e;", "`frexp`"),
+        ("x[0] = uint(normalize(float(x[1])));", "scalars"),
+        ("x[0] = uint(refract(float(x[1]), -1.0, 0.5));", "scalars"),
+    ];
+    for (body, words) in cases {
+        let module = glsl_with(&["--target-env", "vulkan1.1"], &format!("{head} void main() {{ {body} }}"));
+        assert_refused(compile(&module), Status::Unsupported, &[words]);
+    }
+    let near = "atomicAdd(s.a, v.y); x[0] = s.a + uint(s.b + m[1][x[1]] + normalize(vec2(x[2], 0)).x);
+        mat4 copy = m; x[1] = uint(copy[x[3]].y);";
+    compile(&glsl_with(&["--target-env", "vulkan1.1"], &format!("{head} void main() {{ {near} }}"))).unwrap();
+}
+
+#[test]
 fn sizes_are_limited() {
     let mut long = glsl("void main() {}");
     long.resize((4 << 20) + 4, 0);

@@ -138,10 +138,12 @@ pub(crate) mod op {
     pub(crate) const MODULE_PROCESSED: u32 = 330;
     pub(crate) const EXECUTION_MODE_ID: u32 = 331;
     pub(crate) const DECORATE_ID: u32 = 332;
+    pub(crate) const SUBGROUP_I_ADD: u32 = 349;
     pub(crate) const SUBGROUP_S_MIN: u32 = 353;
     pub(crate) const SUBGROUP_U_MIN: u32 = 354;
     pub(crate) const SUBGROUP_S_MAX: u32 = 356;
     pub(crate) const SUBGROUP_U_MAX: u32 = 357;
+    pub(crate) const SUBGROUP_LOGICAL_XOR: u32 = 364;
     pub(crate) const COPY_LOGICAL: u32 = 400;
     pub(crate) const MATRIX_LOAD: u32 = 4457;
     pub(crate) const MATRIX_STORE: u32 = 4458;
@@ -178,6 +180,13 @@ pub(crate) mod semantics {
     pub(crate) const MAKE_VISIBLE: u32 = 0x4000;
 }
 
+/// Which invocations a subgroup operation combines.
+pub(super) mod group {
+    pub(crate) const INCLUSIVE_SCAN: u32 = 1;
+    pub(crate) const EXCLUSIVE_SCAN: u32 = 2;
+    pub(crate) const CLUSTERED_REDUCE: u32 = 3;
+}
+
 /// The instructions of GLSL.std.450.
 pub(crate) mod glsl {
     pub(crate) const S_ABS: u32 = 5;
@@ -188,6 +197,10 @@ pub(crate) mod glsl {
     pub(crate) const S_MAX: u32 = 42;
     pub(crate) const U_CLAMP: u32 = 44;
     pub(crate) const S_CLAMP: u32 = 45;
+    pub(crate) const FREXP: u32 = 51;
+    pub(crate) const FREXP_STRUCT: u32 = 52;
+    pub(crate) const NORMALIZE: u32 = 69;
+    pub(crate) const REFRACT: u32 = 72;
     pub(crate) const FIND_I_LSB: u32 = 73;
     pub(crate) const FIND_S_MSB: u32 = 74;
     pub(crate) const FIND_U_MSB: u32 = 75;

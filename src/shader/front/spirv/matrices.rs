@@ -75,7 +75,14 @@ impl RowMajor {
             op::ACCESS_CHAIN | op::IN_BOUNDS_ACCESS_CHAIN if !self.members.is_empty() => {
                 let (mut ty, mut is_inside) = (target(instruction[2]), self.pointers.contains(&instruction[2]));
                 for index in instruction.rest(3) {
-                    let index = builder.words.get(index).copied().unwrap_or(0);
+                    let index = builder.words.get(index).copied();
+                    ensure!(
+                        index.is_some() || !is_inside || builder.declaration(ty).op != op::TYPE_MATRIX,
+                        Unsupported,
+                        "a matrix with SPIR-V's RowMajor layout takes only a constant as its first index; copy it to \
+                         a variable, or {ADVICE}"
+                    );
+                    let index = index.unwrap_or(0);
                     is_inside |= self.members.contains(&(ty, index));
                     ty = builder.part(ty, index);
                 }

@@ -3,6 +3,7 @@
 //! [`simplify`] respells the binary so that naga reads it rightly. [`values`] and [`bindings`] then bring naga's IR
 //! to the form that WGSL gives, which all later steps expect.
 
+mod atomics;
 pub(crate) mod binary;
 mod bindings;
 mod builder;
@@ -39,6 +40,7 @@ pub(crate) fn read(bytes: &[u8], given: Source<'_>) -> Result<(Module, String)> 
     let parse = || {
         let mut module = Frontend::new(binary::encode(&instructions), &options).parse().map_err(refusal)?;
         ensure!(module.entry_points.len() == 1, Shader, "the SPIR-V is damaged: its entry point has no function");
+        atomics::check_copies(&module)?;
         let listing = files.list(&instructions, &mut module);
         exits::restore(&mut module);
         values::restore(&mut module);

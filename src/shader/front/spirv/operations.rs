@@ -7,12 +7,13 @@ use naga::ScalarKind::{self, Sint, Uint};
 
 use super::binary::Instruction;
 use super::builder::Builder;
-use super::codes::{SUBGROUP_SCOPE, glsl, op, semantics};
+use super::codes::{SUBGROUP_SCOPE, glsl, group, op, semantics};
 use crate::error::{Result, ensure};
 
 impl Builder {
     /// Adds an instruction that does not branch. `glsl_set` is the id of GLSL.std.450.
     pub fn operation(&mut self, mut instruction: Instruction, glsl_set: u32) -> Result<()> {
+        self.check_supported(&instruction, glsl_set)?;
         let (ty, id) = (instruction[0], instruction[1]);
         let kind = self.numeric(ty).map_or(Uint, |numeric| numeric.scalar.kind);
         match instruction.op {
@@ -79,6 +80,41 @@ impl Builder {
                 self.code.push(instruction);
             }
             _ => self.code.push(instruction),
+        }
+        Ok(())
+    }
+
+    /// Refuses the valid operations that naga would take for mistakes.
+    fn check_supported(&self, instruction: &Instruction, glsl_set: u32) -> Result<()> {
+        match (instruction.op, instruction[3]) {
+            (op::SUBGROUP_I_ADD..=op::SUBGROUP_LOGICAL_XOR, kind) => {
+                ensure!(
+                    kind != group::CLUSTERED_REDUCE,
+                    Unsupported,
+                    "clustered subgroup operations are not supported; use `subgroupShuffleXor`"
+                );
+                // Sums and products have the lowest numbers.
+                ensure!(
+                    instruction.op < op::SUBGROUP_S_MIN
+                        || !matches!(kind, group::INCLUSIVE_SCAN | group::EXCLUSIVE_SCAN),
+                    Unsupported,
+                    "a subgroup scan can only add or multiply; use `subgroupShuffleUp`"
+                );
+            }
+            (op::EXT_INST, number) if instruction[2] == glsl_set => {
+                ensure!(
+                    !matches!(number, glsl::FREXP | glsl::FREXP_STRUCT),
+                    Unsupported,
+                    "`frexp` is not supported; take the exponent from the number's bits"
+                );
+                ensure!(
+                    !matches!(number, glsl::NORMALIZE | glsl::REFRACT)
+                        || self.declaration(instruction[0]).op != op::TYPE_FLOAT,
+                    Unsupported,
+                    "`normalize` and `refract` are not supported on scalars; use vectors whose other component is 0"
+                );
+            }
+            _ => {}
         }
         Ok(())
     }

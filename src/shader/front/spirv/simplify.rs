@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::atomics::Components;
 use super::binary::Instruction;
 use super::builder::Builder;
 use super::codes::{
@@ -173,6 +174,7 @@ impl Simplifier {
         code.splice(start..start, opening);
 
         let (builder, result, mut flow) = (&mut self.builder, function[0][0], Flow::default());
+        let mut components = Components::default();
         for instruction in code {
             builder.line = instruction.line;
             builder.spend(1)?;
@@ -182,6 +184,7 @@ impl Simplifier {
             }
             let Some(instruction) = flow.follow(builder, instruction)? else { continue };
             self.row_major.follow(builder, &instruction)?;
+            components.follow(builder, &instruction)?;
             match instruction.op {
                 // naga wants each path through a function to return.
                 op::UNREACHABLE if builder.declaration(result).op == op::TYPE_VOID => builder.push(op::RETURN, &[]),
