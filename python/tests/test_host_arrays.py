@@ -123,7 +123,7 @@ PAIR = "struct Pair { a: f32, b: f32 } struct Body { at: vec3f, id: u32 } struct
 @pytest.mark.parametrize(
     ("type", "shape", "dtype", "advice"),
     [
-        ("array<f32>", 4, "f8", r"astype\(np.float32\)"),
+        ("array<f32>", 4, "f8", r"(astype\(|Buffer\(x.numpy\(\), )np.float32\)"),
         ("array<f32>", 4, ">f4", "native byte order"),
         ("array<f32>", 4, "i4", "float32"),
         ("array<u32>", 4, "i8", "uint32"),
