@@ -1,6 +1,6 @@
 //! Long runs of early exits, which Mesa nests, are right or refused in whatever holds them.
 
-use emcompute::{Device, Status};
+use emcompute::{Arg, Device, Kernel, Status};
 
 use crate::common::{Random, assert_refused, assert_same, each_device, seeds};
 use crate::model::Statement::{self, Braces, Break, Call, Continue, If, Loop, Mix, Return, Switch};
@@ -102,4 +102,38 @@ fn a_few_exits_are_never_refused() {
         let program = pair([holder; 2], 4, true, &Return);
         each_device(|device| assert!(is_right_or_refused(device, &program, format_args!("holder {holder}"))));
     }
+}
+
+#[test]
+fn a_continue_leaves_every_switch_round_it() {
+    let body = "var total = x[id.x];
+        for (var i = 0u; i < 6u; i++) {
+            switch i % 3u {
+                case 0u: { total += 1u; }
+                case 1u: {
+                    switch (id.x + i) % 3u {
+                        case 0u: { continue; }
+                        case 1u: { switch id.x % 2u { case 0u: { if i == 4u { continue; } } default: { total += 10u; } } }
+                        default: { for (var j = 0u; j < 2u; j++) { switch j { case 0u: { continue; } default: {} } total += 100u; } }
+                    }
+                    total += 1000u;
+                }
+                default: { continue; }
+            }
+            total += 10000u;
+        }
+        x[id.x] = total;";
+    let step = |id: u32, i: u32| match (i % 3, (id + i) % 3) {
+        (0, _) => 10_001,
+        (1, 1) if id % 2 == 1 => 11_010,
+        (1, 1) if i != 4 => 11_000,
+        (1, 2) => 11_100,
+        _ => 0,
+    };
+    let expected = Vec::from_iter((0..64).map(|id| (0..6).map(|i| step(id, i)).sum::<u32>()));
+    each_device(|device| {
+        let (kernel, mut x) = (Kernel::new(device, &crate::source("", body)).unwrap(), [0_u32; 64]);
+        kernel.launch(64, &[Arg::in_out("x", &mut x)]).unwrap();
+        assert_eq!(x[..], expected);
+    });
 }

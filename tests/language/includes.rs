@@ -242,3 +242,10 @@ fn bindings_without_numbers_take_the_lowest_free_ones_in_order() {
     let slot = |name| kernel.reflection().bindings.iter().find(|binding| binding.name == name).unwrap().slot.unwrap();
     assert_eq!(["a", "b", "s", "c", "d"].map(slot), [0, 2, 3, 4, 5].map(|binding| (0, binding)));
 }
+
+#[test]
+fn a_kernel_cannot_hide_a_named_source() {
+    let text = including("f");
+    let source = Source { name: Some("f"), includes: &[("f", TWICE)], ..Source::new(&text) };
+    assert_refused(apply(source), Status::InvalidArgument, &["both named \"f\""]);
+}

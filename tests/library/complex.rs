@@ -102,3 +102,11 @@ fn zeros_and_the_branch_cut_are_as_in_c() {
     ];
     check(&functions, 2.0, |_| vec![[[-4.0, 0.0], [0.0; 2]], [[-4.0, -0.0], [2.0, 0.0]], [[0.0; 2], [0.5, 1.0]]]);
 }
+
+#[test]
+fn a_magnitude_may_pass_the_largest_float() {
+    let power: Function = ("complex_exp$(a) / 4", |[x, y], _| exp([x - 1.0, y]).map(|part| part * (1f64.exp() / 4.0)));
+    let log_of_half = |[x, y]: Complex, _| [log([x / 2.0, y / 2.0])[0] + 2f64.ln(), angle([x, y])];
+    check(&[("complex_log$(a)", log_of_half)], 12.0, |ty| vec![[[if ty == "f32" { 3e38 } else { 1.5e308 }; 2]; 2]]);
+    check(&[power], 12.0, |ty| vec![[[if ty == "f32" { 88.875 } else { 709.875 }, 0.75]; 2]]);
+}

@@ -50,6 +50,7 @@ impl Workarounds {
                 conversions: is_gl,
                 f64_rounding: is_lavapipe,
                 f16_to_i16: is_lavapipe,
+                nested_continue: is_gl,
                 continuing: adapter.backend != wgpu::Backend::Vulkan,
                 floats: if writes_spirv {
                     Floats::Decorated { folds_zero: is_lavapipe }

@@ -13,6 +13,7 @@ pub(super) mod operands;
 pub(crate) mod parts;
 mod reporting;
 pub(super) mod results;
+mod switches;
 mod textures;
 mod walk;
 pub(super) mod writer;
@@ -68,6 +69,8 @@ pub(crate) struct Guards {
     pub float_to_u64: bool,
     /// naga's GLSL, HLSL and MSL compute a value of a loop's body again where its continuing block uses it.
     pub continuing: bool,
+    /// Mesa's OpenGL does not take a `continue` out of more than one switch.
+    pub nested_continue: bool,
     pub floats: Floats,
     /// Stray indices and division by zero are reported.
     pub checked: bool,
@@ -258,6 +261,9 @@ impl Shader {
         }
         if guards.floats != Floats::Fast {
             module = floats::keep_order(&module, &info, guards.floats);
+            info = self.tidy(&mut module)?;
+        }
+        if guards.nested_continue && switches::forward_continues(&mut module) {
             info = self.tidy(&mut module)?;
         }
         if let Some(mended) = guards.continuing.then(|| continuing::carry_values(&module, &info)).flatten() {

@@ -73,6 +73,10 @@ pub(crate) fn join(source: Source<'_>) -> Result<Expanded> {
     });
     let from_file = from_file.transpose()?;
     let origin = source.path.map_or_else(|| Origin::Named(normalised(name)), |path| Origin::File(path.into()));
+    if let Origin::Named(own) = &origin {
+        let is_hidden = named.get(own).is_some_and(|&text| text != source.text);
+        ensure!(!is_hidden, InvalidArgument, "the kernel and another source are both named \"{name}\"");
+    }
     let head = directive::line(1, name);
     let mut joiner = Joiner { named, seen: HashSet::new(), length: head.len(), head, files: Vec::new() };
     joiner.is_new(&origin);

@@ -38,14 +38,23 @@ fn complex_polar_Scalar(magnitude: Scalar, angle: Scalar) -> Complex_Scalar {
 
 /// e^z.
 fn complex_exp_Scalar(z: Complex_Scalar) -> Complex_Scalar {
-    return complex_polar_Scalar(exp(z.x), z.y);
+    // The magnitude can overflow where neither part of the result does.
+    let is_large = z.x > 88.0;
+    let factor = exp(select(z.x, 0.5 * z.x, is_large));
+    let first = complex_polar_Scalar(factor, z.y);
+    return select(first, first * factor, vec2(is_large, is_large && z.y != 0.0));
 }
 
 /// The principal logarithm.
 fn complex_log_Scalar(z: Complex_Scalar) -> Complex_Scalar {
     let longer = max(abs(z.x), abs(z.y));
     let shorter = min(abs(z.x), abs(z.y));
-    var real = log(complex_abs_Scalar(z));
+    // The magnitude can overflow where its logarithm does not.
+    let is_large = longer > 1e38;
+    var real = log(complex_abs_Scalar(select(z, 0.5 * z, is_large)));
+    if is_large {
+        real += 0.6931471805599453;
+    }
     // A magnitude near 1 has lost the bits that its logarithm needs.
     if abs(real) < 0.5 {
         real = 0.5 * log1p_Scalar((longer - 1.0) * (longer + 1.0) + shorter * shorter);
