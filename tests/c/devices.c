@@ -40,11 +40,12 @@ static void custom_limits_hold(void) {
     REFUSED(emc_buffer_create(device, NULL, (1 << 22) + 4, &buffer), UNSUPPORTED, "4194304");
 
     const emc_kernel elementwise = new_kernel(device, TRIPLE);
-    const emc_kernel scattering = new_kernel(device, DATA MAIN "{ data[data[id.x]] = 0u; }");
+    const emc_kernel scattering = new_kernel(device, DATA MAIN "{ data[data[33333] - 1u] += 1u; }");
     buffer = new_buffer(device, 100000);
     OK(emc_kernel_launch(elementwise, THREADS(100000, {.name = "data", .buffer = buffer})));
-    REFUSED(emc_kernel_launch(scattering, THREADS(1, {.name = "data", .buffer = buffer})), UNSUPPORTED, "65536");
-    BUFFER_HOLDS(buffer, 100000, i * 3 + 1);
+    /* One word holds the array's length, so this changes the last. */
+    OK(emc_kernel_launch(scattering, THREADS(1, {.name = "data", .buffer = buffer})));
+    BUFFER_HOLDS(buffer, 100000, i * 3 + 1 + (i == 99999));
     OK(emc_device_destroy(device));
 }
 

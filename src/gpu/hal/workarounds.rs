@@ -51,6 +51,7 @@ impl Workarounds {
                 f64_rounding: is_lavapipe,
                 f16_to_i16: is_lavapipe,
                 nested_continue: is_gl,
+                subgroup_barrier: adapter.backend == wgpu::Backend::Vulkan,
                 continuing: adapter.backend != wgpu::Backend::Vulkan,
                 floats: if writes_spirv {
                     Floats::Decorated { folds_zero: is_lavapipe }

@@ -218,6 +218,13 @@ impl<'a> Pass<'a> for Body<'a> {
         if let Statement::Call { function, .. } = &mut statement {
             *function = self.moved[function.index()];
         }
+        if let Statement::ControlBarrier(scope) | Statement::MemoryBarrier(scope) = &mut statement
+            && self.guards.subgroup_barrier
+            && scope.contains(naga::Barrier::SUB_GROUP)
+        {
+            // This names workgroup memory, and leaves the barrier that of a subgroup.
+            *scope |= naga::Barrier::WORK_GROUP;
+        }
         let (Statement::Store { pointer, .. } | Statement::Atomic { pointer, .. }) = *original else {
             return writer.push(statement);
         };

@@ -71,6 +71,8 @@ pub(crate) struct Guards {
     pub continuing: bool,
     /// Mesa's OpenGL does not take a `continue` out of more than one switch.
     pub nested_continue: bool,
+    /// naga's SPIR-V for a subgroup's barrier names no memory that Vulkan knows, so it orders none.
+    pub subgroup_barrier: bool,
     pub floats: Floats,
     /// Stray indices and division by zero are reported.
     pub checked: bool,
