@@ -50,6 +50,7 @@ impl Workarounds {
                 conversions: is_gl,
                 f64_rounding: is_lavapipe,
                 f16_to_i16: is_lavapipe,
+                float_to_u64: adapter.backend == wgpu::Backend::Vulkan,
                 nested_continue: is_gl,
                 subgroup_barrier: adapter.backend == wgpu::Backend::Vulkan,
                 continuing: adapter.backend != wgpu::Backend::Vulkan,
@@ -58,7 +59,11 @@ impl Workarounds {
                 } else {
                     Floats::Opaque { splits_fma: is_gl }
                 },
-                ..Guards::default()
+                // These depend on the kernel too.
+                loops: false,
+                workgroup_memory: false,
+                tiles: false,
+                checked: false,
             },
             limits: DriverLimits {
                 has_glsl_layout: is_gl,
