@@ -18,17 +18,18 @@ if TYPE_CHECKING:
 _UNFINISHED = (lib.EMC_STATUS_TIMEOUT, lib.EMC_STATUS_INTERRUPTED, lib.EMC_STATUS_INVALID_ARGUMENT)
 
 
-class _Work(weakref.ref["Event"]):
+class _Work:
     """Outlives its event until the work is known to be over, since the library may write to `memory` until then."""
 
-    __slots__ = ("device", "handle", "memory")
+    __slots__ = ("device", "handle", "memory", "watch")
     device: int
     handle: CData
     memory: object
+    watch: "_Watch | None"
 
     def release(self) -> None:
         _in_flight.pop(id(self), None)
-        self.memory = None
+        self.memory = self.watch = None
 
     def wait(self, nanoseconds: int) -> int:
         """The status of a wait. An interrupt can leave work that never started, and so has no handle."""
@@ -38,19 +39,20 @@ class _Work(weakref.ref["Event"]):
         return status
 
 
+class _Watch(weakref.ref["Event"]):
+    """Tells when the event of unfinished work is collected. A callback in Python would swallow Ctrl-C."""
+
+    __slots__ = ("work",)
+    work: _Work
+
+
 _in_flight: dict[int, _Work] = {}
 # Work whose event has been collected.
-_abandoned: deque[_Work] = deque()
+_abandoned: deque[_Watch] = deque()
 
 keep_past_exit(_in_flight)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandoned.clear)
-
-
-def _abandon(work: _Work) -> None:
-    """Finished work is not kept, as its handle would keep its device open."""
-    if id(work) in _in_flight:
-        _abandoned.append(work)
 
 
 def reap() -> None:
@@ -58,15 +60,16 @@ def reap() -> None:
     is_used = ffi.new("bool *")
     while True:
         try:
-            work = _abandoned.popleft()
+            watch = _abandoned.popleft()
         except IndexError:
             return
+        work = watch.work
         if (
             id(work) in _in_flight
             and work.handle.id
             and (lib.emc_event_uses_memory(work.handle, is_used) or is_used[0])
         ):
-            _abandoned.appendleft(work)
+            _abandoned.appendleft(watch)
             return
         work.release()
 
@@ -94,8 +97,9 @@ class Event:
         if _abandoned:
             reap()
         pointer = ffi.new("emc_event *")
-        self._work = work = _Work(self, _abandon)
-        work.device, work.memory = device._handle.id, memory
+        self._work = work = _Work()
+        watch = _Watch(self, _abandoned.append)
+        watch.work, work.watch, work.device, work.memory = work, watch, device._handle.id, memory
         work.handle = ffi.gc(pointer[0], lib.emc_event_destroy)
         # Listed first, so that no exception can free the memory under work that has started.
         _in_flight[id(work)] = work
