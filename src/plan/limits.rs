@@ -4,9 +4,7 @@ use super::pacing::Pacing;
 use crate::error::{Result, ensure};
 use crate::shader::reflect::{BindingKind, Reflection};
 use crate::shader::rewrite::SAFE_UNIFORMS;
-
-/// Every device accepts a binding at a multiple of this offset.
-pub(crate) const ALIGNMENT: u64 = 256;
+pub(crate) use crate::shader::rewrite::parts::ALIGNMENT;
 
 /// The control and report blocks.
 pub(crate) const HIDDEN_BINDINGS: usize = 2;

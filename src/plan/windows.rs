@@ -1,19 +1,14 @@
 //! Decides which bindings are streamed or bound in parts, and the size of a launch's chunks and staging memory.
 
 use super::arguments::Matched;
-use super::limits::{ALIGNMENT, HELD_BACK, Target};
+use super::limits::{HELD_BACK, Target};
 use super::pacing::MAX_STAGING_BYTES;
 use super::placement::Placer;
 use super::request::Origin;
 use super::{PerBinding, Placement, Plan, Route};
 use crate::error::{Result, ensure, error};
 use crate::shader::reflect::BindingKind;
-use crate::shader::rewrite::parts::{MOST_ARRAYS, Parts};
-
-/// The fewest workgroups whose share of a binding is a multiple of [`ALIGNMENT`].
-fn granule(bytes_per_group: u64) -> u64 {
-    ALIGNMENT >> bytes_per_group.trailing_zeros().min(ALIGNMENT.ilog2())
-}
+use crate::shader::rewrite::parts::{MOST_ARRAYS, Parts, granule};
 
 impl Placer<'_> {
     /// Whether each workgroup has the same bytes of both bindings.

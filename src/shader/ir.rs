@@ -1,9 +1,10 @@
-//! What every pass needs of a naga module: its entry points and functions, and where its spans lie in the user's text.
+//! What every pass needs of a naga module: its entry points, functions and blocks, and where its spans lie in the text.
 
+use std::convert::Infallible;
 use std::ops::Range;
 
 use naga::valid::{FunctionInfo, ModuleInfo};
-use naga::{Function, Module};
+use naga::{Block, Function, Module, Statement};
 
 use crate::error::{Result, ensure, error, list};
 
@@ -28,6 +29,37 @@ pub(super) fn functions<'a>(
 ) -> impl Iterator<Item = (&'a Function, &'a FunctionInfo)> {
     let callees = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
     callees.chain([(&module.entry_points[0].function, info.get_entry_point(0))])
+}
+
+/// Callees come before their callers, and the entry point is last.
+pub(super) fn functions_mut(module: &mut Module) -> impl Iterator<Item = &mut Function> {
+    let entries = module.entry_points.iter_mut().map(|entry| &mut entry.function);
+    module.functions.iter_mut().map(|(_, function)| function).chain(entries)
+}
+
+/// Like [`try_each_block`], for a visit that cannot fail.
+pub(super) fn each_block(block: &mut Block, visit: &mut impl FnMut(&mut Block)) {
+    let Ok(()) = try_each_block::<Infallible>(block, &mut |block| {
+        visit(block);
+        Ok(())
+    });
+}
+
+/// Visits a block, and then each block inside it.
+pub(super) fn try_each_block<E>(
+    block: &mut Block,
+    visit: &mut impl FnMut(&mut Block) -> Result<(), E>,
+) -> Result<(), E> {
+    visit(block)?;
+    block.iter_mut().try_for_each(|statement| match statement {
+        Statement::Block(body) => try_each_block(body, visit),
+        Statement::If { accept: first, reject: second, .. }
+        | Statement::Loop { body: first, continuing: second, .. } => {
+            try_each_block(first, visit).and_then(|()| try_each_block(second, visit))
+        }
+        Statement::Switch { cases, .. } => cases.iter_mut().try_for_each(|case| try_each_block(&mut case.body, visit)),
+        _ => Ok(()),
+    })
 }
 
 /// The position of the wanted one among the names of a module's compute entry points.

@@ -3,9 +3,8 @@
 use naga::{Module, Statement};
 
 use super::front::diagnostic::Diagnostic;
-use super::front::spirv::edit::{each_block, functions_mut};
 use super::front::{alignment, bindings, directives, zero_vectors};
-use super::ir::PRELUDE;
+use super::ir::{PRELUDE, each_block, functions_mut};
 use super::validation::in_naga;
 use super::{library, messages, normalise};
 

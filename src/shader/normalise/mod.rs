@@ -14,7 +14,7 @@ use naga::compact::{KeepUnused, compact};
 use naga::front::Typifier;
 use naga::proc::ResolveContext;
 use naga::valid::ValidationFlags;
-use naga::{Block, Function, Module, Statement};
+use naga::{Function, Module};
 
 use super::front::diagnostic::Diagnostic;
 use super::ir::user_range;
@@ -68,18 +68,4 @@ fn types_in(module: &Module, function: &Function) -> Result<Typifier, Diagnostic
         })?;
     }
     Ok(types)
-}
-
-/// Visits a block, and then each block inside it.
-pub(super) fn each_block<E>(block: &mut Block, visit: &mut impl FnMut(&mut Block) -> Result<(), E>) -> Result<(), E> {
-    visit(block)?;
-    block.iter_mut().try_for_each(|statement| match statement {
-        Statement::Block(body) => each_block(body, visit),
-        Statement::If { accept: first, reject: second, .. }
-        | Statement::Loop { body: first, continuing: second, .. } => {
-            each_block(first, visit).and_then(|()| each_block(second, visit))
-        }
-        Statement::Switch { cases, .. } => cases.iter_mut().try_for_each(|case| each_block(&mut case.body, visit)),
-        _ => Ok(()),
-    })
 }

@@ -15,10 +15,10 @@ use naga::{
 };
 
 use super::rebuild::{Start, rebuild};
-use super::{each_block, types_in};
+use super::types_in;
 use crate::shader::analysis::complexity::{MAX_CALL_DEPTH, MAX_INLINED_OPERATIONS};
 use crate::shader::front::diagnostic::Diagnostic;
-use crate::shader::ir::user_range;
+use crate::shader::ir::{try_each_block, user_range};
 use crate::shader::messages;
 use crate::shader::rewrite::writer::Value;
 
@@ -146,7 +146,7 @@ impl Pass<'_> {
         });
         let types = if passes_references { types_in(self.module, caller)? } else { Typifier::new() };
         let mut body = std::mem::take(&mut caller.body);
-        each_block(&mut body, &mut |block| {
+        try_each_block(&mut body, &mut |block| {
             for (statement, span) in block.span_iter_mut() {
                 let Statement::Call { function, arguments, result } = statement else { continue };
                 let callee = &self.module.functions[*function];

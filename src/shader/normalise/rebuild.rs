@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use naga::{Arena, Block, Expression, Function, Span, Statement};
 
-use super::each_block;
+use crate::shader::ir::try_each_block;
 use crate::shader::rewrite::operands;
 use crate::shader::rewrite::writer::Value;
 
@@ -45,7 +45,7 @@ pub(super) fn rebuild(
     for init in function.local_variables.iter_mut().filter_map(|(_, local)| local.init.as_mut()) {
         *init = moved[init.index()];
     }
-    let Ok(()) = each_block::<Infallible>(&mut function.body, &mut |block| {
+    let Ok(()) = try_each_block::<Infallible>(&mut function.body, &mut |block| {
         block.iter_mut().for_each(|statement| renumber(statement, &firsts, &moved));
         Ok(())
     });

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 
 use naga::{Block, Expression, Function, Literal, Span, Statement};
 
-use super::each_block;
+use crate::shader::ir::try_each_block;
 
 /// The ways in which control can leave a statement, other than by a `return` in the source.
 #[derive(Clone, Copy, Default)]
@@ -40,7 +40,7 @@ pub(super) fn mend(function: &mut Function) {
     if exits.next || exits.ends {
         return;
     }
-    let Ok(()) = each_block::<Infallible>(&mut function.body, &mut |block| {
+    let Ok(()) = try_each_block::<Infallible>(&mut function.body, &mut |block| {
         for (statement, span) in block.span_iter_mut() {
             if let Statement::Return { value: value @ None } = statement
                 && span.is_none_or(|span| !span.is_defined())

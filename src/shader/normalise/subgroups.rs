@@ -5,9 +5,9 @@ use naga::{
     TypeInner,
 };
 
-use super::{each_block, types_in};
+use super::types_in;
 use crate::shader::front::diagnostic::Diagnostic;
-use crate::shader::ir::user_range;
+use crate::shader::ir::{try_each_block, user_range};
 use crate::shader::rewrite::writer::Value;
 
 fn lane_of(statement: &mut Statement) -> Option<&mut Value> {
@@ -31,7 +31,7 @@ pub(super) fn convert_lanes(module: &Module, function: &mut Function) -> Result<
         return Ok(());
     }
     let (types, expressions) = (types_in(module, function)?, &mut function.expressions);
-    each_block(&mut function.body, &mut |block| {
+    try_each_block(&mut function.body, &mut |block| {
         for (mut statement, span) in std::mem::replace(block, Block::new()).span_into_iter() {
             if let Some(lane) = lane_of(&mut statement)
                 && *types.get(*lane, &module.types) == TypeInner::Scalar(Scalar::I32)

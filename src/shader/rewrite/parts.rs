@@ -12,8 +12,13 @@ use crate::shader::reflect::Binding;
 
 /// The most arrays of one launch that can be bound in parts.
 pub(crate) const MOST_ARRAYS: usize = 16;
-/// Every device accepts a binding at a multiple of this.
-const ALIGNMENT: u64 = 256;
+/// Every device accepts a binding at a multiple of this offset.
+pub(crate) const ALIGNMENT: u64 = 256;
+
+/// The fewest items of this size that take a multiple of [`ALIGNMENT`].
+pub(crate) fn granule(item_bytes: u64) -> u64 {
+    ALIGNMENT >> item_bytes.trailing_zeros().min(ALIGNMENT.ilog2())
+}
 
 /// The arrays of a launch that are bound in parts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -30,9 +35,9 @@ impl Parts {
     /// `min_size`, which leaves room for a struct's other members and keeps the last part long enough.
     pub fn spacing(self, binding: &Binding) -> Option<u64> {
         let stride = u64::from(binding.tail?.stride);
-        let granule = stride * (ALIGNMENT >> stride.trailing_zeros().min(ALIGNMENT.ilog2()));
+        let step = stride * granule(stride);
         let room = u64::from(self.binding_limit / 4 * 4).checked_sub(binding.min_size.into())?;
-        Some(room / granule * granule).filter(|&bytes| bytes > 0)
+        Some(room / step * step).filter(|&bytes| bytes > 0)
     }
 
     /// How many parts the used binding at `position` has.

@@ -5,7 +5,7 @@ use naga::{Block, Expression, Literal, Module, Scalar, Statement};
 
 use super::writer::{Value, Writer};
 
-/// Returns whether any function had to change.
+/// Returns whether the module has changed, as it does wherever there is a switch.
 pub(super) fn forward_continues(module: &mut Module) -> bool {
     let (functions, mut has_changed) = (module.functions.iter_mut().map(|(_, function)| function), false);
     for function in functions.chain([&mut module.entry_points[0].function]) {
@@ -24,7 +24,7 @@ pub(super) fn forward_continues(module: &mut Module) -> bool {
 /// The block lies in `depth` switches of its innermost loop. Returns whether it may set the flag and break.
 fn forward(writer: &mut Writer<'_>, block: &mut Block, flag: Value, depth: u32) -> bool {
     let is_nested = depth > 1;
-    let go_on = |writer: &mut Writer<'_>| {
+    let break_or_continue = |writer: &mut Writer<'_>| {
         let value = writer.add(Expression::Literal(Literal::Bool(is_nested)));
         writer.store(flag, value);
         writer.push(if is_nested { Statement::Break } else { Statement::Continue });
@@ -37,7 +37,7 @@ fn forward(writer: &mut Writer<'_>, block: &mut Block, flag: Value, depth: u32) 
             match &mut statement {
                 Statement::Continue if is_nested => {
                     breaks = true;
-                    return go_on(writer);
+                    return break_or_continue(writer);
                 }
                 Statement::Block(body) => breaks |= inside(body, depth),
                 Statement::If { accept, reject, .. } => breaks |= inside(accept, depth) | inside(reject, depth),
@@ -50,7 +50,7 @@ fn forward(writer: &mut Writer<'_>, block: &mut Block, flag: Value, depth: u32) 
             writer.block.push(statement, span);
             if leaves_switch {
                 let condition = writer.load(flag);
-                writer.when(condition, go_on);
+                writer.when(condition, break_or_continue);
                 breaks |= is_nested;
             }
         }

@@ -8,8 +8,9 @@ use naga::{
     StructMember, Type, TypeInner,
 };
 
-use super::edit::{each_operand, functions_mut, substitute};
+use super::edit::{each_operand, substitute};
 use crate::error::{Error, Result, Status, ensure, error};
+use crate::shader::ir::functions_mut;
 use crate::shader::rewrite::writer::Value;
 use crate::shader::validation::validate;
 

@@ -1,27 +1,11 @@
 //! Changes to naga's IR in place.
 
-use std::convert::Infallible;
-
 use foldhash::HashMap;
-use naga::{Block, Function, Module, Statement};
+use naga::{Block, Function, Statement};
 
-use crate::shader::normalise;
+use crate::shader::ir::each_block;
 use crate::shader::rewrite::operands;
 use crate::shader::rewrite::writer::Value;
-
-/// Callees come before their callers, and the entry point is last.
-pub(crate) fn functions_mut(module: &mut Module) -> impl Iterator<Item = &mut Function> {
-    let entries = module.entry_points.iter_mut().map(|entry| &mut entry.function);
-    module.functions.iter_mut().map(|(_, function)| function).chain(entries)
-}
-
-/// Visits a block, and then those inside it.
-pub(crate) fn each_block(block: &mut Block, visit: &mut impl FnMut(&mut Block)) {
-    let Ok(()) = normalise::each_block::<Infallible>(block, &mut |block| {
-        visit(block);
-        Ok(())
-    });
-}
 
 /// Visits each use of a value by a statement.
 pub(super) fn each_statement_operand(body: &mut Block, mut visit: impl FnMut(&mut Value)) {

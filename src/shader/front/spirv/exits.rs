@@ -2,7 +2,7 @@
 
 use naga::{Block, Expression, Function, Literal, Module, Scalar, Statement};
 
-use super::edit::functions_mut;
+use crate::shader::ir::functions_mut;
 use crate::shader::rewrite::writer::{Value, Writer};
 
 pub(super) fn restore(module: &mut Module) {

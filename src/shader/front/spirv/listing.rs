@@ -7,9 +7,8 @@ use naga::{Arena, Module, Span, UniqueArena};
 
 use super::binary::{Instruction, Line};
 use super::codes::{HEADER_WORDS, op};
-use super::edit::{each_block, functions_mut};
 use crate::error::Error;
-use crate::shader::ir::PRELUDE;
+use crate::shader::ir::{PRELUDE, each_block, functions_mut};
 
 /// How many characters of a line or a file's name are kept.
 const KEPT: usize = 200;

@@ -7,7 +7,8 @@ use naga::{
     Statement, TypeInner,
 };
 
-use super::edit::{each_block, each_operand, each_statement_operand, functions_mut, substitute};
+use super::edit::{each_operand, each_statement_operand, substitute};
+use crate::shader::ir::{each_block, functions_mut};
 use crate::shader::rewrite::writer::Value;
 
 pub(super) fn restore(module: &mut Module) {
