@@ -29,6 +29,7 @@ pub mod job;
 mod kernels;
 mod plan;
 mod shader;
+pub mod tensor;
 
 pub use error::{Error, Result, Status};
 pub use gpu::api::arg::{Arg, Grid};

@@ -1,11 +1,35 @@
 //! A cache that drops the least recently used values past a count or a total weight.
 
-use std::hash::Hash;
+use std::borrow::Borrow;
+use std::hash::{Hash, Hasher};
 
 use lru::LruCache;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::error::Result;
+
+/// The bytes that a value gives a hasher. As a key they are exact, where a hash could collide.
+#[derive(Default)]
+pub(crate) struct KeyBytes(pub SmallVec<[u8; 512]>);
+
+impl KeyBytes {
+    pub fn of(value: impl Hash) -> Self {
+        let mut bytes = Self::default();
+        value.hash(&mut bytes);
+        bytes
+    }
+}
+
+impl Hasher for KeyBytes {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        unreachable!("only the bytes are used")
+    }
+}
 
 /// Making and dropping values is slow, so neither happens under the lock.
 pub(crate) struct Cache<K, V> {
@@ -19,7 +43,10 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         Self { entries: LruCache::unbounded().into(), max_count, max_weight }
     }
 
-    pub fn get(&self, key: &K) -> Option<V> {
+    pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
         self.entries.lock().get(key).map(|(value, _)| value.clone())
     }
 

@@ -5,6 +5,8 @@
 
 pub(crate) mod algebra;
 pub(crate) mod chunks;
+pub(crate) mod constant;
+pub(crate) mod dtype;
 pub(crate) mod generate;
 pub(crate) mod infer;
 pub(crate) mod map;

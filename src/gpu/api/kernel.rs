@@ -1,6 +1,7 @@
 //! Compiled kernels, and the calls that launch them.
 
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use super::arg::{Arg, Grid, Operand};
@@ -15,6 +16,7 @@ use crate::gpu::ops::launch::{Launch, Place};
 use crate::gpu::ops::operation::Operation;
 use crate::gpu::ops::ranges::{ArrayRange, HostRange};
 use crate::gpu::pipeline::program::Program;
+use crate::host::cache::KeyBytes;
 use crate::host::guard;
 use crate::plan::PerBinding;
 use crate::plan::request::{GridRequest, Role};
@@ -71,6 +73,21 @@ impl Kernel {
     /// Leaves the driver's part of the compilation to the launch, which knows the variant it needs.
     pub(crate) fn cached(device: &Device, source: Source<'_>) -> Result<Self> {
         let program = source.as_text(|source| device.engine().compiler.program(source, &device.engine().queue))?;
+        Ok(Self { program, device: device.clone() })
+    }
+
+    /// A kernel of the library's own, with one entry point. `text` is called only if none is cached for `key`, which
+    /// must start with a name of its own and hold all that the text depends on, apart from the device.
+    pub(crate) fn generated(device: &Device, key: impl Hash, text: impl FnOnce() -> String) -> Result<Self> {
+        let (compiler, key) = (&device.engine().compiler, KeyBytes::of(key).0);
+        let program = match compiler.generated.get(key.as_slice()) {
+            Some(cached) => cached,
+            None => {
+                let text = text();
+                let program = compiler.compile(Source::new(&text), &device.engine().queue)?;
+                compiler.generated.insert(key.to_vec(), Arc::new(program), text.len())
+            }
+        };
         Ok(Self { program, device: device.clone() })
     }
 

@@ -22,12 +22,16 @@ use crate::shader::matrices;
 use crate::shader::rewrite::Variant;
 
 const CACHED_PROGRAMS: usize = 128;
+/// A program that uses tensors has many small kernels.
+const CACHED_GENERATED: usize = 1024;
 /// The most source text that the cache holds, as a stand-in for the memory that programs take.
 const CACHED_SOURCE_BYTES: usize = 4 << 20;
 
 pub(crate) struct Compiler {
     /// By the hash of their source.
     pub programs: Cache<u64, Arc<Program>>,
+    /// The library's own, by all that their text depends on, so that a hit need not write the text.
+    pub generated: Cache<Vec<u8>, Arc<Program>>,
     move_bytes: OnceCell<Arc<Pipeline>>,
     check_grid: OnceCell<Arc<Pipeline>>,
     cuts_loops: OnceCell<bool>,
@@ -39,6 +43,7 @@ impl Compiler {
     pub fn new(context: &Arc<Context>, working_bytes: u64) -> Self {
         Self {
             programs: Cache::new(CACHED_PROGRAMS, CACHED_SOURCE_BYTES),
+            generated: Cache::new(CACHED_GENERATED, 4 * CACHED_SOURCE_BYTES),
             move_bytes: OnceCell::new(),
             check_grid: OnceCell::new(),
             cuts_loops: OnceCell::new(),
@@ -60,7 +65,7 @@ impl Compiler {
         }
     }
 
-    fn compile(&self, source: Source<'_>, queue: &Queue) -> Result<Program> {
+    pub fn compile(&self, source: Source<'_>, queue: &Queue) -> Result<Program> {
         let Context { info, adapter, capabilities, workarounds, .. } = &*self.context;
         let mut program = Program::new(&self.context, source, self.working_bytes)?;
         let kernel = &program.shader.reflection;

@@ -75,6 +75,7 @@ impl Engine {
     /// Gives back the memory and the kernels that are kept for reuse.
     pub fn trim(&self) -> Result<()> {
         self.compiler.programs.clear();
+        self.compiler.generated.clear();
         self.pool.trim();
         self.staging.trim();
         self.queue.trim()

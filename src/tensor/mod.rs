@@ -1,0 +1,4 @@
+//! Typed, strided arrays on a device, with NumPy's operations.
+
+pub use crate::kernels::constant::Number;
+pub use crate::kernels::dtype::DType;
