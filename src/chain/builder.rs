@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::run::{Checked, Outcome};
 use crate::error::{Result, error};
 use crate::host::guard;
-use crate::kernels::number::{Bits, Element};
-use crate::kernels::recipe::{
+use crate::kernels::chains::recipe::{
     Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Input, Operation, Recipe, Step, StepKind,
 };
-use crate::kernels::sink::Sink;
+use crate::kernels::chains::sink::Sink;
+use crate::kernels::number::{Bits, Element};
 use crate::{Buffer, Config, Device, Scalar};
 
 /// Steps over the elements of an array. Nothing is checked or run until a result is asked for.

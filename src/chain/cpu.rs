@@ -6,11 +6,11 @@ use super::run::{Checked, nothing_to_reduce};
 use crate::Scalar;
 use crate::error::{Result, ensure, error};
 use crate::host::deadline::Deadline;
-use crate::kernels::algebra::Algebra;
-use crate::kernels::infer::{Typed, step_title};
+use crate::kernels::chains::algebra::Algebra;
+use crate::kernels::chains::infer::{Typed, step_title};
+use crate::kernels::chains::recipe::{Combiner, CpuFunction, Elements, Ending, Input, Recipe, StepKind};
+use crate::kernels::chains::sink::Sink;
 use crate::kernels::number::{self, Bits};
-use crate::kernels::recipe::{Combiner, CpuFunction, Elements, Ending, Input, Recipe, StepKind};
-use crate::kernels::sink::Sink;
 
 /// The number of elements between two checks for an interrupt.
 const INTERRUPT_INTERVAL: u32 = 4096;

@@ -18,7 +18,7 @@ pub(crate) mod builder;
 pub(crate) mod cpu;
 pub(crate) mod run;
 
+pub use crate::kernels::chains::recipe::{Input, Operation};
 pub use crate::kernels::number::Element;
-pub use crate::kernels::recipe::{Input, Operation};
 pub use builder::{Chain, Report, Results};
 pub use half::f16;

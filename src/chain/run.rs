@@ -5,15 +5,15 @@ use std::sync::Arc;
 use super::{Chain, Report, cpu};
 use crate::error::{Error, Result, Status, ensure, error};
 use crate::host::guard;
-use crate::kernels::algebra::Algebra;
-use crate::kernels::chunks::DeviceChain;
-use crate::kernels::infer::{self, Typed};
+use crate::kernels::chains::algebra::Algebra;
+use crate::kernels::chains::chunks::DeviceChain;
+use crate::kernels::chains::infer::{self, Typed};
+use crate::kernels::chains::recipe::{Combiner, Elements, Ending, Input, Operation, Recipe};
+use crate::kernels::chains::sink::Sink;
+use crate::kernels::chains::tiles::{Payload, Tiles};
+use crate::kernels::chains::{map, unordered};
 use crate::kernels::number::{self, Bits};
-use crate::kernels::recipe::{Combiner, Elements, Ending, Input, Operation, Recipe};
-use crate::kernels::sink::Sink;
 use crate::kernels::sort::{self, Column};
-use crate::kernels::tiles::{Payload, Tiles};
-use crate::kernels::{map, unordered};
 use crate::{Buffer, Device, Scalar};
 
 /// A recipe that has passed every check that needs no device.

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-use super::chunks::{self, DeviceChain};
+use super::chains::chunks::{self, DeviceChain};
+use super::chains::recipe::{Combiner, Input, Recipe};
+use super::chains::sink::{self, Sink};
+use super::chains::tiles::Tiles;
+use super::chains::{generate, infer};
 use super::number::{self, Bits, bytes_of};
-use super::recipe::{Combiner, Input, Recipe};
-use super::sink::{self, Sink};
-use super::tiles::Tiles;
-use super::{generate, infer};
 use crate::error::{Result, Status, ensure, error};
 use crate::host::deadline::Deadline;
 use crate::shader::front::lexing::symbols;

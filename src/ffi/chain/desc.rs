@@ -10,10 +10,10 @@ use crate::ffi::buffer::emc_buffer;
 use crate::ffi::convert::{UserPointer, bytes, flag, items, optional_text, raw_enum, text};
 use crate::ffi::device::emc_device;
 use crate::ffi::growth::{Growable, options};
-use crate::kernels::number::{self, Bits};
-use crate::kernels::recipe::{
+use crate::kernels::chains::recipe::{
     self, Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Input, Operation, Recipe, Step, StepKind,
 };
+use crate::kernels::number::{self, Bits};
 
 /// An array that a chain reads. Set one of `data`, `buffer` and `indices`.
 #[repr(C)]

@@ -11,7 +11,7 @@ use super::growth::{Growable, descriptor};
 use super::status::export;
 use crate::chain::run::Checked;
 use crate::error::{Result, ensure};
-use crate::kernels::sink::Sink;
+use crate::kernels::chains::sink::Sink;
 use crate::{Buffer, Scalar, Status};
 use desc::{element_bytes, element_type, emc_chain_desc};
 

@@ -3,7 +3,7 @@
 use super::algebra::Algebra;
 use super::chunks::DeviceChain;
 use super::generate;
-use super::number::Bits;
+use crate::kernels::number::Bits;
 
 /// A lane's run is at most this long, which keeps it in registers.
 const RUN_BYTES: u32 = 64;

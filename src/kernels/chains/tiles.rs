@@ -5,11 +5,11 @@
 use super::algebra::Algebra;
 use super::chunks::{self, Chunk, DeviceChain, Staged};
 use super::generate;
-use super::number::{self, Bits};
 use super::partial::Partial;
 use super::recipe::{Combiner, Input};
 use super::sink::Sink;
 use crate::error::Result;
+use crate::kernels::number::{self, Bits};
 use crate::{Arg, Buffer, Kernel};
 
 /// More lanes would wait longer at barriers, and need more workgroup memory than some devices have.

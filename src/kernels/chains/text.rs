@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use naga::keywords::wgsl::{BUILTIN_IDENTIFIER_SET, RESERVED_SET};
 
-use super::number;
 use crate::error::{Error, Result, ensure};
+use crate::kernels::number;
 use crate::shader;
 use crate::shader::front::diagnostic::Diagnostic;
 use crate::shader::front::lexing::tokens;

@@ -5,10 +5,10 @@
 
 use super::algebra::Algebra;
 use super::chunks::{self, Chunk, DeviceChain};
-use super::number::Bits;
 use super::partial::{LONGEST_RUN, Partial};
 use crate::Arg;
 use crate::error::Result;
+use crate::kernels::number::Bits;
 
 /// Together these keep a large GPU busy to the end, and leave the host few totals.
 const FEWEST_GROUPS: u32 = 1024;

@@ -6,10 +6,10 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use super::number::{self, Bits};
 use super::recipe::{Recipe, StepKind};
 use super::text;
 use crate::Scalar;
+use crate::kernels::number::{self, Bits};
 
 pub(crate) const DIRECTIVES: &str = "enable f16;\n";
 /// These give a fault in checked mode its line in the helpers, or say that it lies elsewhere.

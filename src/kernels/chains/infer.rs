@@ -7,10 +7,11 @@ use naga::common::wgsl::TypeContext;
 use naga::valid::Capabilities;
 
 use super::recipe::{Expression, Recipe, StepKind};
-use super::{generate, number, text};
+use super::{generate, text};
 use crate::error::{Error, Result, ensure, error, list};
 use crate::host::cache::Cache;
 use crate::host::threads;
+use crate::kernels::number;
 use crate::shader::front::diagnostic::Diagnostic;
 use crate::shader::front::includes::place::UNNAMED;
 use crate::shader::front::{includes, source};

@@ -7,9 +7,9 @@
 
 use half::f16;
 
-use super::number::{self, Bits};
 use super::recipe::Combiner;
 use crate::Scalar::{self, F16, F32, F64, I32, I64, U32, U64};
+use crate::kernels::number::{self, Bits};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Algebra<'a> {

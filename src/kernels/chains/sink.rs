@@ -1,8 +1,8 @@
 //! Where results go: host memory, or a new buffer.
 
-use super::number::bytes_of;
 use crate::error::{Result, ensure};
 use crate::host::slice::HostSlice;
+use crate::kernels::number::bytes_of;
 use crate::{Buffer, Device, Scalar};
 
 pub(crate) struct Sink {

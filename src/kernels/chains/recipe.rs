@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::number::{self, Bits, Element};
 use super::text;
 use crate::error::{Result, ensure, error, list};
+use crate::kernels::number::{self, Bits, Element};
 use crate::shader::front::lexing::unmarked;
 use crate::{Buffer, Config, Device, Scalar};
 

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::infer::Typed;
-use super::number::bytes_of;
 use super::recipe::{Elements, Input, Recipe};
 use super::{generate, sink};
 use crate::error::Result;
 use crate::host::deadline::Deadline;
+use crate::kernels::number::bytes_of;
 use crate::{Arg, Buffer, Device, Grid, Kernel, Scalar, Source};
 
 /// How much host data a chunk brings. Each chunk drains the transfer's pipeline once.
