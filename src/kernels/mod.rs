@@ -4,4 +4,5 @@ pub(crate) mod chains;
 pub(crate) mod constant;
 pub(crate) mod dtype;
 pub(crate) mod number;
+pub(crate) mod operations;
 pub(crate) mod sort;

@@ -2,3 +2,4 @@
 
 pub use crate::kernels::constant::Number;
 pub use crate::kernels::dtype::DType;
+pub use crate::kernels::operations::Op;

@@ -12,13 +12,16 @@ use crate::shader::front::lexing::tokens;
 const FLOATS: &[&str] = &["f32", "f64"];
 
 /// Any file may use what another declares. A kernel sees only the `///` declarations of the files that it includes.
-static FILES: [File; 11] = [
+static FILES: [File; 14] = [
     File::new("emc/atomic.wgsl", include_str!("emc/atomic.wgsl"), &["f32"]),
     File::new("emc/complex.wgsl", include_str!("emc/complex.wgsl"), FLOATS),
     File::new("emc/math.wgsl", include_str!("emc/math.wgsl"), FLOATS),
     File::new("emc/packed.wgsl", include_str!("emc/packed.wgsl"), &["f32"]),
     File::new("emc/random.wgsl", include_str!("emc/random.wgsl"), FLOATS),
     File::new("emc/workgroup.wgsl", include_str!("emc/workgroup.wgsl"), &["f32", "f64", "i32", "u32"]),
+    File::new("emc/operations/complex.wgsl", include_str!("operations/complex.wgsl"), FLOATS),
+    File::new("emc/operations/floats.wgsl", include_str!("operations/floats.wgsl"), FLOATS),
+    File::new("emc/operations/integers.wgsl", include_str!("operations/integers.wgsl"), &["i32", "u32", "i64", "u64"]),
     File::new("emc/detail/common.wgsl", COMMON, &["f32"]),
     File::new("emc/detail/exponential.wgsl", EXPONENTIAL, &["f32"]),
     File::new("emc/detail/exponential_f64.wgsl", EXPONENTIAL_F64, &["f64"]),
@@ -31,8 +34,9 @@ pub(crate) fn header(name: &str) -> Option<&'static str> {
     FILES.iter().find(|file| file.name == name && file.is_header()).map(|file| file.text)
 }
 
+/// Those that are for users. The rest are for the kernels of tensors.
 pub(crate) fn header_names() -> impl Iterator<Item = &'static str> {
-    FILES.iter().filter(|file| file.is_header()).map(|file| file.name)
+    FILES.iter().filter(|file| file.is_header() && !file.name.starts_with("emc/operations/")).map(|file| file.name)
 }
 
 /// The texts to put after a kernel's own, each with its file's name. `included` names headers, and `kernel` is all of
