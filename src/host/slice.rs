@@ -1,5 +1,7 @@
 //! Host memory that is used beyond the reach of Rust's lifetimes.
 
+use std::ops::Range;
+
 /// Bytes that may be used on any thread. Making one is the only unsafe step.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct HostSlice {
@@ -61,5 +63,45 @@ impl HostSlice {
         assert!(self.is_writable && self.len > 0);
         // SAFETY: `new` was promised that the byte is writable.
         let _ = unsafe { AtomicU8::from_ptr(self.start) }.compare_exchange(0, 0, Relaxed, Relaxed);
+    }
+}
+
+/// Runs of one length at even steps, such as the rows of a block of a matrix.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HostRows {
+    bytes: HostSlice,
+    count: u64,
+    row_bytes: u64,
+    pitch: u64,
+}
+
+impl From<HostSlice> for HostRows {
+    fn from(bytes: HostSlice) -> Self {
+        Self { bytes, count: 1, row_bytes: bytes.len(), pitch: bytes.len() }
+    }
+}
+
+impl HostRows {
+    /// The first row starts `offset` into `bytes`, and each other `pitch` after the one before.
+    pub fn new(bytes: HostSlice, offset: u64, count: u64, row_bytes: u64, pitch: u64) -> Self {
+        if pitch == row_bytes || count <= 1 {
+            return bytes.part(offset, count * row_bytes).into();
+        }
+        Self { bytes: bytes.part(offset, (count - 1) * pitch + row_bytes), count, row_bytes, pitch }
+    }
+
+    /// The bytes in the rows, without the gaps.
+    pub fn len(self) -> u64 {
+        self.count * self.row_bytes
+    }
+
+    /// The runs that hold a range of the packed rows, each with its offset in those.
+    pub fn parts(self, packed: Range<u64>) -> impl Iterator<Item = (u64, HostSlice)> {
+        let Self { bytes, row_bytes, pitch, .. } = self;
+        let rows = if packed.is_empty() { 0..0 } else { packed.start / row_bytes..packed.end.div_ceil(row_bytes) };
+        rows.map(move |row| {
+            let (start, end) = (packed.start.max(row * row_bytes), packed.end.min((row + 1) * row_bytes));
+            (start, bytes.part(row * pitch + start - row * row_bytes, end - start))
+        })
     }
 }

@@ -79,12 +79,22 @@ impl Kernel {
     /// A kernel of the library's own, with one entry point. `text` is called only if none is cached for `key`, which
     /// must start with a name of its own and hold all that the text depends on, apart from the device.
     pub(crate) fn generated(device: &Device, key: impl Hash, text: impl FnOnce() -> String) -> Result<Self> {
+        Self::by_key(device, key, text, false)
+    }
+
+    /// Like [`generated`](Self::generated), for text that has no part from a user. The kernel must keep its indices
+    /// and tiles in range and write workgroup memory before it reads it, as only checked mode guards it.
+    pub(crate) fn trusted(device: &Device, key: impl Hash, text: impl FnOnce() -> String) -> Result<Self> {
+        Self::by_key(device, key, text, true)
+    }
+
+    fn by_key(device: &Device, key: impl Hash, text: impl FnOnce() -> String, is_trusted: bool) -> Result<Self> {
         let (compiler, key) = (&device.engine().compiler, KeyBytes::of(key).0);
         let program = match compiler.generated.get(key.as_slice()) {
             Some(cached) => cached,
             None => {
                 let text = text();
-                let program = compiler.compile(Source::new(&text), &device.engine().queue)?;
+                let program = compiler.compile(Source::new(&text), is_trusted, &device.engine().queue)?;
                 compiler.generated.insert(key.to_vec(), Arc::new(program), text.len())
             }
         };

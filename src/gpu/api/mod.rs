@@ -8,3 +8,4 @@ pub(crate) mod event;
 pub(crate) mod kernel;
 pub(crate) mod registry;
 pub(crate) mod sequence;
+pub(crate) mod transfers;

@@ -14,7 +14,10 @@ pub struct Capabilities {
     pub portable: DispatchLimits,
     pub uniform_alignment: u64,
     pub max_buffer_bytes: u64,
+    pub min_subgroup_size: u32,
     pub max_subgroup_size: u32,
+    /// The parts that each run workgroups of their own: multiprocessors, compute units or cores.
+    pub compute_units: u32,
     /// One allocation can stage both uploads and downloads.
     pub shares_staging: bool,
     /// The size of a discrete GPU's own memory, or zero if that is not known.
@@ -82,6 +85,13 @@ impl Capabilities {
             },
             uniform_alignment: limits.min_uniform_buffer_offset_alignment.into(),
             max_buffer_bytes: vulkan.map_or(limits.max_buffer_size / 4 * 4, |_| adapter.info.limits.buffer_bytes),
+            min_subgroup_size: adapter.wgpu.get_info().subgroup_min_size,
+            compute_units: super::vulkan::adapter::compute_units(&adapter.wgpu).unwrap_or(match adapter.kind {
+                // Only some drivers tell, so these are typical counts.
+                wgpu::DeviceType::Cpu => 2,
+                wgpu::DeviceType::DiscreteGpu => 48,
+                _ => 16,
+            }),
             max_subgroup_size: adapter.wgpu.get_info().subgroup_max_size,
             shares_staging: vulkan.is_some(),
             dedicated_bytes: vulkan

@@ -64,6 +64,7 @@ impl Workarounds {
                 workgroup_memory: false,
                 tiles: false,
                 checked: false,
+                trusted: false,
             },
             limits: DriverLimits {
                 has_glsl_layout: is_gl,

@@ -61,11 +61,11 @@ impl Compiler {
         let key = hasher.finish();
         match self.programs.get(&key).filter(|cached| cached.shader.source.is(source)) {
             Some(cached) => Ok(cached),
-            None => Ok(self.programs.insert(key, Arc::new(self.compile(source, queue)?), source.length())),
+            None => Ok(self.programs.insert(key, Arc::new(self.compile(source, false, queue)?), source.length())),
         }
     }
 
-    pub fn compile(&self, source: Source<'_>, queue: &Queue) -> Result<Program> {
+    pub fn compile(&self, source: Source<'_>, is_trusted: bool, queue: &Queue) -> Result<Program> {
         let Context { info, adapter, capabilities, workarounds, .. } = &*self.context;
         let mut program = Program::new(&self.context, source, self.working_bytes)?;
         let kernel = &program.shader.reflection;
@@ -83,6 +83,7 @@ impl Compiler {
             && workarounds.may_cut_loops
             && *self.cuts_loops.get_or_try_init(|| self.probe_loops(queue))?;
         program.guards.checked = source.checked || *settings::CHECKS_ALL;
+        program.guards.trusted = is_trusted && !program.guards.checked;
         program.target.is_checked = program.guards.checked;
         program.target.can_fail = program.guards.loops || program.guards.has_faults();
         Ok(program)

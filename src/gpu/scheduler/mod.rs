@@ -7,6 +7,8 @@ mod worker;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
+
 use crate::error::{Error, Hint, Result};
 use crate::gpu::memory::pinned;
 use crate::gpu::ops::operation::Operation;
@@ -28,6 +30,8 @@ pub(crate) struct Scheduler {
     pub batch: Batch,
     /// Set once a kernel that prints has been launched.
     pub may_print: AtomicBool,
+    /// Held by the one caller whose transfers overlap its launches. Nobody waits for it.
+    pub right_to_overlap: Mutex<()>,
     pub engine: Arc<Engine>,
 }
 
@@ -38,7 +42,8 @@ impl Scheduler {
             let this = Weak::clone(this);
             // A failure to submit goes to the data of the batch's operations.
             let submit_batch = move || drop(guard::call(|| this.upgrade().map_or(Ok(()), |this| this.submit_batch())));
-            Self { worker: Worker::new(submit_batch), batch: Batch::new(&engine), may_print: false.into(), engine }
+            let (worker, batch) = (Worker::new(submit_batch), Batch::new(&engine));
+            Self { worker, batch, may_print: false.into(), right_to_overlap: Mutex::new(()), engine }
         })
     }
 
@@ -106,6 +111,15 @@ impl Scheduler {
             drop(self.defer(move |this| this.fail(&effects, cause).and_then(|()| effects.report_outcome())));
         }
         Err(error)
+    }
+
+    /// Lets commands that have these effects go to the queue next. It fails if they would read bad data.
+    pub fn submit_earlier_work(&self, effects: &Effects) -> Result<()> {
+        let mut deadline = Deadline::new(None);
+        self.worker.wait_for_earlier(&mut deadline)?;
+        self.batch.submit(&mut deadline)?;
+        self.batch.learn_failures(&mut deadline)?;
+        effects.check_inputs()
     }
 
     /// Sets `has_started` if it may have changed buffers or arrays.

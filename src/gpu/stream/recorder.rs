@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::gpu::hal::command::Command;
 use crate::gpu::hal::memory::Region;
 use crate::gpu::memory::pool::Lease;
-use crate::host::slice::HostSlice;
+use crate::host::slice::{HostRows, HostSlice};
 use crate::plan::limits::ALIGNMENT;
 
 /// The most temporary memory that a copy within one buffer takes.
@@ -73,8 +73,13 @@ impl<'a> Recorder<'a> {
 
     /// Writes to the start of `to`, which is word-aligned, and zeros the rest of the last word.
     pub fn upload(&mut self, host: HostSlice, to: &Region) -> Result<()> {
+        self.upload_rows(host.into(), to)
+    }
+
+    /// Like [`upload`](Self::upload), with the rows packed.
+    pub fn upload_rows(&mut self, host: HostRows, to: &Region) -> Result<()> {
         self.in_chunks(host.len(), |submission, offset, len| {
-            let from = submission.upload([host.part(offset, len)], len);
+            let from = submission.upload(host.parts(offset..offset + len).map(|(_, part)| part), len);
             let to = to.part(offset, from.len);
             [from, to]
         })
@@ -89,6 +94,17 @@ impl<'a> Recorder<'a> {
             let (start, end) = (offset.max(skipped), (offset + len).min(skipped + from.len));
             submission.download(&to, start - offset, host.part(start - skipped, end - start), skipped_word);
             [words.part(offset, len), to]
+        })
+    }
+
+    /// Fills the rows from the start of `from`, which is whole words.
+    pub fn download_rows(&mut self, from: &Region, host: HostRows) -> Result<()> {
+        self.in_chunks(host.len().next_multiple_of(4), |submission, offset, len| {
+            let to = submission.readback(len);
+            for (at, part) in host.parts(offset..host.len().min(offset + len)) {
+                submission.download(&to, at - offset, part, None);
+            }
+            [from.part(offset, len), to]
         })
     }
 

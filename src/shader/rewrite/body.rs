@@ -205,7 +205,9 @@ impl<'a> Pass<'a> for Body<'a> {
                 let condition = self.may_store(writer, *image);
                 return writer.guarded(condition, |writer| writer.push(store));
             }
-            Statement::CooperativeStore { target, data } => return self.store_tile(writer, *target, *data),
+            Statement::CooperativeStore { target, data } if !self.guards.trusted => {
+                return self.store_tile(writer, *target, *data);
+            }
             Statement::Store { pointer, value } => {
                 self.judge(writer, *pointer, "write");
                 self.watch_for_marker(writer, *pointer, *value);
@@ -284,7 +286,9 @@ impl<'a> Pass<'a> for Body<'a> {
                     self.or_zero(writer, &destinations, value, |writer, pointer| writer.load(pointer))
                 })
             }
-            Expression::CooperativeLoad { data, .. } => Some(self.load_tile(writer, value, data)),
+            Expression::CooperativeLoad { data, .. } if !self.guards.trusted => {
+                Some(self.load_tile(writer, value, data))
+            }
             Expression::As { expr, target } => self.widened(writer, expr, target),
             Expression::ImageSample { .. } | Expression::ImageLoad { .. } | Expression::ImageQuery { .. } => {
                 Some(self.texture_call(writer, value))

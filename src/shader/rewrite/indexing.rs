@@ -115,7 +115,7 @@ impl Body<'_> {
             }
             _ => None,
         };
-        let ceiling = ceiling.filter(|&ceiling| reach > ceiling || window.is_some());
+        let ceiling = ceiling.filter(|&ceiling| (reach > ceiling && !self.guards.trusted) || window.is_some());
         if window.is_none() && !is_guarded && ceiling.is_none() {
             return None;
         }

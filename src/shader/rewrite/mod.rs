@@ -78,12 +78,15 @@ pub(crate) struct Guards {
     pub checked: bool,
     /// The kernel has cooperative matrices, and a tile that the device cannot take is reported.
     pub tiles: bool,
+    /// The kernel is the library's own, so its indices are not clamped, its tiles are not tested, and its workgroup
+    /// memory is not zeroed.
+    pub trusted: bool,
 }
 
 impl Guards {
     /// Whether the kernel can report a fault with its place.
     pub fn has_faults(self) -> bool {
-        self.checked || self.tiles
+        self.checked || (self.tiles && !self.trusted)
     }
 }
 
@@ -158,6 +161,7 @@ pub(crate) struct Rewritten {
     pub descriptors: Vec<Descriptor>,
     pub floats: Floats,
     pub has_tiles: bool,
+    pub is_trusted: bool,
     /// Set if it binds a report.
     pub schema: Option<Arc<ReportSchema>>,
 }
@@ -235,7 +239,8 @@ impl Shader {
         let Layout { mut module, descriptors, .. } = layout;
         let mut linker = Linker::default();
         body::rewrite_all(self, &mut module, body_guards, &mut hidden, &mut linker);
-        let zeroed = if guards.workgroup_memory { zeroing::workgroup_variables(&module) } else { Vec::new() };
+        let zeroes = guards.workgroup_memory && !guards.trusted;
+        let zeroed = if zeroes { zeroing::workgroup_variables(&module) } else { Vec::new() };
         let takes_subgroup_ids = super::normalise::subgroups::takes_ids(&module, &module.entry_points[0]);
         if takes_subgroup_ids
             || control.is_some()
@@ -273,7 +278,8 @@ impl Shader {
             info = self.tidy(&mut module)?;
         }
         let schema = hidden.report.map(|report| Arc::new(report.schema));
-        Ok(Rewritten { module, info, descriptors, floats: guards.floats, has_tiles: guards.tiles, schema })
+        let Guards { floats, tiles: has_tiles, trusted: is_trusted, .. } = guards;
+        Ok(Rewritten { module, info, descriptors, floats, has_tiles, is_trusted, schema })
     }
 
     /// Removes what a pass has replaced, and validates the rest.

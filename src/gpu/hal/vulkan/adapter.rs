@@ -60,6 +60,25 @@ pub(crate) fn largest_buffer(adapter: &wgpu::Adapter) -> Option<u64> {
     Some(limits.max_buffer_size.min(local_bytes(&memory)) / 4 * 4)
 }
 
+/// How many multiprocessors or compute units the device has, if its driver tells.
+pub(crate) fn compute_units(adapter: &wgpu::Adapter) -> Option<u32> {
+    // SAFETY: the adapter is only queried.
+    let adapter = unsafe { adapter.as_hal::<Vulkan>() }.filter(|adapter| version(adapter) >= vk::API_VERSION_1_1)?;
+    let has = |name| adapter.physical_device_capabilities().supports_extension(name);
+    let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
+    let mut amd = vk::PhysicalDeviceShaderCoreProperties2AMD::default();
+    let mut properties = vk::PhysicalDeviceProperties2::default();
+    if has(ash::nv::shader_sm_builtins::NAME) {
+        properties = properties.push_next(&mut nvidia);
+    } else if has(ash::amd::shader_core_properties2::NAME) {
+        properties = properties.push_next(&mut amd);
+    }
+    let instance = adapter.shared_instance().raw_instance();
+    // SAFETY: the device has Vulkan 1.1, and the extension of each structure in the chain.
+    unsafe { instance.get_physical_device_properties2(adapter.raw_physical_device(), &mut properties) };
+    Some(nvidia.shader_sm_count.max(amd.active_compute_unit_count)).filter(|&count| count > 0)
+}
+
 /// The size of the largest heap of a GPU's own memory.
 pub(super) fn local_bytes(memory: &vk::PhysicalDeviceMemoryProperties) -> u64 {
     let local =

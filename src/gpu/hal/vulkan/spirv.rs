@@ -52,7 +52,7 @@ impl Spirv {
     /// The rewrite must have clamped the indices that need it, and zeroed workgroup memory unless `zeroes`.
     pub fn write(&self, kernel: &Rewritten, zeroes: bool) -> Result<Vec<u32>> {
         let mut options = self.options.clone();
-        if !zeroes {
+        if !zeroes || kernel.is_trusted {
             options.zero_initialize_workgroup_memory = spv::ZeroInitializeWorkgroupMemoryMode::None;
         }
         let code = spv::write_vec(&kernel.module, &kernel.info, &options, None)
