@@ -128,11 +128,20 @@ fn scale_exponent_f64(x: f64, y: f64) -> i32 {
     return clamp(max(exponent_field(x), exponent_field(y)) - 1023, -1022, 1022);
 }
 
+// `frexp` of an f64 gives an i64, which a device may lack. These match the library's own functions for f64.
+fn frexp_fraction(x: f32) -> f32 {
+    return frexp(x).fract;
+}
+
+fn frexp_exponent(x: f32) -> i32 {
+    return frexp(x).exp;
+}
+
 /// The cube root.
 fn cbrt_Scalar(x: Scalar) -> Scalar {
-    let parts = frexp(abs(x));
-    let third = i32(parts.exp) / 3;
-    let cube = parts.fract * power_of_two_Scalar(i32(parts.exp) - 3 * third);
+    let exponent = frexp_exponent_Scalar(x);
+    let third = exponent / 3;
+    let cube = abs(frexp_fraction_Scalar(x)) * power_of_two_Scalar(exponent - 3 * third);
     // One step of Halley's method trebles the bits of the estimate.
     let estimate = Scalar(exp2(log2(f32(cube)) * (1.0 / 3.0)));
     let cubed = estimate * estimate * estimate;
