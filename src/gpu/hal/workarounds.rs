@@ -54,6 +54,7 @@ impl Workarounds {
                 nested_continue: is_gl,
                 subgroup_barrier: adapter.backend == wgpu::Backend::Vulkan,
                 continuing: adapter.backend != wgpu::Backend::Vulkan,
+                rounding: !is_software,
                 floats: if writes_spirv {
                     Floats::Decorated { folds_zero: is_lavapipe }
                 } else {

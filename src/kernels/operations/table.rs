@@ -68,7 +68,7 @@ const TABLE: &[Row] = &[
     ]),
     row(Negative, "negative", 1, Rule::Same, 1, ["", "$T(0) - $a", "-$a", "-$a"]),
     row(Positive, "positive", 1, Rule::Same, 0, ["", "$a", "$a", "$a"]),
-    row(Abs, "abs", 1, Rule::Part, 1, ["$a", "abs($a)", "abs($a)", "hypot$_($a.x, $a.y)"]),
+    row(Abs, "abs", 1, Rule::Part, 1, ["$a", "abs($a)", "abs($a)", "emc_op_hypot$_($a.x, $a.y)"]),
     row(Square, "square", 1, Rule::Numeric, 1, [
         "", "$a * $a", "emc_op_multiply$_($a, $a)", "emc_op_complex_multiply$_($a, $a)",
     ]),
@@ -130,7 +130,7 @@ const TABLE: &[Row] = &[
     row(Sign, "sign", 1, Rule::Same, 4, ["", "emc_op_sign$_($a)", "emc_op_sign$_($a)", "emc_op_complex_sign$_($a)"]),
     row(Copysign, "copysign", 2, Rule::Inexact, 1, ["", "", "copysign$_($a, $b)", ""]),
     row(Nextafter, "nextafter", 2, Rule::Inexact, 16, ["", "", "nextafter$_($a, $b)", ""]),
-    row(Hypot, "hypot", 2, Rule::Inexact, 24, ["", "", "hypot$_($a, $b)", ""]),
+    row(Hypot, "hypot", 2, Rule::Inexact, 24, ["", "", "emc_op_hypot$_($a, $b)", ""]),
     row(Reciprocal, "reciprocal", 1, Rule::Numeric, 16, [
         "", "emc_op_divide$_(1, $a)", "emc_op_divide$_(1.0, $a)", "emc_op_complex_reciprocal$_($a)",
     ]),

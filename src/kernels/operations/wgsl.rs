@@ -112,3 +112,48 @@ fn fill(template: &str, dtype: DType, arguments: &[&str]) -> String {
     }
     text + ")"
 }
+
+#[cfg(test)]
+mod tests {
+    use naga::valid::Capabilities;
+
+    use super::*;
+    use crate::Source;
+    use crate::kernels::operations::{Typed, resolve};
+    use crate::shader::Shader;
+
+    /// A type's expressions may need only the features that the type does.
+    #[test]
+    fn every_operation_and_cast_is_valid_and_has_its_type() {
+        for dtype in DType::ALL {
+            let features = Features {
+                f64: dtype.real() == DType::F64,
+                i64: bits(dtype) == 64 && dtype.is_integer(),
+                ..Features::default()
+            };
+            let mut body = String::new();
+            let mut check = |output: DType, expression: String| {
+                body += &format!("{{ let r: {} = {expression}; }}\n", output.wgsl())
+            };
+            for &op in Op::ALL {
+                let Ok(resolved) = resolve(op, &vec![Typed::Tensor(dtype); op.arity()], features) else { continue };
+                let inputs = Vec::from_iter(resolved.inputs.iter().map(|input| input.1));
+                let names = Vec::from_iter(inputs.iter().map(|input| format!("a_{input}")));
+                let arguments = Vec::from_iter(names.iter().map(String::as_str));
+                check(resolved.output, op.wgsl(&inputs, resolved.output, &arguments, features));
+            }
+            let mut parameters = String::new();
+            for other in DType::ALL.into_iter().filter(|other| other.is_on(features)) {
+                check(other, convert(dtype, other, &format!("a_{dtype}")));
+                parameters += &format!("var a_{other}: {};\n", other.wgsl());
+            }
+            let text = format!("{INCLUDES}@compute @workgroup_size(1) fn main() {{\n{parameters}{body}}}");
+            let mut capabilities = Capabilities::empty();
+            capabilities.set(Capabilities::FLOAT64, features.f64);
+            capabilities.set(Capabilities::SHADER_INT64, features.i64);
+            if let Err(problem) = Shader::compile(Source::from(text.as_str()), capabilities) {
+                panic!("{dtype}: {problem}");
+            }
+        }
+    }
+}

@@ -46,3 +46,27 @@ fn remainder_f32(x: f32, y: f32) -> f32 {
     let is_undefined = (magnitude_bits(x) >= INFINITY) | (magnitude_bits(y) == 0) | is_nan(y);
     return select(select(remainder, x, magnitude_bits(x) < magnitude_bits(y)), from_bits(NAN), is_undefined);
 }
+
+// The correctly rounded quotient, from a reciprocal that is a unit or two out. It needs an `fma` that is fused.
+fn rounded_quotient_f32(dividend: f32, divisor: f32) -> f32 {
+    // Neither the reciprocal nor the residual may be a denormal, which a device may flush.
+    let scale = select(select(1.0, 0x1p+48, abs(dividend) < 0x1p-64), 0.25, abs(divisor) > 0x1p+64);
+    let x = dividend * scale;
+    let y = divisor * scale;
+    let estimate = 1.0 / y;
+    let reciprocal = fma(fma(-y, estimate, 1.0), estimate, estimate);
+    let near = x * reciprocal;
+    let quotient = fma(fma(-y, near, x), reciprocal, near);
+    // The corrections turn an infinity into a NaN, and lose the sign of a zero.
+    return select(x * estimate, quotient, abs(quotient) > 0.0);
+}
+
+// The same for a square root.
+fn rounded_root_f32(square: f32) -> f32 {
+    let is_small = square < 0x1p-64;
+    let x = select(square, square * 0x1p+48, is_small);
+    let reciprocal = inverseSqrt(x);
+    let near = x * reciprocal;
+    let root = fma(fma(-near, near, x), 0.5 * reciprocal, near);
+    return select(select(root, root * 0x1p-24, is_small), x, (x == 0.0) | (x == from_bits(INFINITY)));
+}

@@ -13,6 +13,12 @@ impl Body<'_> {
     /// What stands for an original expression, if it needs anything to.
     pub fn built_in(&mut self, writer: &mut Writer<'_>, value: Value) -> Option<Value> {
         match self.original.expressions[value] {
+            Expression::Binary { op: Divide, left, right } if self.must_round_in("emc_op_divide") => {
+                Some(self.library_call(writer, "rounded_quotient", &[left, right], (None, Scalar::F32)))
+            }
+            Expression::Math { fun: MathFunction::Sqrt, arg, .. } if self.must_round_in("emc_op_sqrt") => {
+                Some(self.library_call(writer, "rounded_root", &[arg], (None, Scalar::F32)))
+            }
             Expression::Math { fun, arg, arg1, arg2, .. } => {
                 let arguments = Vec::from_iter([Some(arg), arg1, arg2].into_iter().flatten());
                 self.function(writer, value, fun, &arguments)
@@ -27,6 +33,11 @@ impl Body<'_> {
             Expression::As { expr, target } => self.saturated(writer, expr, target),
             _ => None,
         }
+    }
+
+    /// Whether this is that function of `operations/floats.wgsl`, on a device that does not round it correctly.
+    fn must_round_in(&self, function: &str) -> bool {
+        self.guards.rounding && self.original.name.as_deref() == Some(function)
     }
 
     fn shape(&self, original: Value) -> Option<Shape> {

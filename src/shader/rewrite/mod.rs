@@ -73,6 +73,8 @@ pub(crate) struct Guards {
     pub nested_continue: bool,
     /// naga's SPIR-V for a subgroup's barrier names no memory that Vulkan knows, so it orders none.
     pub subgroup_barrier: bool,
+    /// A GPU's quotients and square roots of `f32` may be a few units out, which those of tensors must not be.
+    pub rounding: bool,
     pub floats: Floats,
     /// Stray indices and division by zero are reported.
     pub checked: bool,

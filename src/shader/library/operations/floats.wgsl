@@ -5,14 +5,22 @@ fn emc_op_multiply_Scalar(a: Scalar, b: Scalar) -> Scalar {
     return a * b;
 }
 
-/// The quotient.
+/// Correctly rounded. Where the device's own is not, the rewrite finds this function by its name and mends it.
 fn emc_op_divide_Scalar(a: Scalar, b: Scalar) -> Scalar {
     return a / b;
 }
 
-/// The square root.
+/// The same holds for this.
 fn emc_op_sqrt_Scalar(a: Scalar) -> Scalar {
     return sqrt(a);
+}
+
+/// It is exact where the result is a small whole number.
+fn emc_op_hypot_Scalar(a: Scalar, b: Scalar) -> Scalar {
+    let exponent = scale_exponent_Scalar(a, b);
+    let sides = vec2(a, b) * power_of_two_Scalar(-exponent);
+    let root = emc_op_sqrt_Scalar(sides.x * sides.x + sides.y * sides.y) * power_of_two_Scalar(exponent);
+    return select(root, infinity_Scalar(), isinf_Scalar(a) | isinf_Scalar(b));
 }
 
 /// Python's `%`, which has the sign of b.
