@@ -164,6 +164,7 @@ impl Batch {
                 return Err(error!(InvalidArgument, "{key} is an output or scratch, {reason}"));
             }
             (Operand::Buffer(buffer), _) => (buffer.len(), Storage::Buffer(buffer.clone())),
+            (Operand::Indirect(data), _) => data.share().map(|buffer| (buffer.len(), Storage::Buffer(buffer)))?,
             (&Operand::Host(given), _) => {
                 let len = given.len();
                 let mut memory = draft.allocate(key, len)?;

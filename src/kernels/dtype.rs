@@ -159,3 +159,19 @@ impl fmt::Display for DType {
         formatter.write_str(self.name())
     }
 }
+
+/// A Rust type that tensors can be made from and read as. A complex number is an array of two.
+pub trait Element: bytemuck::Pod {
+    /// The tensor's type.
+    const DTYPE: DType;
+}
+
+macro_rules! elements {
+    ($($rust:ty => $dtype:ident),+) => {$(
+        impl Element for $rust {
+            const DTYPE: DType = $dtype;
+        }
+    )+};
+}
+elements!(i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64, u64 => U64);
+elements!(half::f16 => F16, f32 => F32, f64 => F64, [f32; 2] => C64, [f64; 2] => C128);

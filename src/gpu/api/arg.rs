@@ -1,12 +1,15 @@
 //! The arguments and the grid of a launch.
 
 use std::any::type_name;
+use std::fmt::Debug;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod};
 
 use super::array::Array;
 use super::buffer::Buffer;
+use crate::error::Result;
 use crate::gpu::hal::sampler::Sampler;
 use crate::host::slice::HostSlice;
 use crate::plan::request::{Element, Key, Role};
@@ -51,8 +54,20 @@ pub struct Arg<'a> {
     borrow: PhantomData<&'a mut [u8]>,
 }
 
-#[derive(Debug)]
+/// Data that must be brought into a buffer before a launch, as a tensor may have to be computed or gathered.
+pub(crate) trait Indirect: Debug + Send + Sync {
+    /// A buffer with its elements, and whether that is a copy, which must be given to `write_back` if it changes.
+    fn open(&self, is_written: bool) -> Result<(Buffer, bool)>;
+
+    fn write_back(&self, copy: Buffer) -> Result<()>;
+
+    /// A buffer that stays its memory, for launches that run later.
+    fn share(&self) -> Result<Buffer>;
+}
+
+#[derive(Clone, Debug)]
 pub(crate) enum Operand {
+    Indirect(Arc<dyn Indirect>),
     Host(HostSlice),
     Buffer(Buffer),
     Scratch(u64),
@@ -61,8 +76,24 @@ pub(crate) enum Operand {
 }
 
 impl<'a> Arg<'a> {
-    fn new(key: impl Into<Key<'a>>, data: Operand, role: Role) -> Self {
+    pub(crate) fn new(key: impl Into<Key<'a>>, data: Operand, role: Role) -> Self {
         Self { key: key.into(), data, role, element: Element::default(), borrow: PhantomData }
+    }
+
+    /// The same argument with other data.
+    pub(super) fn with_data(&self, data: Operand) -> Self {
+        Self { data, ..*self }
+    }
+
+    /// Both may write to the same host memory, so only one of them may be used.
+    pub(crate) fn duplicate(&self) -> Self {
+        self.with_data(self.data.clone())
+    }
+
+    /// Bytes of any layout that the kernel reads.
+    pub(crate) fn untyped(key: impl Into<Key<'a>>, bytes: &'a [u8]) -> Self {
+        // SAFETY: the bytes are borrowed for `'a`.
+        unsafe { Self::from_raw(key, bytes.as_ptr(), bytes.len(), false) }.role(Role::Input)
     }
 
     /// Host memory that the kernel reads. If it writes too, it writes to a copy.

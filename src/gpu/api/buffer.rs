@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod};
 
@@ -10,7 +11,7 @@ use super::device::Device;
 use super::event::Event;
 use crate::error::{Result, ensure, error};
 use crate::gpu::ops::operation::Operation;
-use crate::gpu::ops::ranges::{BufferRange, HostRange};
+use crate::gpu::ops::ranges::{BufferRange, HostRange, Watcher};
 use crate::host::guard;
 use crate::host::slice::HostSlice;
 use crate::plan::pacing::PARAMETER_BYTES;
@@ -121,6 +122,27 @@ impl Buffer {
         let mut longer = self.clone();
         longer.range.len = len;
         (self.range.offset + len <= self.range.region().memory.size).then_some(longer)
+    }
+
+    /// Its whole allocation, cut to whole elements of this size.
+    pub(crate) fn whole_elements(&self, size: u64) -> Self {
+        let mut range = self.range.whole();
+        range.len -= range.len % size;
+        Self { range, device: self.device.clone() }
+    }
+
+    /// Where it starts in its allocation.
+    pub(crate) fn offset(&self) -> u64 {
+        self.range.offset
+    }
+
+    pub(crate) fn shares_allocation_with(&self, other: &Self) -> bool {
+        self.range.shares_storage_with(&other.range)
+    }
+
+    /// The watcher of its allocation. If that has none, `make` gives one.
+    pub(crate) fn watcher(&self, make: impl FnOnce() -> Arc<dyn Watcher>) -> Arc<dyn Watcher> {
+        self.range.watcher(make)
     }
 
     /// Replaces its contents with `data`, which has the same size.

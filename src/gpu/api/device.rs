@@ -39,6 +39,16 @@ pub struct MemoryUse {
     pub staging_bytes: u64,
 }
 
+/// How many kernels a device has been given since it was opened, the library's own for tensors and chains included.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KernelCounts {
+    /// Launches.
+    pub launched: u64,
+    /// Kernels that were not in a cache.
+    pub compiled: u64,
+}
+
 impl Device {
     /// The process's own device for a config, opened on first use and again after a loss.
     /// `compute()` in C runs on it too.
@@ -84,12 +94,19 @@ impl Device {
 
     /// Returns once the operation is done with its host memory.
     pub(super) fn run(&self, operation: impl FnOnce() -> Result<Operation>) -> Result<()> {
-        guard::call(|| self.scheduler.run(operation()?))
+        guard::call(|| {
+            let operation = operation()?;
+            operation.before_writes().and_then(|()| self.scheduler.run(operation))
+        })
     }
 
     /// Returns at once. The operation uses its host memory until the event has finished.
     pub(super) fn start(&self, operation: impl FnOnce() -> Result<Operation>) -> Result<Event> {
-        guard::call(|| Ok(Event::new(self, self.scheduler.start(operation()?)?)))
+        guard::call(|| {
+            let operation = operation()?;
+            operation.before_writes()?;
+            Ok(Event::new(self, self.scheduler.start(operation)?))
+        })
     }
 
     /// Its name, features and limits, as it was opened.
@@ -106,6 +123,13 @@ impl Device {
                 staging_bytes: engine.staging.held_bytes(),
             })
         })
+    }
+
+    /// Shows how well work is fused, and whether a loop goes on compiling.
+    pub fn kernel_counts(&self) -> KernelCounts {
+        let [launched, compiled] =
+            [&self.engine().launches, &self.engine().compiler.compiled].map(|count| count.load(Ordering::Relaxed));
+        KernelCounts { launched, compiled }
     }
 
     /// Waits for all work so far.

@@ -17,6 +17,7 @@ use crate::gpu::ops::operation::Operation;
 use crate::gpu::ops::ranges::{ArrayRange, HostRange};
 use crate::gpu::pipeline::program::Program;
 use crate::host::cache::KeyBytes;
+use crate::host::deadline::Deadline;
 use crate::host::guard;
 use crate::plan::PerBinding;
 use crate::plan::request::{GridRequest, Role};
@@ -124,12 +125,16 @@ impl Kernel {
     /// If it has buffers, and its host arguments are all read-only and at most 4 KiB each, the
     /// call returns at once. Otherwise it returns when the results are in host memory.
     pub fn launch(&self, grid: impl Into<Grid>, args: &[Arg<'_>]) -> Result<()> {
-        self.device.run(|| self.plan(&grid.into(), args).map(Operation::Launch))
+        let grid = grid.into();
+        self.with_buffers(args, |args| self.device.run(|| self.plan(&grid, args).map(Operation::Launch)))
     }
 
     /// Like [`launch`](Self::launch), but always returns when the kernel has run, and with its failure.
     pub(crate) fn launch_and_wait(&self, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
-        guard::call(|| self.device.scheduler.run_to_end(&Operation::Launch(self.plan(grid, args)?)))
+        guard::call(|| {
+            let launch = Operation::Launch(self.plan(grid, args)?);
+            launch.before_writes().and_then(|()| self.device.scheduler.run_to_end(&launch))
+        })
     }
 
     /// Like [`launch`](Self::launch), but always returns at once.
@@ -138,7 +143,42 @@ impl Kernel {
     /// The arguments' host memory stays valid, and borrowed as it was for `args`, until the event
     /// has finished.
     pub unsafe fn launch_async(&self, grid: impl Into<Grid>, args: &[Arg<'_>]) -> Result<Event> {
-        self.device.start(|| self.plan(&grid.into(), args).map(Operation::Launch))
+        let (grid, mut event) = (grid.into(), None);
+        let outcome = self.with_buffers(args, |args| {
+            self.device.start(|| self.plan(&grid, args).map(Operation::Launch)).map(|started| event = Some(started))
+        });
+        match (event, outcome) {
+            (Some(event), Ok(())) => Ok(event),
+            (event, outcome) => {
+                // With no event to wait for, the caller takes its memory back as soon as this returns.
+                if event.is_some() {
+                    drop(guard::call(|| self.device.scheduler.wait_for_all(&mut Deadline::uninterrupted(None))));
+                }
+                Err(outcome.expect_err("a launch that succeeds gives an event"))
+            }
+        }
+    }
+
+    /// Calls `launch` with a buffer in place of each tensor.
+    fn with_buffers(&self, args: &[Arg<'_>], launch: impl FnOnce(&[Arg<'_>]) -> Result<()>) -> Result<()> {
+        if !args.iter().any(|arg| matches!(arg.data, Operand::Indirect(_))) {
+            return launch(args);
+        }
+        guard::call(|| {
+            let (mut direct, mut copies) = (Vec::new(), Vec::new());
+            for arg in args {
+                let Operand::Indirect(data) = &arg.data else {
+                    direct.push(arg.duplicate());
+                    continue;
+                };
+                let is_written = self.reflection().bindings[self.reflection().find(arg.key)?].written;
+                let (buffer, is_copy) = data.open(is_written)?;
+                copies.extend((is_written && is_copy).then(|| (data, buffer.clone())));
+                direct.push(arg.with_data(Operand::Buffer(buffer)));
+            }
+            launch(&direct)?;
+            copies.into_iter().try_for_each(|(data, copy)| data.write_back(copy))
+        })
     }
 
     /// Every launch starts here. It may use the arguments' host memory only while they are borrowed.
@@ -184,6 +224,7 @@ impl Kernel {
                 Place::Host(HostRange::lent(&engine.context, bytes))
             }
             Operand::Buffer(ref buffer) => Place::Buffer(buffer.range_on(&self.device)?),
+            Operand::Indirect(ref data) => Place::Buffer(data.share()?.range_on(&self.device)?),
             Operand::Array(ref array) => {
                 let range = array.range_on(&self.device)?;
                 ensure!(range.is_whole(), InvalidArgument, "{key} is a region, but a kernel takes only a whole array");

@@ -120,7 +120,10 @@ impl Sequence {
     /// Runs it `times` over. Like a launch on buffers, this waits only while the device's queue
     /// is full.
     pub fn run(&self, times: u64) -> Result<()> {
-        guard::call(|| self.device.scheduler.replay(&self.steps, if self.steps.is_empty() { 0 } else { times }))
+        guard::call(|| {
+            self.steps.iter().try_for_each(Operation::before_writes)?;
+            self.device.scheduler.replay(&self.steps, if self.steps.is_empty() { 0 } else { times })
+        })
     }
 }
 

@@ -86,6 +86,10 @@ impl ArrayTransfer {
         (*pitch == from.row_bytes() && host.pinned.is_none()).then_some(host.bytes)
     }
 
+    pub(super) fn before_writes(&self) -> Result<()> {
+        if let Self::Read { to: Rows::Buffer { buffer, .. }, .. } = self { buffer.before_write() } else { Ok(()) }
+    }
+
     pub fn note(&self, effects: &mut Effects) {
         match self {
             Self::Write { from: Rows::Buffer { buffer, .. }, .. } => buffer.note(effects, Access::Read),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::array_transfer::ArrayTransfer;
 use super::launch::{Launch, Place};
@@ -27,6 +28,7 @@ impl Launch {
     pub(super) fn record(&self, recorder: &mut Recorder<'_>) -> Result<()> {
         let Some(pipeline) = &self.pipeline else { return Ok(()) };
         self.trace();
+        recorder.engine.launches.fetch_add(1, Ordering::Relaxed);
         let mut temporaries = PerBinding::new();
         for (placement, binding) in self.plan.placements.iter().zip(self.program.shader.reflection.used()) {
             let len = self.plan.temporary_bytes(placement, binding);

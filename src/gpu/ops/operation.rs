@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::json;
 
 use super::array_transfer::ArrayTransfer;
-use super::launch::Launch;
+use super::launch::{Launch, Place};
 use super::ranges::{BufferRange, HostRange};
 use crate::error::Result;
 use crate::gpu::stream::durations::WorkClass;
@@ -76,6 +76,19 @@ impl Operation {
         let mut effects = Effects::new();
         operations.iter().for_each(|operation| operation.note(&mut effects));
         effects
+    }
+
+    /// Tells the watchers of the buffers that it writes to. This must come before it takes its place in call order.
+    pub fn before_writes(&self) -> Result<()> {
+        match self {
+            Self::Launch(launch) => launch.bindings().try_for_each(|(placement, place)| match place {
+                Place::Buffer(buffer) if placement.stores => buffer.before_write(),
+                _ => Ok(()),
+            }),
+            Self::Write { to, .. } | Self::Copy { to, .. } | Self::Fill { to, .. } => to.before_write(),
+            Self::Array(transfer) => transfer.before_writes(),
+            Self::Read { .. } | Self::ReadClock(_) | Self::Initialise { .. } => Ok(()),
+        }
     }
 
     /// Makes an attempt, and for a launch more with other plans for as long as those may help.

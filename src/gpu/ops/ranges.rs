@@ -1,7 +1,12 @@
 //! The data that operations work on: ranges of buffers, of arrays and of host memory.
 
-use std::sync::Arc;
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
+
+use crate::error::Result;
 use crate::gpu::hal::context::Context;
 use crate::gpu::hal::memory::Region;
 use crate::gpu::hal::texture::Texture;
@@ -26,12 +31,52 @@ struct Storage {
     lease: Lease,
     size: u64,
     validity: Arc<Validity>,
+    watcher: Mutex<Option<Weak<dyn Watcher>>>,
+    /// Spares a launch the lock.
+    is_watched: AtomicBool,
+}
+
+/// Has put off work that needs a buffer's present contents.
+pub(crate) trait Watcher: Any + Send + Sync {
+    /// Is called before an operation that writes to the buffer is given to the device.
+    fn before_write(self: Arc<Self>) -> Result<()>;
 }
 
 impl BufferRange {
     pub fn new(lease: Lease, size: u64) -> Self {
-        let storage = Arc::new(Storage { lease, size, validity: Arc::default() });
-        Self { storage, offset: 0, len: size, is_whole: true }
+        let storage = Storage { lease, size, validity: Arc::default(), watcher: None.into(), is_watched: false.into() };
+        Self { storage: Arc::new(storage), offset: 0, len: size, is_whole: true }
+    }
+
+    /// All of the storage, with its padding.
+    pub fn whole(&self) -> Self {
+        Self {
+            storage: Arc::clone(&self.storage),
+            offset: 0,
+            len: self.storage.size.next_multiple_of(4),
+            is_whole: true,
+        }
+    }
+
+    pub fn shares_storage_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage)
+    }
+
+    /// The storage's watcher. If it has none alive, `make` gives one.
+    pub fn watcher(&self, make: impl FnOnce() -> Arc<dyn Watcher>) -> Arc<dyn Watcher> {
+        let mut known = self.storage.watcher.lock();
+        let watcher = known.as_ref().and_then(Weak::upgrade).unwrap_or_else(make);
+        *known = Some(Arc::downgrade(&watcher));
+        self.storage.is_watched.store(true, Ordering::Release);
+        watcher
+    }
+
+    pub fn before_write(&self) -> Result<()> {
+        if !self.storage.is_watched.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        let watcher = self.storage.watcher.lock().as_ref().and_then(Weak::upgrade);
+        watcher.map_or(Ok(()), Watcher::before_write)
     }
 
     pub fn region(&self) -> Region {

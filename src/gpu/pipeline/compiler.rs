@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use once_cell::sync::OnceCell;
 
@@ -32,6 +33,7 @@ pub(crate) struct Compiler {
     pub programs: Cache<u64, Arc<Program>>,
     /// The library's own, by all that their text depends on, so that a hit need not write the text.
     pub generated: Cache<Vec<u8>, Arc<Program>>,
+    pub compiled: AtomicU64,
     move_bytes: OnceCell<Arc<Pipeline>>,
     check_grid: OnceCell<Arc<Pipeline>>,
     cuts_loops: OnceCell<bool>,
@@ -44,6 +46,7 @@ impl Compiler {
         Self {
             programs: Cache::new(CACHED_PROGRAMS, CACHED_SOURCE_BYTES),
             generated: Cache::new(CACHED_GENERATED, 4 * CACHED_SOURCE_BYTES),
+            compiled: 0.into(),
             move_bytes: OnceCell::new(),
             check_grid: OnceCell::new(),
             cuts_loops: OnceCell::new(),
@@ -68,6 +71,7 @@ impl Compiler {
     pub fn compile(&self, source: Source<'_>, is_trusted: bool, queue: &Queue) -> Result<Program> {
         let Context { info, adapter, capabilities, workarounds, .. } = &*self.context;
         let mut program = Program::new(&self.context, source, self.working_bytes)?;
+        self.compiled.fetch_add(1, Ordering::Relaxed);
         let kernel = &program.shader.reflection;
         info.limits.check_kernel(kernel).map_err(|refusal| {
             let is_held_back = adapter.info.limits.check_kernel(kernel).is_ok();

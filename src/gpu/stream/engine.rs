@@ -1,6 +1,8 @@
 //! The parts of a device that all of its work shares.
 
-use std::sync::Arc;
+use std::any::Any;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use super::coalescer::SubmitCoalescer;
 use super::durations::Durations;
@@ -30,6 +32,9 @@ pub(crate) struct Engine {
     pub(super) coalescer: SubmitCoalescer,
     pub durations: Durations,
     pub failures: Failures,
+    pub launches: AtomicU64,
+    /// What tensors keep for each device. It must not own the device.
+    pub tensors: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Engine {
@@ -49,6 +54,8 @@ impl Engine {
             coalescer: SubmitCoalescer::default(),
             durations: Durations::default(),
             failures: Failures::default(),
+            launches: 0.into(),
+            tensors: OnceLock::new(),
             context,
         })
     }

@@ -1,0 +1,66 @@
+//! Offers a program's values to a kernel from elsewhere, which computes each as it reads it.
+
+use std::fmt::Write;
+use std::hash::Hash;
+
+use super::program::{Program, StepKind, Value};
+use super::space::ROWS;
+use super::writer::Writer;
+use crate::Arg;
+use crate::error::Result;
+use crate::kernels::dtype::DType;
+
+impl Program {
+    /// The storage bindings that a program leaves to such a kernel.
+    pub const SPARE_BINDINGS: u64 = 4;
+
+    /// Ends a program that has no stores, and whose reductions are all plain loops.
+    pub fn offering(mut self, results: &[Value]) -> Self {
+        self.results = results.into();
+        self.arrange(false);
+        self
+    }
+
+    /// The number of elements.
+    pub fn count(&self) -> u32 {
+        self.space.count(ROWS) as u32
+    }
+
+    pub fn result_type(&self, result: usize) -> DType {
+        self.step(self.results[result]).dtype
+    }
+
+    /// Whether its result is just what it is given.
+    pub fn is_identity(&self) -> bool {
+        self.step(self.results[0]).kind == StepKind::Given
+    }
+
+    /// Launches a kernel that has one entry point, and its own bindings in group 0. It is [trusted](crate::Kernel::trusted).
+    ///
+    /// For each result `k` the text can use the type `emc_Value{k}` and the function `emc_value{k}(index)`, which
+    /// gives the element at an index in C order. The index must be in range. If the program has a given value, the
+    /// function takes that too. `key` starts with a name of its own, and holds all that `text` depends on.
+    pub fn launch(
+        &self,
+        key: impl Hash,
+        text: impl FnOnce() -> String,
+        groups: [u32; 3],
+        args: &[Arg<'_>],
+    ) -> Result<()> {
+        self.dispatch(key, || self.with_functions(text()), (groups, &[]), args)
+    }
+
+    fn with_functions(&self, mut text: String) -> String {
+        let given = self.steps.iter().find(|step| step.kind == StepKind::Given);
+        let given = given.map_or(String::new(), |step| format!(", given: {}", step.dtype.wgsl()));
+        let mut writer = Writer::new(self);
+        for (k, &result) in self.results.iter().enumerate() {
+            let mut scope = writer.enter(&writer.empty_scope(), ROWS, "index");
+            writer.compute(&mut scope, &[result]);
+            let (ty, body, name) = (self.result_type(k).wgsl(), std::mem::take(&mut writer.body), scope.name(result));
+            let _ = writeln!(text, "\nalias emc_Value{k} = {ty};");
+            let _ = writeln!(text, "fn emc_value{k}(index: u32{given}) -> {ty} {{\n{body}    return {name};\n}}");
+        }
+        writer.module(&text)
+    }
+}

@@ -1,0 +1,50 @@
+//! Tensors as the arguments of users' kernels.
+
+use std::sync::Arc;
+
+use super::graph::node::Stored;
+use super::handle::Tensor;
+use crate::error::Result;
+use crate::gpu::api::arg::{Indirect, Operand};
+use crate::kernels::dtype::DType;
+use crate::{Arg, Buffer, Key, Role, Scalar};
+
+impl<'a> Arg<'a> {
+    /// A tensor's elements, in C order. If they do not lie so, the kernel works on a copy, and its writes are copied
+    /// back. A sequence or a job takes only a contiguous tensor, and ties it to its memory as
+    /// [`Tensor::to_buffer`] does.
+    pub fn tensor(key: impl Into<Key<'a>>, tensor: &Tensor) -> Self {
+        let part = tensor.dtype.real();
+        let scalar = match part {
+            DType::I32 => Some(Scalar::I32),
+            DType::U32 => Some(Scalar::U32),
+            DType::I64 => Some(Scalar::I64),
+            DType::U64 => Some(Scalar::U64),
+            DType::F32 => Some(Scalar::F32),
+            DType::F64 => Some(Scalar::F64),
+            // Narrow types may be taken as words.
+            _ => None,
+        };
+        let size = scalar.map_or(0, |_| part.size() as u32);
+        Self::new(key, Operand::Indirect(Arc::new(tensor.clone())), Role::Auto).element_size(size).scalar(scalar)
+    }
+}
+
+impl Indirect for Tensor {
+    fn open(&self, is_written: bool) -> Result<(Buffer, bool)> {
+        if is_written && self.is_contiguous() {
+            return Ok((self.write_in_place(Stored::bytes)?, false));
+        } else if is_written {
+            self.check_writable()?;
+        }
+        Ok((self.contiguous()?.stored()?.bytes()?, !self.is_contiguous()))
+    }
+
+    fn write_back(&self, copy: Buffer) -> Result<()> {
+        self.assign(&Self::from_result(copy, self.dtype, self.shape()))
+    }
+
+    fn share(&self) -> Result<Buffer> {
+        self.to_buffer()
+    }
+}

@@ -1,0 +1,94 @@
+//! Adds nodes to the graph, and evaluates some early so that an endless loop takes bounded time and memory a round.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::evaluate;
+use super::node::{Contents, Expression, Input, Kind, Measure, Node};
+use super::state::Graph;
+use crate::Device;
+use crate::error::Result;
+use crate::host::guard;
+use crate::kernels::dtype::DType;
+use crate::tensor::layout::Shape;
+
+/// A larger expression gains little from being one kernel, and takes long to compile.
+const MOST: Measure = Measure { nodes: 48, cost: 800, buffers: 16, largest: 0, is_due: false };
+/// An expansion may be this many times as large, since cutting it would store it.
+const EXPANSION_ROOM: u32 = 3;
+
+/// Shows that this thread has a device's graph to itself.
+pub(in crate::tensor) struct Locked<'a> {
+    pub device: &'a Device,
+    /// It is in a call from a user, and not in a part of another operation.
+    pub is_outermost: bool,
+}
+
+/// Runs the body of an operation on tensors.
+pub(in crate::tensor) fn with_graph<T>(device: &Device, body: impl FnOnce(&Locked<'_>) -> Result<T>) -> Result<T> {
+    guard::call(|| {
+        let graph = Graph::of(device);
+        let (is_outermost, _lock) = (!graph.is_locked_here(), graph.lock()?);
+        if is_outermost {
+            // Had the work not been put off, these would have been freed.
+            for orphan in graph.take_orphans(device.engine().working_bytes / 4).iter().filter_map(|node| node.upgrade())
+            {
+                evaluate::store_all(orphan.readers(|reader| reader.size <= orphan.size))?;
+            }
+        }
+        body(&Locked { device, is_outermost })
+    })
+}
+
+impl Locked<'_> {
+    /// A node that will compute an expression.
+    pub fn defer(&self, dtype: DType, shape: Shape, kind: Kind, inputs: SmallVec<[Input; 2]>) -> Result<Arc<Node>> {
+        let features = self.device.info().features;
+        inputs.iter().map(|input| input.cast).chain([dtype]).try_for_each(|used| used.check_on(features))?;
+        let node = Node::new(self.device, dtype, shape, Contents::Pending(Arc::new(Expression { kind, inputs })));
+        // The measure counts a node once for each path to it, so it is made exact before it is believed.
+        while self.load(&node) > 1.0 {
+            let pending = remeasure(&node);
+            let Some(cut) = self.choose_cut(&pending[1..]).filter(|_| self.load(&node) > 1.0) else { break };
+            evaluate::store(cut)?;
+        }
+        Ok(node)
+    }
+
+    /// How much of the room for one expression a node takes.
+    fn load(&self, node: &Node) -> f32 {
+        let (measure, room) = (node.measure(), if node.is_expansion() { EXPANSION_ROOM } else { 1 });
+        let buffers = MOST.buffers.min(self.device.info().limits.storage_bindings.saturating_sub(1));
+        let shares = [(measure.nodes, MOST.nodes * room), (measure.cost, MOST.cost * room), (measure.buffers, buffers)];
+        shares.into_iter().map(|(taken, most)| taken as f32 / most as f32).fold(0.0, f32::max)
+    }
+
+    /// The oldest large value that the user still has is the state from a loop's last round. Cutting there gives the
+    /// same kernel each time, where cutting at the newest would fall at a different point of the round.
+    fn choose_cut<'n>(&self, pending: &'n [Arc<Node>]) -> Option<&'n Arc<Node>> {
+        let held = pending.iter().filter(|node| node.is_held() && self.load(node) >= 0.25);
+        let largest = || pending.iter().max_by(|a, b| self.load(a).total_cmp(&self.load(b)));
+        held.min_by_key(|node| node.id).or_else(largest)
+    }
+}
+
+/// Makes a node's measure exact, and gives the pending nodes in its expression, with itself first.
+fn remeasure(node: &Arc<Node>) -> Vec<Arc<Node>> {
+    let (mut pending, mut buffers) = (vec![Arc::clone(node)], SmallVec::<[u64; 16]>::new());
+    let mut measure = Measure { nodes: 0, cost: 0, buffers: 0, ..node.measure() };
+    while let Some(expression) = pending.get(measure.nodes as usize).and_then(|next| next.expression()) {
+        (measure.nodes, measure.cost) = (measure.nodes + 1, measure.cost + expression.cost());
+        for input in expression.nodes() {
+            if buffers.contains(&input.id) || pending.iter().any(|known| known.id == input.id) {
+                continue;
+            } else if input.is_pending() {
+                pending.push(Arc::clone(input));
+            } else {
+                buffers.push(input.id);
+            }
+        }
+    }
+    node.set_measure(Measure { buffers: buffers.len() as u32, ..measure });
+    pending
+}

@@ -1,0 +1,300 @@
+//! Chooses the nodes that go into one kernel, and the address at which the kernel needs each.
+//!
+//! It works back from the results. A node is taken in unless that would cost more than storing it, or its views
+//! cannot be followed with strides. Then the caller is told to store that node first, and to try again.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::node::{Contents, Expression, Input, Kind, Node, Source};
+use crate::Buffer;
+use crate::kernels::constant::Constant;
+use crate::kernels::dtype::DType;
+use crate::kernels::fused::{Address, Axis, COLUMNS, ROWS};
+use crate::tensor::layout::{self, Layout};
+
+/// What another launch, and storing and loading one element, take in the time of one instruction for one element.
+const LAUNCH_COST: u64 = 40_000_000;
+const STORE_COST: u64 = 60;
+/// A node is computed at most this many times over where that avoids storing a large one.
+const MOST_REPEATS: usize = 4;
+/// One invocation reduces this many elements as quickly as a team would, and at most `LONGEST_LOOP`.
+const SHORT_LOOP: usize = 8;
+const LONGEST_LOOP: usize = 64;
+/// The groups of axes are bits of a `u64`.
+const MOST_GROUPS: u8 = 32;
+
+/// What must be done before a kernel can be made.
+pub(in crate::tensor) enum Need {
+    Stored(Arc<Node>),
+    /// The results for the parts of a reduction that is split.
+    Partials(Arc<Node>),
+}
+
+/// What the kernel does with its results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::tensor) enum Sink {
+    /// Stores them in a new buffer.
+    New,
+    /// Stores them in part of a buffer.
+    Existing,
+    /// Stores the results of the parts of a reduction.
+    Partials,
+    /// Offers them to a kernel from elsewhere.
+    Elements,
+}
+
+#[derive(Clone)]
+pub(super) enum Origin {
+    Constant(Constant),
+    Index(Address),
+    Load {
+        buffer: Buffer,
+        dtype: DType,
+        address: Address,
+        is_held: bool,
+    },
+    /// The position of an entry.
+    Entry(usize),
+}
+
+/// A pending node at one address.
+pub(super) struct Entry {
+    pub node: Arc<Node>,
+    pub expression: Arc<Expression>,
+    pub address: Address,
+    /// One for each of the expression's inputs, unless it is a producer.
+    pub inputs: SmallVec<[Origin; 2]>,
+    /// The axes that a reduction runs over.
+    pub group: u8,
+}
+
+pub(in crate::tensor) struct Fusion {
+    pub(super) sink: Sink,
+    pub(super) axes: SmallVec<[Axis; 4]>,
+    pub(super) entries: Vec<Entry>,
+    /// The positions of the entries, each before those that it reads.
+    pub(super) order: SmallVec<[usize; 16]>,
+    pub(super) results: SmallVec<[(Origin, DType); 1]>,
+    /// The node that the kernel is for, if any.
+    root: Option<u64>,
+    /// The axes of the results come first.
+    rank: usize,
+    /// The entry of a producer, whose kernel this is the end of.
+    pub(super) given: Option<usize>,
+}
+
+impl Fusion {
+    /// For the kernel that computes all of a pending node.
+    pub fn of_node(node: &Arc<Node>, sink: Sink) -> Result<Self, Need> {
+        Self::new(&node.shape, &[Input::whole(node)], sink, Some(node.id))
+    }
+
+    /// For a kernel that reads some views of one shape, which has elements.
+    pub fn of_views(shape: &[usize], views: &[Input]) -> Result<Self, Need> {
+        Self::new(shape, views, Sink::Elements, None)
+    }
+
+    fn new(shape: &[usize], results: &[Input], sink: Sink, root: Option<u64>) -> Result<Self, Need> {
+        let axes = shape.iter().map(|&extent| Axis { extent, group: ROWS }).collect();
+        let (entries, order, rank) = (Vec::new(), SmallVec::new(), shape.len());
+        let mut this = Self { sink, axes, entries, order, results: SmallVec::new(), root, rank, given: None };
+        for input in results {
+            let origin = this.origin(input, Address { offset: input.offset, strides: input.strides.clone() });
+            this.results.push((origin, input.cast));
+        }
+        // Taking the newest first means that all the uses of a node are known when its turn comes.
+        let mut waiting = SmallVec::<[usize; 8]>::from_iter(0..this.entries.len());
+        while let Some(at) = (0..waiting.len()).max_by_key(|&at| this.entries[waiting[at]].node.id) {
+            let (position, known) = (waiting.swap_remove(at), this.entries.len());
+            this.take_in(position)?;
+            this.order.push(position);
+            waiting.extend(known..this.entries.len());
+        }
+        Ok(this)
+    }
+
+    pub(super) fn is_root(&self, node: &Node) -> bool {
+        self.root == Some(node.id)
+    }
+
+    fn origin(&mut self, input: &Input, mut address: Address) -> Origin {
+        // A stride along one element means nothing, and would make equal addresses differ.
+        address
+            .strides
+            .iter_mut()
+            .zip(&self.axes)
+            .filter(|(_, axis)| axis.extent == 1)
+            .for_each(|(stride, _)| *stride = 0);
+        let node = match &input.source {
+            Source::Constant(constant) => return Origin::Constant(*constant),
+            Source::Index => return Origin::Index(address),
+            Source::Node(node) => node,
+        };
+        let expression = match node.contents() {
+            Contents::Pending(expression) => expression,
+            Contents::Stored(buffer) => {
+                return Origin::Load { buffer, dtype: input.dtype, address, is_held: node.is_held() };
+            }
+        };
+        let known = self.entries.iter().position(|entry| entry.node.id == node.id && entry.address == address);
+        Origin::Entry(known.unwrap_or_else(|| {
+            self.entries.push(Entry {
+                node: Arc::clone(node),
+                expression,
+                address,
+                inputs: SmallVec::new(),
+                group: ROWS,
+            });
+            self.entries.len() - 1
+        }))
+    }
+
+    fn take_in(&mut self, position: usize) -> Result<(), Need> {
+        let Entry { node, expression, address, .. } = &self.entries[position];
+        let (node, expression, address) = (Arc::clone(node), Arc::clone(expression), address.clone());
+        let stored = || Need::Stored(Arc::clone(&node));
+        if !self.is_root(&node) && self.is_better_stored(&self.entries[position]) {
+            return Err(stored());
+        }
+        let mut reduced = SmallVec::<[usize; 4]>::new();
+        match &expression.kind {
+            Kind::Produce(..) => {
+                self.given = Some(self.can_follow_producer(position).then_some(position).ok_or_else(stored)?);
+                return Ok(());
+            }
+            Kind::Reduce { parts: 2.., .. } if !(self.is_root(&node) && self.sink == Sink::Partials) => {
+                return Err(Need::Partials(node));
+            }
+            Kind::Reduce { extents, .. } => {
+                let group = self.place_reduction(&node, &address, extents).ok_or_else(stored)?;
+                reduced.extend((0..self.axes.len()).filter(|&axis| self.axes[axis].group == group));
+                self.entries[position].group = group;
+            }
+            Kind::Copy | Kind::Apply(_) | Kind::Call(_) | Kind::Gather(_) => {}
+        }
+        for input in &expression.inputs {
+            let mut inner = Address::default();
+            if !matches!(input.source, Source::Constant(_)) {
+                inner = compose(&address, &self.axes, &node.shape, input).ok_or_else(stored)?;
+                let strides = &input.strides[node.shape.len()..];
+                reduced.iter().zip(strides).for_each(|(&axis, &stride)| inner.set_stride(axis, stride));
+            }
+            let origin = self.origin(input, inner);
+            self.entries[position].inputs.push(origin);
+        }
+        Ok(())
+    }
+
+    /// How many times the kernel computes a value at this address. It is computed once for each row, and again for
+    /// each step of any other group along which it changes.
+    fn evaluations(&self, address: &Address) -> usize {
+        let groups = address.groups(&self.axes) | 1 << ROWS;
+        let counted = self.axes.iter().filter(|axis| groups >> axis.group & 1 == 1);
+        counted.fold(1, |count, axis| count.saturating_mul(axis.extent))
+    }
+
+    fn is_better_stored(&self, Entry { node, address, .. }: &Entry) -> bool {
+        let (measure, uses) = (node.measure(), self.entries.iter().filter(|entry| entry.node.id == node.id).count());
+        if uses > 1 {
+            let is_trivial = measure.nodes <= 2 && measure.buffers <= 1 && measure.cost <= 4;
+            // What is made from no buffer at all is an expansion too, but random numbers are too costly to repeat.
+            let spares_memory =
+                node.is_expansion() && uses <= MOST_REPEATS && (measure.buffers > 0 || measure.cost < 40);
+            if !is_trivial && !spares_memory {
+                return true;
+            }
+        }
+        // One element is computed once for all that an invocation takes.
+        let free_cost = if node.size == 1 { 100 } else { 12 };
+        let (cost, size) = (u64::from(measure.cost + 2 * measure.buffers), node.size as u64);
+        let repeats = (self.evaluations(address) as u64).saturating_sub(size);
+        let is_spared = node.is_expansion() && repeats < size.saturating_mul(MOST_REPEATS as u64);
+        cost > free_cost
+            && !is_spared
+            && repeats.saturating_mul(cost) > size.saturating_mul(STORE_COST).saturating_add(LAUNCH_COST)
+    }
+
+    fn can_follow_producer(&self, position: usize) -> bool {
+        let (Entry { node, address, .. }, root) = (&self.entries[position], &self.entries[0]);
+        self.sink == Sink::New
+            && self.given.is_none()
+            && self.axes.len() == self.rank
+            && self.axes.iter().all(|axis| axis.group == ROWS)
+            && (node.size, address) == (root.node.size, &root.address)
+            && (root.node.dtype == node.dtype || !root.node.dtype.is_narrow())
+    }
+
+    /// Finds or makes the group of axes that a reduction runs over, unless it cannot be part of this kernel.
+    fn place_reduction(&mut self, node: &Node, address: &Address, extents: &[usize]) -> Option<u8> {
+        let of_group = |group| {
+            let is_in = |&axis: &usize| self.axes[axis].extent > 1 && self.axes[axis].group == group;
+            SmallVec::<[usize; 4]>::from_iter((0..self.axes.len()).filter(is_in))
+        };
+        let has_extents = |axes: &[usize]| axes.iter().map(|&axis| self.axes[axis].extent).eq(extents.iter().copied());
+        // The result is broadcast along the repeated axes.
+        let (columns, mut repeated) = (of_group(COLUMNS), of_group(ROWS));
+        repeated.retain(|axis| address.stride(*axis) == 0);
+        let is_per_row = address.groups(&self.axes) & !(1 << ROWS) == 0;
+        let may_have_team = is_per_row && self.sink != Sink::Elements && self.given.is_none();
+        let length: usize = extents.iter().product();
+        if may_have_team && repeated.is_empty() && has_extents(&columns) {
+            // A part of a row has only a part of the result.
+            return (self.sink != Sink::Partials).then_some(COLUMNS);
+        }
+        if may_have_team && columns.is_empty() && has_extents(&repeated) {
+            repeated.into_iter().for_each(|axis| self.axes[axis].group = COLUMNS);
+            return Some(COLUMNS);
+        }
+        let group = if may_have_team && columns.is_empty() && repeated.is_empty() && length > SHORT_LOOP {
+            COLUMNS
+        } else if length <= LONGEST_LOOP && self.evaluations(address) / MOST_REPEATS <= node.size {
+            Some(self.axes.iter().map(|axis| axis.group).fold(COLUMNS, u8::max) + 1)
+                .filter(|&group| group < MOST_GROUPS)?
+        } else {
+            return None;
+        };
+        self.axes.extend(extents.iter().map(|&extent| Axis { extent, group }));
+        Some(group)
+    }
+
+    /// Whether the kernel computes each element of an entry's node exactly once, outside any loop.
+    pub(super) fn covers(&self, Entry { node, address, .. }: &Entry) -> bool {
+        let groups = address.groups(&self.axes) | 1 << ROWS;
+        let axes = (0..self.axes.len()).filter(|&axis| groups >> self.axes[axis].group & 1 == 1);
+        let layout = Layout {
+            shape: axes.clone().map(|axis| self.axes[axis].extent).collect(),
+            strides: axes.map(|axis| address.stride(axis)).collect(),
+            offset: address.offset,
+        };
+        groups >> (COLUMNS + 1) == 0 && self.evaluations(address) == node.size && !layout.overlaps_itself()
+    }
+}
+
+/// The address in an input of the element that a node of this shape needs at `outer`. Strides cannot give it if a step
+/// along some axis would carry from one of the input's runs to the next, as in a flattened transpose.
+fn compose(outer: &Address, axes: &[Axis], shape: &[usize], input: &Input) -> Option<Address> {
+    let runs = layout::runs(shape, &input.strides[..shape.len()]);
+    if let [] | [(_, 1)] = runs[..] {
+        return Some(Address { offset: outer.offset + input.offset, strides: outer.strides.clone() });
+    }
+    let mut inner = Address { offset: input.offset, strides: SmallVec::from_elem(0, outer.strides.len()) };
+    let mut weight = 1;
+    for (extent, stride) in runs {
+        // Division rounds towards zero, so the digits of a negative stride are all negative.
+        let digit = |place: isize| place / weight % extent as isize;
+        let digits =
+            Address { offset: digit(outer.offset), strides: outer.strides.iter().copied().map(digit).collect() };
+        let [low, high] = digits.bounds(axes);
+        if low < 0 || high >= extent as isize {
+            return None;
+        }
+        inner.offset = inner.offset.wrapping_add(digits.offset.wrapping_mul(stride));
+        for (own, digit) in inner.strides.iter_mut().zip(digits.strides) {
+            *own = own.wrapping_add(digit.wrapping_mul(stride));
+        }
+        weight *= extent as isize;
+    }
+    Some(inner)
+}

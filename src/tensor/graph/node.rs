@@ -1,0 +1,313 @@
+//! One value of the graph: an expression over other values, or the buffer that it was computed into.
+//!
+//! An expression's value never changes. Stored memory is written in place only once no expression needs it.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::state::Graph;
+use crate::error::Result;
+use crate::host::unique_id;
+use crate::kernels::constant::Constant;
+use crate::kernels::dtype::DType;
+use crate::kernels::fused::{Function, Program, Reducer, Strides};
+use crate::kernels::operations::Op;
+use crate::tensor::layout::{Layout, Shape};
+use crate::{Buffer, Device};
+
+/// A view of a whole allocation, for a kernel that addresses memory itself. The offset and strides count elements.
+#[derive(Clone)]
+pub(crate) struct Stored {
+    pub buffer: Buffer,
+    pub dtype: DType,
+    pub shape: Shape,
+    pub strides: Strides,
+    pub offset: usize,
+}
+
+impl Stored {
+    pub(in crate::tensor) fn new(buffer: &Buffer, dtype: DType, layout: Layout) -> Self {
+        let Layout { shape, strides, offset } = layout;
+        Self { buffer: buffer.whole_elements(dtype.size() as u64), dtype, shape, strides, offset: offset as usize }
+    }
+}
+
+/// A kernel of its own kind, such as a matrix product, that the elementwise steps after it can be fused into.
+pub(crate) trait Producer: Send + Sync {
+    /// Passes each of its results through `epilogue`, and stores what that gives in `output`, in C order.
+    fn run(&self, inputs: &[Stored], epilogue: &Program, output: &Buffer) -> Result<()>;
+}
+
+#[derive(Clone)]
+pub(in crate::tensor) enum Source {
+    Constant(Constant),
+    /// The place itself, as a `u32`.
+    Index,
+    Node(Arc<Node>),
+}
+
+/// An operand. The offset and strides say where in the source each element of the expression finds its own.
+#[derive(Clone)]
+pub(in crate::tensor) struct Input {
+    pub source: Source,
+    pub offset: isize,
+    pub strides: Strides,
+    /// The type of the source's elements. It differs from a node's own only if that is stored.
+    pub dtype: DType,
+    /// The type that the expression takes them as.
+    pub cast: DType,
+}
+
+impl Input {
+    pub fn new(source: Source, dtype: DType, offset: isize, strides: Strides) -> Self {
+        Self { source, offset, strides, dtype, cast: dtype }
+    }
+
+    pub fn constant(constant: Constant) -> Self {
+        Self::new(Source::Constant(constant), constant.dtype, 0, Strides::new())
+    }
+
+    /// All of a node, in its own order.
+    pub fn whole(node: &Arc<Node>) -> Self {
+        Self::new(Source::Node(Arc::clone(node)), node.dtype, 0, Layout::contiguous(&node.shape).strides)
+    }
+
+    pub fn cast_to(self, cast: DType) -> Self {
+        Self { cast, ..self }
+    }
+
+    pub fn node(&self) -> Option<&Arc<Node>> {
+        if let Source::Node(node) = &self.source { Some(node) } else { None }
+    }
+}
+
+pub(in crate::tensor) enum Kind {
+    /// The one input, cast.
+    Copy,
+    Apply(Op),
+    Call(&'static Function),
+    /// The first input, which is stored, with each later one times its stride added to the place.
+    Gather(Strides),
+    /// The inputs have these axes after the node's own. A search has indices as its second, and gives one of them.
+    Reduce {
+        reducer: Reducer,
+        extents: Shape,
+        parts: usize,
+    },
+    /// The inputs are stored, and have these shapes.
+    Produce(Box<dyn Producer>, Vec<Shape>),
+}
+
+pub(in crate::tensor) struct Expression {
+    pub kind: Kind,
+    pub inputs: SmallVec<[Input; 2]>,
+}
+
+impl Expression {
+    /// About the instructions for one element, or for one term of a reduction.
+    pub fn cost(&self) -> u32 {
+        match self.kind {
+            Kind::Copy | Kind::Produce(..) => 0,
+            Kind::Apply(op) => op.cost(self.inputs[0].cast),
+            Kind::Call(function) => function.cost,
+            Kind::Gather(_) | Kind::Reduce { .. } => 4,
+        }
+    }
+
+    /// Each node that it reads, once.
+    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        let all = || self.inputs.iter().filter_map(Input::node);
+        all()
+            .enumerate()
+            .filter(move |(at, node)| !all().take(*at).any(|other| other.id == node.id))
+            .map(|(_, node)| node)
+    }
+}
+
+#[derive(Clone)]
+pub(in crate::tensor) enum Contents {
+    Pending(Arc<Expression>),
+    Stored(Buffer),
+}
+
+/// At least the size of the expression that would compute a value from stored ones.
+#[derive(Clone, Copy, Default)]
+pub(in crate::tensor) struct Measure {
+    pub nodes: u32,
+    pub cost: u32,
+    pub buffers: u32,
+    /// The elements in the largest of those buffers.
+    pub largest: usize,
+    /// It holds a reduction that takes kernels of its own, so that nothing is gained by putting it off further.
+    pub is_due: bool,
+}
+
+struct State {
+    contents: Contents,
+    measure: Measure,
+    consumers: SmallVec<[Weak<Node>; 2]>,
+}
+
+/// Its elements are in C order.
+pub(in crate::tensor) struct Node {
+    /// A pending node's is higher than those of the pending nodes that it reads.
+    pub id: u64,
+    pub device: Device,
+    pub dtype: DType,
+    pub shape: Shape,
+    pub size: usize,
+    /// Users have its buffer, so writes must land there.
+    pub is_shared: AtomicBool,
+    /// Some kernel has computed it without storing it.
+    pub was_computed: AtomicBool,
+    holders: AtomicU32,
+    state: Mutex<State>,
+}
+
+impl Node {
+    pub fn new(device: &Device, dtype: DType, shape: Shape, contents: Contents) -> Arc<Self> {
+        let state = State { contents: contents.clone(), measure: Measure::default(), consumers: SmallVec::new() };
+        let node = Arc::new(Self {
+            id: unique_id(),
+            device: device.clone(),
+            dtype,
+            size: shape.iter().product(),
+            shape,
+            is_shared: false.into(),
+            was_computed: false.into(),
+            holders: 0.into(),
+            state: state.into(),
+        });
+        node.set(contents);
+        node
+    }
+
+    /// Gives it contents that have the same value as those before.
+    pub fn set(self: &Arc<Self>, contents: Contents) {
+        let mut measure = Measure { buffers: 1, largest: self.size, ..Measure::default() };
+        if let Contents::Pending(expression) = &contents {
+            let is_due = matches!(expression.kind, Kind::Reduce { parts: 2.., .. });
+            measure = Measure { nodes: 1, cost: expression.cost(), is_due, ..Measure::default() };
+            for input in expression.nodes() {
+                let other = input.add_consumer(self);
+                measure.nodes += other.nodes;
+                measure.cost += other.cost;
+                measure.buffers += other.buffers;
+                measure.largest = measure.largest.max(other.largest);
+                measure.is_due |= other.is_due;
+            }
+        }
+        let mut state = self.state.lock();
+        state.measure = measure;
+        let earlier = std::mem::replace(&mut state.contents, contents);
+        // Dropping buffers may call the driver.
+        drop(state);
+        drop(earlier);
+    }
+
+    fn add_consumer(&self, consumer: &Arc<Self>) -> Measure {
+        let mut state = self.state.lock();
+        let consumers = &mut state.consumers;
+        if consumers.len() == consumers.capacity() {
+            consumers.retain(|known| known.strong_count() > 0);
+            consumers.reserve(consumers.len());
+        }
+        consumers.push(Arc::downgrade(consumer));
+        state.measure
+    }
+
+    pub fn contents(&self) -> Contents {
+        self.state.lock().contents.clone()
+    }
+
+    pub fn expression(&self) -> Option<Arc<Expression>> {
+        if let Contents::Pending(expression) = &self.state.lock().contents {
+            Some(Arc::clone(expression))
+        } else {
+            None
+        }
+    }
+
+    pub fn buffer(&self) -> Option<Buffer> {
+        if let Contents::Stored(buffer) = &self.state.lock().contents { Some(buffer.clone()) } else { None }
+    }
+
+    pub fn is_pending(&self) -> bool {
+        matches!(self.state.lock().contents, Contents::Pending(_))
+    }
+
+    pub fn measure(&self) -> Measure {
+        self.state.lock().measure
+    }
+
+    pub fn set_measure(&self, measure: Measure) {
+        self.state.lock().measure = measure;
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.size as u64 * self.dtype.size() as u64
+    }
+
+    /// Whether it is much larger than all that it is computed from, as the pairs of two sets are.
+    pub fn is_expansion(&self) -> bool {
+        self.size / 4 > self.measure().largest
+    }
+
+    /// Whether a tensor has it as its value.
+    pub fn is_held(&self) -> bool {
+        self.holders.load(Ordering::Relaxed) > 0
+    }
+
+    /// The pending nodes that read it.
+    pub fn consumers(&self) -> Vec<Arc<Self>> {
+        let known = std::mem::take(&mut self.state.lock().consumers);
+        let pending = Vec::from_iter(known.iter().filter_map(Weak::upgrade).filter(|node| node.is_pending()));
+        self.state.lock().consumers.extend(pending.iter().map(Arc::downgrade));
+        pending
+    }
+
+    /// The nearest held nodes that depend on it, among those that `counts`. Once they are stored, none of those does.
+    pub fn readers(&self, counts: impl Fn(&Self) -> bool) -> Vec<Arc<Self>> {
+        let (mut next, mut seen, mut found) = (self.consumers(), HashSet::new(), Vec::new());
+        while let Some(node) = next.pop() {
+            if !seen.insert(node.id) {
+                continue;
+            } else if node.is_held() && counts(&node) {
+                found.push(node);
+            } else {
+                next.extend(node.consumers());
+            }
+        }
+        found
+    }
+
+    /// Notes that only deferred work keeps its memory alive, if that is so.
+    pub fn note_if_orphan(self: &Arc<Self>) {
+        if !self.is_held() && Arc::strong_count(self) > 1 && !self.is_pending() {
+            Graph::of(&self.device).add_orphan(self, self.bytes());
+        }
+    }
+}
+
+/// A tensor's claim on a node, which says that the value may still be asked for.
+pub(in crate::tensor) struct Held(pub Arc<Node>);
+
+impl Held {
+    pub fn new(node: Arc<Node>) -> Self {
+        node.holders.fetch_add(1, Ordering::Relaxed);
+        Self(node)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.holders.fetch_sub(1, Ordering::Relaxed);
+        if !crate::host::fork::is_forked() {
+            self.0.note_if_orphan();
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Writes through views.
+//!
+//! A write of everything gives the storage a new node. A write of a part waits for the storage's next use. By then
+//! the caller has dropped the value, so the kernel can store it straight into its place and nowhere else.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use smallvec::smallvec;
+
+use super::elementwise::Operand;
+use super::graph::bounds::{Locked, with_graph};
+use super::graph::evaluate;
+use super::graph::node::{Contents, Expression, Held, Input, Kind, Node, Source, Stored};
+use super::handle::{Storage, Tensor, Value, Write};
+use super::layout::Tuple;
+use crate::error::{Result, ensure};
+use crate::kernels::fused;
+use crate::kernels::operations::Op;
+
+/// Below this, the launches that copy what surrounds a write take longer than a copy of the write.
+const FEWEST_MOVED_BYTES: u64 = 8 << 20;
+
+impl Tensor {
+    /// Does `self[...] = value`. The value is broadcast and cast, and may overlap this tensor.
+    pub fn assign<'a>(&self, value: impl Into<Operand<'a>>) -> Result<()> {
+        let value = value.into();
+        self.check_writable()?;
+        let mut value = match value {
+            // Python ends `a[key] += b` with this.
+            Operand::Tensor(value) if self.is_same_view(value) => return Ok(()),
+            Operand::Tensor(value) => value.clone(),
+            Operand::Number(number) => Self::full(self.device(), self.dtype, &[], number)?,
+        };
+        while value.ndim() > self.ndim() && value.shape()[0] == 1 {
+            value = value.select(0, 0)?;
+        }
+        with_graph(self.device(), |graph| self.write(graph, value.input(graph, self.shape())?))
+    }
+
+    /// Stores the result of an operation here, as NumPy's `out=` and `+=` do. The result may be cast within its kind
+    /// or to a higher one, such as from `float64` to `float32`, but not from a float to an integer.
+    pub fn assign_result(&self, op: Op, operands: &[Operand<'_>]) -> Result<()> {
+        self.check_writable()?;
+        let result = Self::apply_on(self.device(), op, operands)?;
+        let (name, from, to) = (op.name(), result.dtype, self.dtype);
+        ensure!(
+            from.kind() <= to.kind(),
+            InvalidArgument,
+            "cannot cast the output of `{name}` from {from} to {to} with the casting rule 'same_kind'"
+        );
+        with_graph(self.device(), |graph| {
+            let input = result.input(graph, self.shape())?;
+            let own = self.storage.value.lock().node.0.clone();
+            match input.node() {
+                Some(node) if (from, &result.layout) == (to, &self.layout) && self.replaces(&own) => {
+                    self.storage.replace(Arc::clone(node));
+                    Ok(())
+                }
+                _ => self.write(graph, input),
+            }
+        })
+    }
+
+    /// Lets a kernel write to its memory, once all that needs the present values has been computed.
+    pub(crate) fn write_in_place<T>(&self, write: impl FnOnce(&Stored) -> Result<T>) -> Result<T> {
+        self.check_writable()?;
+        with_graph(self.device(), |graph| {
+            let node = self.node(graph)?;
+            let buffer = evaluate::store(&node)?;
+            evaluate::release(&node)?;
+            write(&Stored::new(&buffer, self.dtype, self.layout.clone()))
+        })
+    }
+
+    pub(super) fn check_writable(&self) -> Result<()> {
+        ensure!(
+            self.size() == 0 || !self.layout.overlaps_itself(),
+            InvalidArgument,
+            "the tensor of shape {} is read-only, as it repeats elements, like a broadcast; write to a copy of it",
+            Tuple(self.shape())
+        );
+        Ok(())
+    }
+
+    fn is_same_view(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage) && (self.dtype, &self.layout) == (other.dtype, &other.layout)
+    }
+
+    /// Whether a write to this view leaves nothing of its storage's node, whose memory no user has.
+    fn replaces(&self, node: &Node) -> bool {
+        (self.dtype, self.size(), self.layout.offset) == (node.dtype, node.size, 0)
+            && !node.is_shared.load(Ordering::Relaxed)
+    }
+
+    fn write(&self, graph: &Locked<'_>, mut input: Input) -> Result<()> {
+        if self.size() == 0 {
+            return Ok(());
+        }
+        let order = self.layout.memory_order();
+        let layout = self.layout.permuted(&order);
+        input.strides = order.iter().map(|&axis| input.strides[axis]).collect();
+        let value = graph.defer(self.dtype, layout.shape.clone(), Kind::Copy, smallvec![input.cast_to(self.dtype)])?;
+        if self.replaces(&self.storage.value.lock().node.0.clone()) {
+            self.storage.replace(value);
+            return Ok(());
+        }
+        let node = self.node(graph)?;
+        evaluate::store(&node)?;
+        let write = Write { layout, value: Held::new(value) };
+        if node.is_shared.load(Ordering::Relaxed) {
+            return write.make(&node).map(drop);
+        }
+        self.storage.value.lock().write = Some(Box::new(write));
+        Ok(())
+    }
+}
+
+impl Storage {
+    fn replace(&self, node: Arc<Node>) {
+        let earlier = std::mem::replace(&mut *self.value.lock(), Value { node: Held::new(node), write: None });
+        drop(earlier);
+    }
+
+    /// Makes the write that is waiting, if any. If that fails, it goes on waiting.
+    pub(super) fn finish_write(&self) -> Result<()> {
+        let Some(write) = self.value.lock().write.take() else { return Ok(()) };
+        let node = Arc::clone(&self.value.lock().node.0);
+        match write.make(&node) {
+            Ok(moved) => {
+                drop((write, node));
+                moved.into_iter().for_each(|moved| self.replace(moved));
+                Ok(())
+            }
+            Err(error) => {
+                self.value.lock().write = Some(write);
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Write {
+    /// Writes to a stored node in place, or else gives a new node with the result.
+    fn make(&self, node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
+        let (value, buffer) = (&self.value.0, evaluate::store(node)?);
+        let is_most = node.bytes() >= FEWEST_MOVED_BYTES && value.dtype == node.dtype && value.size >= node.size / 2;
+        let may_move = is_most && !node.is_shared.load(Ordering::Relaxed);
+        let surroundings = may_move.then(|| self.layout.surroundings(node.size)).flatten();
+        let readers = node.readers(|reader| reader.id != value.id);
+        if surroundings.is_none() || readers.is_empty() {
+            evaluate::store_all(readers)?;
+            if evaluate::store_into(value, &buffer, &self.layout)? {
+                return Ok(None);
+            }
+        }
+        let Some(surroundings) = surroundings else {
+            evaluate::store(value)?;
+            return evaluate::store_into(value, &buffer, &self.layout).map(|_| None);
+        };
+        // The old values are still needed. Copying what surrounds the write moves less than copying them would.
+        let moved = fused::allocate(&node.device, node.dtype, node.size)?;
+        evaluate::store_into(value, &moved, &self.layout)?;
+        for part in surroundings {
+            let input = Input::new(Source::Node(Arc::clone(node)), node.dtype, part.offset, part.strides.clone());
+            let copy = Contents::Pending(Arc::new(Expression { kind: Kind::Copy, inputs: smallvec![input] }));
+            evaluate::store_into(&Node::new(&node.device, node.dtype, part.shape.clone(), copy), &moved, &part)?;
+        }
+        Ok(Some(Node::new(&node.device, node.dtype, node.shape.clone(), Contents::Stored(moved))))
+    }
+}
