@@ -44,6 +44,11 @@
 #define EMC_EVERY_STEP -1
 
 /**
+ * The storage bindings that a program leaves to such a kernel.
+ */
+#define Program_SPARE_BINDINGS 4
+
+/**
  * What went wrong, in as many kinds as a caller can act on.
  */
 typedef enum emc_status {
@@ -567,6 +572,504 @@ typedef enum emc_type_kind {
 } emc_type_kind;
 
 /**
+ * The type of a tensor's elements. Each is stored as it is on the host.
+ */
+typedef enum emc_dtype {
+  /**
+   * One byte, which is 0 or 1.
+   */
+  EMC_DTYPE_BOOL = 1,
+  /**
+   * `int8_t`.
+   */
+  EMC_DTYPE_I8 = 2,
+  /**
+   * `uint8_t`.
+   */
+  EMC_DTYPE_U8 = 3,
+  /**
+   * `int16_t`.
+   */
+  EMC_DTYPE_I16 = 4,
+  /**
+   * `uint16_t`.
+   */
+  EMC_DTYPE_U16 = 5,
+  /**
+   * `int32_t`.
+   */
+  EMC_DTYPE_I32 = 6,
+  /**
+   * `uint32_t`.
+   */
+  EMC_DTYPE_U32 = 7,
+  /**
+   * `int64_t`, on a device with the feature `i64`.
+   */
+  EMC_DTYPE_I64 = 8,
+  /**
+   * `uint64_t`, on a device with the feature `i64`.
+   */
+  EMC_DTYPE_U64 = 9,
+  /**
+   * A 16-bit float, on every device.
+   */
+  EMC_DTYPE_F16 = 10,
+  /**
+   * `float`.
+   */
+  EMC_DTYPE_F32 = 11,
+  /**
+   * `double`, on a device with the feature `f64`.
+   */
+  EMC_DTYPE_F64 = 12,
+  /**
+   * Two `float`, the real part first.
+   */
+  EMC_DTYPE_C64 = 13,
+  /**
+   * Two `double`, on a device with the feature `f64`.
+   */
+  EMC_DTYPE_C128 = 14,
+} emc_dtype;
+
+/**
+ * An elementwise operation on the operands `a`, `b` and `c`. Its types and results are NumPy's.
+ */
+typedef enum emc_op {
+  /**
+   * `a + b`. For bools it is `a or b`.
+   */
+  EMC_OP_ADD = 1,
+  /**
+   * `a - b`.
+   */
+  EMC_OP_SUBTRACT = 2,
+  /**
+   * `a * b`.
+   */
+  EMC_OP_MULTIPLY = 3,
+  /**
+   * `a / b`, which is a float for integers too.
+   */
+  EMC_OP_DIVIDE = 4,
+  /**
+   * `a / b` rounded down. An integer divided by zero gives 0.
+   */
+  EMC_OP_FLOOR_DIVIDE = 5,
+  /**
+   * What is left by floor division, with the sign of `b`.
+   */
+  EMC_OP_REMAINDER = 6,
+  /**
+   * `a` to the power `b`.
+   */
+  EMC_OP_POWER = 7,
+  /**
+   * `-a`.
+   */
+  EMC_OP_NEGATIVE = 8,
+  /**
+   * `+a`.
+   */
+  EMC_OP_POSITIVE = 9,
+  /**
+   * The magnitude, which is real for a complex number.
+   */
+  EMC_OP_ABS = 10,
+  /**
+   * `a * a`.
+   */
+  EMC_OP_SQUARE = 11,
+  /**
+   * The square root.
+   */
+  EMC_OP_SQRT = 12,
+  /**
+   * The real part.
+   */
+  EMC_OP_REAL = 13,
+  /**
+   * The imaginary part.
+   */
+  EMC_OP_IMAG = 14,
+  /**
+   * The complex conjugate.
+   */
+  EMC_OP_CONJ = 15,
+  /**
+   * `a == b`.
+   */
+  EMC_OP_EQUAL = 16,
+  /**
+   * `a != b`.
+   */
+  EMC_OP_NOT_EQUAL = 17,
+  /**
+   * `a < b`. Complex numbers are ordered by their real parts first.
+   */
+  EMC_OP_LESS = 18,
+  /**
+   * `a <= b`.
+   */
+  EMC_OP_LESS_EQUAL = 19,
+  /**
+   * `a > b`.
+   */
+  EMC_OP_GREATER = 20,
+  /**
+   * `a >= b`.
+   */
+  EMC_OP_GREATER_EQUAL = 21,
+  /**
+   * The greater, or a NaN if either is one.
+   */
+  EMC_OP_MAXIMUM = 22,
+  /**
+   * The lesser, or a NaN if either is one.
+   */
+  EMC_OP_MINIMUM = 23,
+  /**
+   * Whether neither is zero.
+   */
+  EMC_OP_LOGICAL_AND = 24,
+  /**
+   * Whether either is not zero.
+   */
+  EMC_OP_LOGICAL_OR = 25,
+  /**
+   * Whether `a` is zero.
+   */
+  EMC_OP_LOGICAL_NOT = 26,
+  /**
+   * `b` where `a` is not zero, and `c` elsewhere.
+   */
+  EMC_OP_WHERE = 27,
+  /**
+   * `minimum(maximum(a, b), c)`.
+   */
+  EMC_OP_CLIP = 28,
+  /**
+   * The complex number with the real part `a` and the imaginary part `b`.
+   */
+  EMC_OP_COMPLEX = 29,
+  /**
+   * Whether `a`, or a part of it, is a NaN.
+   */
+  EMC_OP_IS_NAN = 30,
+  /**
+   * Whether `a`, or a part of it, is infinite.
+   */
+  EMC_OP_IS_INF = 31,
+  /**
+   * Whether `a` is neither infinite nor a NaN.
+   */
+  EMC_OP_IS_FINITE = 32,
+  /**
+   * Whether the sign is negative, as that of -0 is.
+   */
+  EMC_OP_SIGNBIT = 33,
+  /**
+   * Whether just one is zero.
+   */
+  EMC_OP_LOGICAL_XOR = 34,
+  /**
+   * `a & b`.
+   */
+  EMC_OP_BITWISE_AND = 35,
+  /**
+   * `a | b`.
+   */
+  EMC_OP_BITWISE_OR = 36,
+  /**
+   * `a ^ b`.
+   */
+  EMC_OP_BITWISE_XOR = 37,
+  /**
+   * `~a`. For a bool it is `not a`.
+   */
+  EMC_OP_BITWISE_INVERT = 38,
+  /**
+   * `a << b`. A count that is negative or past the width shifts every bit out.
+   */
+  EMC_OP_BITWISE_LEFT_SHIFT = 39,
+  /**
+   * `a >> b`, with the same rule for the count.
+   */
+  EMC_OP_BITWISE_RIGHT_SHIFT = 40,
+  /**
+   * Rounds down.
+   */
+  EMC_OP_FLOOR = 41,
+  /**
+   * Rounds up.
+   */
+  EMC_OP_CEIL = 42,
+  /**
+   * Rounds towards zero.
+   */
+  EMC_OP_TRUNC = 43,
+  /**
+   * Rounds to the nearest whole number, and a half to the even one.
+   */
+  EMC_OP_ROUND = 44,
+  /**
+   * The same, as a float.
+   */
+  EMC_OP_RINT = 45,
+  /**
+   * `a` divided by its magnitude, or 0.
+   */
+  EMC_OP_SIGN = 46,
+  /**
+   * The magnitude of `a` with the sign of `b`.
+   */
+  EMC_OP_COPYSIGN = 47,
+  /**
+   * The number next to `a` towards `b`.
+   */
+  EMC_OP_NEXTAFTER = 48,
+  /**
+   * `sqrt(a * a + b * b)`, with no overflow on the way.
+   */
+  EMC_OP_HYPOT = 49,
+  /**
+   * `1 / a`, in the type of `a`.
+   */
+  EMC_OP_RECIPROCAL = 50,
+  /**
+   * e to the power `a`.
+   */
+  EMC_OP_EXP = 51,
+  /**
+   * 2 to the power `a`.
+   */
+  EMC_OP_EXP2 = 52,
+  /**
+   * `exp(a) - 1`, precise near zero.
+   */
+  EMC_OP_EXPM1 = 53,
+  /**
+   * The natural logarithm.
+   */
+  EMC_OP_LOG = 54,
+  /**
+   * The logarithm to base 2.
+   */
+  EMC_OP_LOG2 = 55,
+  /**
+   * The logarithm to base 10.
+   */
+  EMC_OP_LOG10 = 56,
+  /**
+   * `log(1 + a)`, precise near zero.
+   */
+  EMC_OP_LOG1P = 57,
+  /**
+   * `log(exp(a) + exp(b))`, with no overflow on the way.
+   */
+  EMC_OP_LOGADDEXP = 58,
+  /**
+   * The same in base 2.
+   */
+  EMC_OP_LOGADDEXP2 = 59,
+  /**
+   * The sine.
+   */
+  EMC_OP_SIN = 60,
+  /**
+   * The cosine.
+   */
+  EMC_OP_COS = 61,
+  /**
+   * The tangent.
+   */
+  EMC_OP_TAN = 62,
+  /**
+   * The inverse sine.
+   */
+  EMC_OP_ASIN = 63,
+  /**
+   * The inverse cosine.
+   */
+  EMC_OP_ACOS = 64,
+  /**
+   * The inverse tangent.
+   */
+  EMC_OP_ATAN = 65,
+  /**
+   * The angle of the point whose y is `a` and whose x is `b`.
+   */
+  EMC_OP_ATAN2 = 66,
+  /**
+   * The hyperbolic sine.
+   */
+  EMC_OP_SINH = 67,
+  /**
+   * The hyperbolic cosine.
+   */
+  EMC_OP_COSH = 68,
+  /**
+   * The hyperbolic tangent.
+   */
+  EMC_OP_TANH = 69,
+  /**
+   * The inverse hyperbolic sine.
+   */
+  EMC_OP_ASINH = 70,
+  /**
+   * The inverse hyperbolic cosine.
+   */
+  EMC_OP_ACOSH = 71,
+  /**
+   * The inverse hyperbolic tangent.
+   */
+  EMC_OP_ATANH = 72,
+  /**
+   * The cube root.
+   */
+  EMC_OP_CBRT = 73,
+  /**
+   * The error function.
+   */
+  EMC_OP_ERF = 74,
+  /**
+   * `1 - erf(a)`, precise where that is small.
+   */
+  EMC_OP_ERFC = 75,
+  /**
+   * Converts radians to degrees.
+   */
+  EMC_OP_DEGREES = 76,
+  /**
+   * Converts degrees to radians.
+   */
+  EMC_OP_RADIANS = 77,
+  /**
+   * What is left by division that rounds towards zero, with the sign of `a`.
+   */
+  EMC_OP_FMOD = 78,
+  /**
+   * The greater, passing over a NaN.
+   */
+  EMC_OP_FMAX = 79,
+  /**
+   * The lesser, passing over a NaN.
+   */
+  EMC_OP_FMIN = 80,
+  /**
+   * The greatest common divisor.
+   */
+  EMC_OP_GCD = 81,
+  /**
+   * The least common multiple.
+   */
+  EMC_OP_LCM = 82,
+} emc_op;
+
+/**
+ * Which fields of an `emc_number` hold it.
+ */
+typedef enum emc_number_kind {
+  /**
+   * `real`.
+   */
+  EMC_NUMBER_KIND_FLOAT = 0,
+  /**
+   * `integer`.
+   */
+  EMC_NUMBER_KIND_INT = 1,
+  /**
+   * The bits of `integer`, as a `uint64_t`.
+   */
+  EMC_NUMBER_KIND_UNSIGNED = 2,
+  /**
+   * Whether `integer` is other than zero.
+   */
+  EMC_NUMBER_KIND_BOOL = 3,
+  /**
+   * `real` and `imag`.
+   */
+  EMC_NUMBER_KIND_COMPLEX = 4,
+} emc_number_kind;
+
+/**
+ * What a reduction gives. Types and results are NumPy's, and are the same on every run.
+ */
+typedef enum emc_reduction {
+  /**
+   * Bools and integers are added in the device's widest integer.
+   */
+  EMC_REDUCTION_SUM = 1,
+  /**
+   * Has the type that a sum has.
+   */
+  EMC_REDUCTION_PRODUCT = 2,
+  /**
+   * The lowest element, or a NaN if there is one.
+   */
+  EMC_REDUCTION_MIN = 3,
+  /**
+   * The highest element, or a NaN if there is one.
+   */
+  EMC_REDUCTION_MAX = 4,
+  /**
+   * Bools and integers give the device's widest float.
+   */
+  EMC_REDUCTION_MEAN = 5,
+  /**
+   * The mean squared distance from the mean.
+   */
+  EMC_REDUCTION_VAR = 6,
+  /**
+   * Whether any element is not zero.
+   */
+  EMC_REDUCTION_ANY = 7,
+  /**
+   * Whether no element is zero.
+   */
+  EMC_REDUCTION_ALL = 8,
+  /**
+   * The index of the first lowest element, or of the first NaN. Over several axes it counts in C order.
+   */
+  EMC_REDUCTION_ARG_MIN = 9,
+  /**
+   * The same for the highest element.
+   */
+  EMC_REDUCTION_ARG_MAX = 10,
+} emc_reduction;
+
+/**
+ * What one item of an index does.
+ */
+typedef enum emc_index_kind {
+  /**
+   * Keeps a whole axis: Python's `:`.
+   */
+  EMC_INDEX_KIND_ALL = 0,
+  /**
+   * Takes the position `start`, and drops the axis.
+   */
+  EMC_INDEX_KIND_AT = 1,
+  /**
+   * Takes `start:stop:step`. A bound past an end of the axis, such as INTPTR_MAX, means that end.
+   */
+  EMC_INDEX_KIND_SLICE = 2,
+  /**
+   * Adds an axis of size 1.
+   */
+  EMC_INDEX_KIND_NEW_AXIS = 3,
+  /**
+   * Keeps the axes that the other items leave: Python's `...`.
+   */
+  EMC_INDEX_KIND_ELLIPSIS = 4,
+  /**
+   * Takes the positions that `tensor` holds or, if that is of bools, those where it is true.
+   */
+  EMC_INDEX_KIND_TENSOR = 5,
+} emc_index_kind;
+
+/**
  * A device. Zero is the default device, which compute() uses under the default config.
  *
  * Work on a device runs in the order of the calls. A call that needs no host memory afterwards
@@ -1053,6 +1556,20 @@ typedef struct emc_memory_use {
 } emc_memory_use;
 
 /**
+ * How many kernels a device has been given since it was opened, the library's own for tensors and chains included.
+ */
+typedef struct emc_kernel_counts {
+  /**
+   * Launches.
+   */
+  uint64_t launched;
+  /**
+   * Kernels that were not in a cache.
+   */
+  uint64_t compiled;
+} emc_kernel_counts;
+
+/**
  * Returns true to stop the call that asks. It must not give work to a device or wait for one. What
  * it destroys or frees is released as that call returns.
  */
@@ -1260,6 +1777,9 @@ typedef struct emc_arg {
    * Host memory that may only be read.
    */
   const void *const_data;
+  /**
+   * A buffer, or a tensor from emc_tensor_as_argument().
+   */
   struct emc_buffer buffer;
   /**
    * Where the range of the buffer starts, in bytes, at any alignment.
@@ -1637,6 +2157,99 @@ typedef struct emc_source_info {
   uintptr_t file_count;
 } emc_source_info;
 
+/**
+ * A typed, strided view of memory on a device, or an expression that will fill some.
+ *
+ * Results are NumPy's. A call that makes a tensor returns at once, and its work runs, fused with
+ * later steps, when the values are needed. Destroy a step's handle once you are done with it, so
+ * that its values need not be stored. A negative axis counts from the end.
+ */
+typedef struct emc_tensor {
+  uint64_t id;
+} emc_tensor;
+
+/**
+ * A description of a tensor.
+ */
+typedef struct emc_tensor_info {
+  uintptr_t struct_size;
+  enum emc_dtype dtype;
+  /**
+   * Whether its elements follow each other in C order.
+   */
+  bool contiguous;
+  /**
+   * The number of elements.
+   */
+  uintptr_t size;
+  /**
+   * The number of axes, which is at most 32.
+   */
+  uintptr_t ndim;
+  uintptr_t shape[32];
+  /**
+   * The steps along the axes, in elements.
+   */
+  intptr_t strides[32];
+} emc_tensor_info;
+
+/**
+ * A number with no type of its own, like one of Python's. Beside a tensor it takes that tensor's
+ * type, unless it is of a higher kind, as a float is beside integers.
+ */
+typedef struct emc_number {
+  enum emc_number_kind kind;
+  double real;
+  double imag;
+  int64_t integer;
+} emc_number;
+
+/**
+ * A tensor or, where that is zero, a number: `{x}`, or `{.number.real = 0.5}`.
+ */
+typedef struct emc_operand {
+  struct emc_tensor tensor;
+  struct emc_number number;
+} emc_operand;
+
+/**
+ * The options of a reduction.
+ */
+typedef struct emc_reduce_desc {
+  uintptr_t struct_size;
+  /**
+   * The axes to reduce, or NULL for all.
+   */
+  const intptr_t *axes;
+  uintptr_t axis_count;
+  /**
+   * Keep those axes, with a size of 1.
+   */
+  bool keep_dims;
+  /**
+   * The type to compute in and to give, or zero for NumPy's choice.
+   */
+  enum emc_dtype dtype;
+  /**
+   * What a variance takes from the count before it divides: 1 for that of a sample.
+   */
+  double correction;
+} emc_reduce_desc;
+
+/**
+ * One item of an index. A negative position counts from the end.
+ */
+typedef struct emc_index {
+  enum emc_index_kind kind;
+  intptr_t start;
+  intptr_t stop;
+  /**
+   * Zero means 1.
+   */
+  intptr_t step;
+  struct emc_tensor tensor;
+} emc_index;
+
 
 
 
@@ -1889,6 +2502,12 @@ enum emc_status emc_device_get_info(struct emc_device device, struct emc_device_
  * Gives the memory that a device holds now.
  */
 enum emc_status emc_device_get_memory_use(struct emc_device device, struct emc_memory_use *memory);
+
+/**
+ * Gives how many kernels a device has launched and compiled so far.
+ */
+enum emc_status emc_device_get_kernel_counts(struct emc_device device,
+                                             struct emc_kernel_counts *counts);
 
 /**
  * Waits for all work on a device so far.
@@ -2197,6 +2816,244 @@ const char *emc_last_error(void);
  * The library's version, such as "7.1.0". The text lasts for ever.
  */
 const char *emc_version(void);
+
+/**
+ * Gives up the handle. Views of the tensor, and results made from it, go on working.
+ */
+enum emc_status emc_tensor_destroy(struct emc_tensor tensor);
+
+/**
+ * Describes a tensor, and runs nothing. Set `info->struct_size` first.
+ */
+enum emc_status emc_tensor_get_info(struct emc_tensor tensor, struct emc_tensor_info *info);
+
+/**
+ * Says whether a write to one tensor may change the other.
+ */
+enum emc_status emc_tensor_shares_memory(struct emc_tensor tensor,
+                                         struct emc_tensor other,
+                                         bool *shares);
+
+/**
+ * Starts the work that some tensors still need, and does not wait. No result depends on this call.
+ */
+enum emc_status emc_tensor_evaluate(const struct emc_tensor *tensors, uintptr_t count);
+
+/**
+ * Waits for a tensor's elements, and copies them to `data` in C order. `size` is their size in bytes.
+ */
+enum emc_status emc_tensor_read(struct emc_tensor tensor,
+                                void *data,
+                                uintptr_t size);
+
+/**
+ * Makes a buffer that shares the memory of a contiguous tensor.
+ */
+enum emc_status emc_tensor_to_buffer(struct emc_tensor tensor, struct emc_buffer *buffer);
+
+/**
+ * Gives what goes in `emc_arg.buffer` to pass a tensor to a kernel, for reading or writing.
+ *
+ * The kernel sees the elements in C order, whatever the strides. `offset` and `size` stay zero.
+ * The result is no new handle: it lasts as long as `tensor`, and is good for nothing else.
+ */
+struct emc_buffer emc_tensor_as_argument(struct emc_tensor tensor);
+
+/**
+ * Applies an operation to each element of the operands, which are broadcast to one shape.
+ *
+ * At least one of them must be a tensor.
+ */
+enum emc_status emc_tensor_apply(enum emc_op op,
+                                 const struct emc_operand *operands,
+                                 uintptr_t count,
+                                 struct emc_tensor *result);
+
+/**
+ * Makes a copy with the elements converted to another type.
+ */
+enum emc_status emc_tensor_astype(struct emc_tensor tensor,
+                                  enum emc_dtype dtype,
+                                  struct emc_tensor *result);
+
+/**
+ * Makes a copy, in C order.
+ */
+enum emc_status emc_tensor_copy(struct emc_tensor tensor, struct emc_tensor *result);
+
+/**
+ * Overwrites a tensor's elements with `value`, which is broadcast and converted.
+ *
+ * Where the two overlap, the old elements are read.
+ */
+enum emc_status emc_tensor_assign(struct emc_tensor tensor, const struct emc_operand *value);
+
+/**
+ * Like emc_tensor_apply(), but overwrites `tensor` with the result, as `+=` does.
+ *
+ * The result is converted, unless that would lower its kind, as from floats to integers.
+ */
+enum emc_status emc_tensor_assign_result(struct emc_tensor tensor,
+                                         enum emc_op op,
+                                         const struct emc_operand *operands,
+                                         uintptr_t count);
+
+/**
+ * Reduces a tensor along some axes. `desc` may be NULL.
+ */
+enum emc_status emc_tensor_reduce(struct emc_tensor tensor,
+                                  enum emc_reduction reduction,
+                                  const struct emc_reduce_desc *desc,
+                                  struct emc_tensor *result);
+
+/**
+ * Gives the type in which a device combines some operands.
+ *
+ * For a number alone, that is the device's default for its kind.
+ */
+enum emc_status emc_device_get_result_type(struct emc_device device,
+                                           const struct emc_operand *operands,
+                                           uintptr_t count,
+                                           enum emc_dtype *dtype);
+
+/**
+ * Makes a tensor that holds a copy of the `size` bytes of `data`, which are its elements in C order.
+ */
+enum emc_status emc_tensor_create(struct emc_device device,
+                                  enum emc_dtype dtype,
+                                  const uintptr_t *shape,
+                                  uintptr_t ndim,
+                                  const void *data,
+                                  uintptr_t size,
+                                  struct emc_tensor *result);
+
+/**
+ * Makes a tensor that shares a buffer's memory, such as one member of each of its structs.
+ *
+ * Its first element is `offset` bytes into the buffer. `byte_strides` has the step along each
+ * axis, or is NULL for C order.
+ */
+enum emc_status emc_tensor_from_buffer(struct emc_buffer buffer,
+                                       enum emc_dtype dtype,
+                                       const uintptr_t *shape,
+                                       uintptr_t ndim,
+                                       const intptr_t *byte_strides,
+                                       uint64_t offset,
+                                       struct emc_tensor *result);
+
+/**
+ * Makes a tensor whose elements are all `value`.
+ */
+enum emc_status emc_tensor_full(struct emc_device device,
+                                enum emc_dtype dtype,
+                                const uintptr_t *shape,
+                                uintptr_t ndim,
+                                const struct emc_number *value,
+                                struct emc_tensor *result);
+
+/**
+ * Makes a tensor of the `count` numbers `start`, `start + step`, `start + 2 * step` and so on.
+ */
+enum emc_status emc_tensor_arange(struct emc_device device,
+                                  enum emc_dtype dtype,
+                                  uintptr_t count,
+                                  const struct emc_number *start,
+                                  const struct emc_number *step,
+                                  struct emc_tensor *result);
+
+/**
+ * Gives what NumPy's `tensor[index]` does: a view, or a copy if the index holds a tensor.
+ */
+enum emc_status emc_tensor_index(struct emc_tensor tensor,
+                                 const struct emc_index *index,
+                                 uintptr_t count,
+                                 struct emc_tensor *result);
+
+/**
+ * Does NumPy's `tensor[index] = value`.
+ */
+enum emc_status emc_tensor_set(struct emc_tensor tensor,
+                               const struct emc_index *index,
+                               uintptr_t count,
+                               const struct emc_operand *value);
+
+/**
+ * Makes a view whose axis `i` is the tensor's axis `axes[i]`.
+ */
+enum emc_status emc_tensor_permute(struct emc_tensor tensor,
+                                   const intptr_t *axes,
+                                   uintptr_t count,
+                                   struct emc_tensor *result);
+
+/**
+ * Makes a view with one axis moved, and the others in their order.
+ */
+enum emc_status emc_tensor_move_axis(struct emc_tensor tensor,
+                                     intptr_t source,
+                                     intptr_t destination,
+                                     struct emc_tensor *result);
+
+/**
+ * Gives the elements another shape, in which one size may be -1 for what is left.
+ *
+ * The result is a view where the strides allow that, and otherwise a copy.
+ */
+enum emc_status emc_tensor_reshape(struct emc_tensor tensor,
+                                   const intptr_t *shape,
+                                   uintptr_t ndim,
+                                   struct emc_tensor *result);
+
+/**
+ * Like emc_tensor_reshape(), but gives a zero handle in place of a copy.
+ */
+enum emc_status emc_tensor_reshape_view(struct emc_tensor tensor,
+                                        const intptr_t *shape,
+                                        uintptr_t ndim,
+                                        struct emc_tensor *result);
+
+/**
+ * Makes a view that repeats the tensor along new first axes, and along those of size 1.
+ */
+enum emc_status emc_tensor_broadcast_to(struct emc_tensor tensor,
+                                        const uintptr_t *shape,
+                                        uintptr_t ndim,
+                                        struct emc_tensor *result);
+
+/**
+ * Makes a view of the elements whose index along `axis2` is that along `axis1` plus `offset`.
+ *
+ * A new last axis takes the place of those two.
+ */
+enum emc_status emc_tensor_diagonal(struct emc_tensor tensor,
+                                    intptr_t offset,
+                                    intptr_t axis1,
+                                    intptr_t axis2,
+                                    struct emc_tensor *result);
+
+/**
+ * Makes a view of every run of `length` elements along an axis. A new last axis goes along each run.
+ */
+enum emc_status emc_tensor_windows(struct emc_tensor tensor,
+                                   intptr_t axis,
+                                   uintptr_t length,
+                                   struct emc_tensor *result);
+
+/**
+ * Makes a view of the same bytes as another type. The last axis grows or shrinks to match.
+ */
+enum emc_status emc_tensor_view(struct emc_tensor tensor,
+                                enum emc_dtype dtype,
+                                struct emc_tensor *result);
+
+/**
+ * Makes a view of the real parts.
+ */
+enum emc_status emc_tensor_real(struct emc_tensor tensor, struct emc_tensor *result);
+
+/**
+ * Makes a view of the imaginary parts, or zeros if the tensor is not complex.
+ */
+enum emc_status emc_tensor_imag(struct emc_tensor tensor, struct emc_tensor *result);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -3,14 +3,14 @@
 Compile a `Kernel`, then call it with a thread count and an array for each binding. Results land in those arrays.
 """
 
-from . import _ffi
+from . import _ffi, numpy
 from ._arguments import InputOnly, OutputOnly, Raw, Scratch
 from ._array import Array
 from ._buffer import Buffer
 from ._callbacks import set_print_callback
 from ._chain import Chain, chain
 from ._chain_results import ChainResults
-from ._device import Device, DeviceInfo, Limits, MatrixShape, MemoryUse, devices, get_device, trim
+from ._device import Device, DeviceInfo, KernelCounts, Limits, MatrixShape, MemoryUse, devices, get_device, trim
 from ._dtypes import Member, Type
 from ._errors import (
     ArgumentError,
@@ -40,6 +40,7 @@ from ._reflection import Binding
 from ._sampler import Sampler
 from ._sequence import Sequence
 from ._source import expand_source
+from ._tensor import Tensor
 from ._texture_types import TextureType
 
 __version__ = _ffi.from_c_string(_ffi.lib.emc_version())
@@ -66,6 +67,7 @@ __all__ = [
     "InternalError",
     "JobReport",
     "Kernel",
+    "KernelCounts",
     "KernelFaultError",
     "LayoutError",
     "Limits",
@@ -84,6 +86,7 @@ __all__ = [
     "Scratch",
     "Sequence",
     "ShaderError",
+    "Tensor",
     "TextureType",
     "Type",
     "UnsupportedError",
@@ -92,6 +95,7 @@ __all__ = [
     "devices",
     "expand_source",
     "get_device",
+    "numpy",
     "pinned",
     "register",
     "run_job",

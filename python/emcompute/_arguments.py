@@ -38,6 +38,8 @@ _FEW_NUMBERS = 16
 class Argument:
     """The base of whatever a kernel takes that is neither a host array nor a Python value."""
 
+    __slots__ = ()
+
     def _lower(self, parameter: Parameter, arg: CData, outputs: Outputs, role: int, raw: bool) -> object:
         """Does what `lower` does, for itself."""
         raise NotImplementedError

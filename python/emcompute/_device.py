@@ -27,7 +27,7 @@ _BACKENDS = {
     "direct_x12": lib.direct_x12,
 }
 
-_Record = TypeVar("_Record", "Limits", "MemoryUse")
+_Record = TypeVar("_Record", "KernelCounts", "Limits", "MemoryUse")
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,14 @@ class MemoryUse:
 
     device_bytes: int
     staging_bytes: int
+
+
+@dataclass(frozen=True)
+class KernelCounts:
+    """How many kernels a device has launched, and how many it has compiled, since it was opened."""
+
+    launched: int
+    compiled: int
 
 
 @dataclass(frozen=True)
@@ -145,6 +153,8 @@ class Device(Resource):
     _is_shared = False
     # Gives the handle's owner, for as long as this is open or one of its objects holds that.
     _find_owner: Callable[[], CData]
+    # The types that its tensors give to Python's numbers, once they have been asked for.
+    _default_dtypes: Mapping[type, np.dtype[Any]] = {}
 
     def __init__(
         self,
@@ -197,14 +207,23 @@ class Device(Resource):
     @property
     def info(self) -> DeviceInfo:
         """Its name, features and limits, as it was opened."""
+        return self._if_open()._describe()
+
+    def _describe(self) -> DeviceInfo:
         index = self._options.index if self._options else None
-        return _read_info(index, describe("emc_device_info", lib.emc_device_get_info, self._if_open()._handle))
+        return _read_info(index, describe("emc_device_info", lib.emc_device_get_info, self._handle))
 
     def memory_use(self) -> MemoryUse:
         """The memory that it holds now."""
         memory = ffi.new("emc_memory_use *")
         check(lib.emc_device_get_memory_use(self._if_open()._handle, memory))
         return _read_record(MemoryUse, memory)
+
+    def kernel_counts(self) -> KernelCounts:
+        """The kernels that it has launched and compiled so far, which shows how well tensors' steps are fused."""
+        counts = ffi.new("emc_kernel_counts *")
+        check(lib.emc_device_get_kernel_counts(self._if_open()._handle, counts))
+        return _read_record(KernelCounts, counts)
 
     def wait(self) -> None:
         """Waits for all work so far, and raises any failure of it that has not been raised yet."""

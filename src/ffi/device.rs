@@ -10,7 +10,9 @@ use super::handles::handle;
 use super::postponed;
 use super::status::export;
 use crate::error::Result;
-use crate::{Config, Device, DeviceInfo, DeviceOptions, Features, Limits, MatrixShape, MemoryUse, Status};
+use crate::{
+    Config, Device, DeviceInfo, DeviceOptions, Features, KernelCounts, Limits, MatrixShape, MemoryUse, Status,
+};
 
 /// A device. Zero is the default device, which compute() uses under the default config.
 ///
@@ -151,6 +153,13 @@ pub unsafe extern "C" fn emc_device_get_info(device: emc_device, info: *mut emc_
 pub unsafe extern "C" fn emc_device_get_memory_use(device: emc_device, memory: *mut MemoryUse) -> Status {
     // SAFETY: the caller passes a writable struct.
     export(|| unsafe { store(memory, "memory", || device.or_default()?.memory_use()) })
+}
+
+/// Gives how many kernels a device has launched and compiled so far.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_device_get_kernel_counts(device: emc_device, counts: *mut KernelCounts) -> Status {
+    // SAFETY: the caller passes a writable struct.
+    export(|| unsafe { store(counts, "counts", || Ok(device.or_default()?.kernel_counts())) })
 }
 
 /// Waits for all work on a device so far.

@@ -53,6 +53,11 @@ pub(super) fn get<T: Any + Clone>(kind: &str, id: u64) -> Result<T> {
     entry.and_then(|entry| entry.object.downcast_ref().cloned()).ok_or_else(|| refusal(kind, id, entry))
 }
 
+/// Like [`get`], for an id that may well be of another kind.
+pub(super) fn find<T: Any + Clone>(id: u64) -> Option<T> {
+    TABLE.read().get(&id)?.object.downcast_ref().cloned()
+}
+
 pub(super) fn destroy(kind: &str, id: u64) -> Status {
     export_release(|| {
         let mut table = TABLE.write();

@@ -11,10 +11,11 @@ use super::buffer::emc_buffer;
 use super::convert::{bytes, items, raw_enum, read_enum};
 use super::event::{emc_event, store_event};
 use super::growth::{Growable, descriptor};
+use super::handles;
 use super::kernel::emc_kernel;
 use super::status::export;
 use crate::error::{Result, ensure, error};
-use crate::{Arg, Grid, Key, Role, Scalar, Status};
+use crate::{Arg, Grid, Key, Role, Scalar, Status, Tensor};
 
 pub(super) const ROLES: [Role; 4] = [Role::Auto, Role::Input, Role::Output, Role::Scratch];
 
@@ -33,6 +34,7 @@ pub struct emc_arg {
     pub data: *mut c_void,
     /// Host memory that may only be read.
     pub const_data: *const c_void,
+    /// A buffer, or a tensor from emc_tensor_as_argument().
     pub buffer: emc_buffer,
     /// Where the range of the buffer starts, in bytes, at any alignment.
     pub offset: u64,
@@ -90,6 +92,16 @@ impl emc_arg {
         pointers.into_iter().chain([self.buffer.id != 0, self.array.id != 0]).filter(|&is_set| is_set).count()
     }
 
+    fn read_buffer<'a>(&self, key: Key<'a>) -> Result<Arg<'a>> {
+        if let Some(tensor) = handles::find::<Tensor>(self.buffer.id) {
+            let is_whole = self.offset == 0 && self.size == 0;
+            ensure!(is_whole, InvalidArgument, "{key} is a tensor, which takes no offset or size; pass a view of it");
+            return Ok(Arg::tensor(key, &tensor));
+        }
+        let end = if self.size == 0 { Unbounded } else { Excluded(self.offset.saturating_add(self.size)) };
+        Ok(Arg::buffer(key, &self.buffer.get()?.slice((Included(self.offset), end))?))
+    }
+
     /// With one of `sized_roles` an argument may have a size and no memory.
     ///
     /// # Safety
@@ -109,8 +121,7 @@ impl emc_arg {
         let fields = "`data`, `const_data`, `buffer`, `array` and `sampler`";
         ensure!(self.sources() <= 1, InvalidArgument, "{key} sets more than one of {fields}");
         let arg = if self.buffer.id != 0 {
-            let end = if self.size == 0 { Unbounded } else { Excluded(self.offset.saturating_add(self.size)) };
-            Arg::buffer(key, &self.buffer.get()?.slice((Included(self.offset), end))?)
+            self.read_buffer(key)?
         } else if self.array.id != 0 {
             return Ok(Arg::array(key, &self.array.get()?).role(role));
         } else if !self.sampler.is_null() {

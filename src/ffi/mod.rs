@@ -26,3 +26,4 @@ mod reflection;
 mod sequence;
 mod source;
 mod status;
+mod tensor;

@@ -1,0 +1,87 @@
+"""How NumPy and other libraries reach a tensor: their functions stay on the device, and only a request moves data."""
+
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import numpy as xp
+from .._errors import ArgumentError
+from .._host import HostArray
+from .._tensor import Tensor, is_operand
+from ._info import API_VERSIONS
+
+# DLPack's device types. It has none for OpenGL and DirectX, which count as extensions.
+_CPU, _EXTENSION, _DLPACK_TYPES = 1, 12, {"vulkan": 7, "metal": 8}
+# NumPy hands these to the tensor that is their `like`, and it gives them its device.
+_CREATING = {"arange", "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "empty", "eye", "full"}
+_CREATING |= {"fromfunction", "identity", "ones", "tri", "zeros"}
+
+
+def _find(module: str, name: str) -> Any:
+    """Our function for one of NumPy's."""
+    found: Any = xp
+    for part in (*module.split(".")[1:], name):
+        found = getattr(found, part, None)
+    if found is None:
+        raise ArgumentError(f"emcompute.numpy lacks {module}.{name}; to run it on the host, pass np.asarray(tensor)")
+    return found
+
+
+def array_function(
+    self: Tensor, func: Callable[..., Any], types: Iterable[type], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    if not all(issubclass(kind, (Tensor, np.ndarray)) for kind in types):
+        return NotImplemented
+    if func.__name__ in _CREATING:
+        kwargs = {"device": self._device, **kwargs}
+    return _find(func.__module__, func.__name__)(*args, **kwargs)
+
+
+def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
+    if not all(is_operand(value) or not hasattr(value, "__array_ufunc__") for value in inputs):
+        return NotImplemented
+    function = _find("numpy", ufunc.__name__)
+    if not hasattr(function, method):
+        raise ArgumentError(f"emcompute.numpy lacks {ufunc.__name__}.{method}; pass np.asarray(tensor)")
+    if len(kwargs.get("out", ())) == 1:
+        kwargs["out"] = kwargs["out"][0]
+    return getattr(function, method)(*inputs, **kwargs)
+
+
+def array_namespace(self: Tensor, /, *, api_version: str | None = None) -> ModuleType:
+    if api_version is not None and api_version not in API_VERSIONS:
+        raise ArgumentError(f"{api_version!r} is not one of the standard's versions, {', '.join(API_VERSIONS)}")
+    return xp
+
+
+def array(self: Tensor, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
+    if copy is False:
+        raise ArgumentError("a tensor is on a device, so a NumPy array of it is always a copy")
+    return np.asarray(self.numpy(), dtype)
+
+
+def dlpack_device(self: Tensor, /) -> tuple[int, int]:
+    info = self._device._describe()
+    return _DLPACK_TYPES.get(info.backend, _EXTENSION), info.index or 0
+
+
+def dlpack(
+    self: Tensor,
+    /,
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    if dl_device is None or dl_device[0] != _CPU or copy is False:
+        advice = 'ask for a copy on the host, as np.from_dlpack(tensor, device="cpu") does'
+        raise BufferError(f"a tensor's memory cannot be shared through DLPack; {advice}")
+    host = self.numpy()
+    # NumPy takes a version from 2.1 on.
+    if max_version is None or np.lib.NumpyVersion(np.__version__) < "2.1.0":
+        return host.__dlpack__()
+    return host.__dlpack__(max_version=max_version)
