@@ -16,7 +16,7 @@ class NoOperators:
         name = type(self).__name__
         raise ArgumentError(
             f"{operator} does not work on the elements of an emcompute.{name}; "
-            "read them with .numpy(), or compute on the device with emcompute.chain()"
+            "read them with .numpy(), or compute on the device with emcompute.chain() or emcompute.numpy"
         )
 
     def __bool__(self) -> bool:

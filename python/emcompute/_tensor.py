@@ -4,14 +4,18 @@ An operator is one call of the library, and costs about as much as the Python ro
 and pass C's structs as tuples.
 """
 
+import importlib
 import math
+import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from ._arguments import INPUT, Argument, Outputs
-from ._device import Device, get_device
+from ._callbacks import caught, messages
+from ._device import Device
 from ._dtypes import DType, Shape
 from ._errors import ArgumentError, UnsupportedError
 from ._ffi import CData, ffi, lib
@@ -19,7 +23,7 @@ from ._host import HostArray, pointer
 from ._recycled import empty
 from ._reflection import Parameter
 from ._tensor_index import AT, read_key
-from ._tensor_types import DTYPES, FLOAT, NO_TENSOR, Number, check, number, number_for
+from ._tensor_types import DTYPES, FLOAT, INT, NO_TENSOR, check, number, number_for
 
 if TYPE_CHECKING:
     from .numpy._methods import Methods
@@ -35,16 +39,29 @@ _apply, _assign_result, _destroy = lib.emc_tensor_apply, lib.emc_tensor_assign_r
 _HANDLE, _INFO = ffi.typeof("emc_tensor *"), ffi.typeof("emc_tensor_info *")
 _INFO_START = (ffi.sizeof("emc_tensor_info"),)
 _PICKLE_VERSION = 1
+_OPERANDS = (float, int, Argument, np.ndarray, np.generic, complex, list, tuple, range)
 _COMPARISONS = {
     getattr(lib, f"EMC_OP_{name}") for name in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
 }
 
 
+def _result(op: int, like: "Tensor", given: Any) -> "Tensor":
+    """What `make` would give for `emc_tensor_apply`."""
+    result, handle = _allocate(Tensor), _new(_HANDLE)
+    result._handle = _gc(handle[0], _destroy)
+    result._device = like._device
+    result._device_owner = like._device_owner
+    result._shape = None
+    result._is_result = True
+    status = _apply(op, given, len(given), handle)
+    if status or caught or messages:
+        check(status)
+    return result
+
+
 def _unary(op: int) -> "Callable[[Tensor], Tensor]":
     def method(self: "Tensor", /) -> "Tensor":
-        result = make(_apply, self, op, ((self._handle,),), 1)
-        result._is_result = True
-        return result
+        return _result(op, self, ((self._handle,),))
 
     return method
 
@@ -60,12 +77,7 @@ def _binary(op: int, is_reflected: bool = False) -> "Callable[[Tensor, ArrayLike
             given = operand(other, self, op)
         else:
             return NotImplemented
-        result, handle = _allocate(Tensor), _new(_HANDLE)
-        result._handle = _gc(handle[0], _destroy)
-        result._device, result._device_owner = self._device, self._device_owner
-        result._shape, result._is_result = None, True
-        check(_apply(op, (given, (self._handle,)) if is_reflected else ((self._handle,), given), 2, handle))
-        return result
+        return _result(op, self, (given, (self._handle,)) if is_reflected else ((self._handle,), given))
 
     return method
 
@@ -81,7 +93,9 @@ def _in_place(op: int) -> "Callable[[Tensor, ArrayLike], Tensor]":
             given = operand(other, self, op)
         else:
             raise ArgumentError(f"a {type(other).__name__} cannot be an operand of a tensor")
-        check(_assign_result(self._handle, op, ((self._handle,), given), 2))
+        status = _assign_result(self._handle, op, ((self._handle,), given), 2)
+        if status or caught or messages:
+            check(status)
         return self
 
     return method
@@ -200,7 +214,8 @@ class Tensor(Argument, Methods):
         items = read_key(key, self._beside)
         if type(value) is Tensor:
             given: Any = (value._handle,)
-        elif isinstance(value, (list, tuple)):
+        elif isinstance(value, (list, tuple, np.ndarray, np.generic)):
+            # The host converts it, as the device may lack its type.
             given = (_convert(value, self.dtype, self._device)._handle,)
         else:
             given = operand(value, self)
@@ -233,6 +248,12 @@ class Tensor(Argument, Methods):
         return self
 
 
+@cache
+def _register_with_dask() -> None:
+    """Dask leaves `dask_array + tensor` to the tensor unless it knows the type as one of a chunk."""
+    importlib.import_module("dask.array.chunk_types").register_chunk_type(Tensor)
+
+
 def receive(like: Tensor | Device) -> tuple[Tensor, CData]:
     """A tensor that is not made yet, on the device of `like`, and the `emc_tensor *` that a C call is to fill."""
     result, handle = _allocate(Tensor), _new(_HANDLE)
@@ -242,6 +263,8 @@ def receive(like: Tensor | Device) -> tuple[Tensor, CData]:
         result._device, result._device_owner = like._device, like._device_owner
     else:
         result._device, result._device_owner = like, like._find_owner()
+        if "dask.array" in sys.modules:
+            _register_with_dask()
     result._shape, result._is_result = None, False
     return result, handle
 
@@ -294,11 +317,18 @@ def is_number(value: object) -> bool:
 
 def is_operand(value: object) -> bool:
     """Whether a tensor's operators take it. Other libraries' arrays, such as Dask's, get to answer themselves."""
-    return isinstance(value, (int, float, complex, np.ndarray, np.generic, list, tuple, range, Argument))
+    return isinstance(value, _OPERANDS)
 
 
 def operand(value: ArrayLike, like: Tensor, op: int = 0) -> tuple[Any, ...]:
     """The fields of an `emc_operand`, which keep it alive, for a value that is combined with `like`."""
+    kind = type(value)
+    if kind is Tensor:
+        return (value._handle,)
+    if kind is float:
+        return NO_TENSOR, (FLOAT, value)
+    if kind is int and value.bit_length() < 64:
+        return NO_TENSOR, (INT, 0.0, 0.0, value)
     if not is_number(value):
         return (as_tensor(value, like)._handle,)
     if isinstance(value, int) and value.bit_length() > 63:
@@ -313,21 +343,23 @@ def _large_number(value: int, dtype: DType, op: int) -> tuple[Any, ...]:
     return number(value) if op and dtype.kind == "b" else number_for(value, dtype)
 
 
-def operands(op: int, values: tuple[ArrayLike | Number, ...]) -> tuple[Tensor, list[tuple[Any, ...]]]:
+def operands(op: int, values: tuple[ArrayLike, ...]) -> tuple[Tensor, list[tuple[Any, ...]]]:
     """One of some values as a tensor, and the `emc_operand` of each."""
     like = first_tensor(values)
     if like is None:
-        arrays = [at for at, value in enumerate(values) if not is_number(value)] or range(len(values))
-        values = tuple(
-            _convert(value, None, get_device()) if at in arrays else value for at, value in enumerate(values)
-        )
-        like = values[arrays[0]]
-    return like, [(value._handle,) if type(value) is Tensor else operand(value, like, op) for value in values]
+        # One of them must become a tensor. Numbers stay numbers beside an array, and so keep having no type.
+        at = next((at for at, value in enumerate(values) if not is_number(value)), 0)
+        like = as_tensor(values[at])
+        values = (*values[:at], like, *values[at + 1 :])
+    return like, [operand(value, like, op) for value in values]
 
 
 def apply(op: int, *values: ArrayLike) -> Tensor:
     """The result of an `emc_op`."""
-    like, given = operands(op, values)
-    result = make(_apply, like, op, given, len(given))
-    result._is_result = True
-    return result
+    first = values[0]
+    if type(first) is Tensor:
+        if len(values) == 1:
+            return _result(op, first, ((first._handle,),))
+        if len(values) == 2:
+            return _result(op, first, ((first._handle,), operand(values[1], first, op)))
+    return _result(op, *operands(op, values))

@@ -28,6 +28,10 @@ def _array(item: Any, as_tensor: Callable[[Any], Any]) -> tuple[Any, ...]:
         item = item if np.size(item) else np.empty(np.shape(item), np.int32)
     elif not (hasattr(item, "dtype") or isinstance(item, (bool, list, tuple))):
         raise OutOfRangeError(f"an index takes integers, slices, ..., None and arrays, not {type(item).__name__}")
+    if isinstance(item, np.ndarray) and item.dtype.kind in "iu" and item.itemsize == 8:
+        # NumPy's positions are 64-bit, which a device may lack.
+        narrow = item.astype(np.int32)
+        item = narrow if np.array_equal(narrow, item) else item
     tensor = as_tensor(item)
     if tensor.dtype.kind not in "biu":
         raise OutOfRangeError(f"an array in an index must hold integers or bools, not {tensor.dtype}")

@@ -83,7 +83,8 @@ def trapezoid(y: ArrayLike, x: ArrayLike = None, dx: ArrayLike = 1.0, axis: int 
         values, points = as_tensors(y, x)
         dx = diff(points if points.ndim == 1 else moveaxis(points, axis, -1))
     values = moveaxis(values, axis, -1)
-    return ((values[..., 1:] + values[..., :-1]) * dx / 2.0).sum(-1)
+    areas: Tensor = (values[..., 1:] + values[..., :-1]) * dx / 2.0
+    return areas.sum(-1)
 
 
 trapz = trapezoid

@@ -42,7 +42,7 @@ class Records:
         self._buffer, self.dtype, self.shape, self._strides, self._offset = buffer, dtype, shape, strides, offset
 
     def __getitem__(self, name: str) -> Any:
-        fields = self.dtype.fields or {}
+        fields: Any = self.dtype.fields
         if not isinstance(name, str) or name not in fields:
             raise ArgumentError(f"structs are indexed by a field, not by {name!r}; these have {', '.join(fields)}")
         dtype, offset = fields[name][:2]

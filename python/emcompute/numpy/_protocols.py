@@ -1,6 +1,7 @@
 """How NumPy and other libraries reach a tensor: their functions stay on the device, and only a request moves data."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +21,7 @@ _CREATING = {"arange", "array", "asanyarray", "asarray", "ascontiguousarray", "a
 _CREATING |= {"fromfunction", "identity", "ones", "tri", "zeros"}
 
 
+@cache
 def _find(module: str, name: str) -> Any:
     """Our function for one of NumPy's."""
     found: Any = xp
@@ -41,9 +43,12 @@ def array_function(
 
 
 def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
-    if not all(is_operand(value) or not hasattr(value, "__array_ufunc__") for value in inputs):
-        return NotImplemented
+    for value in inputs:
+        if not is_operand(value) and hasattr(value, "__array_ufunc__"):
+            return NotImplemented
     function = _find("numpy", ufunc.__name__)
+    if method == "__call__" and not kwargs:
+        return function(*inputs)
     if not hasattr(function, method):
         raise ArgumentError(f"emcompute.numpy lacks {ufunc.__name__}.{method}; pass np.asarray(tensor)")
     if len(kwargs.get("out", ())) == 1:

@@ -41,11 +41,11 @@ _PICKING = ("lower", "higher", "nearest", "inverted_cdf")
 def _neighbours(rows: Tensor, q: Any, method: str, skips_nans: bool) -> tuple[Tensor, Tensor, ArrayLike]:
     """For each of the quantiles `q`, along the last axis: the elements on either side, and the way between them."""
     position_of = choose(_POSITIONS, method, "`method`")
+    on: Any = np
+    count: Any = rows.shape[-1]
     if skips_nans:
         count = (~isnan(rows)).sum(-1, keepdims=True).astype(float)
         on, q = xp, asarray(q, float, device=rows.device)
-    else:
-        on, count = np, rows.shape[-1]  # type: ignore[assignment]
     position = on.maximum(on.minimum(position_of(on, count, q), count - 1), 0)
     sides = on.floor(position).astype(int), on.ceil(position).astype(int)
     if skips_nans:

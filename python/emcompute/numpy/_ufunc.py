@@ -55,7 +55,8 @@ class ufunc:
 
     def __init__(self, name: str, op: int) -> None:
         self.__name__ = self.__qualname__ = name
-        self._op = op
+        # Pickle finds it by its module and its name.
+        self.__module__, self._op = "emcompute.numpy", op
 
     def __repr__(self) -> str:
         return f"<emcompute.numpy.{self.__name__}>"
