@@ -34,6 +34,20 @@ fn a_softmax_is_one_kernel_for_every_shape() {
 }
 
 #[test]
+fn short_reductions_do_not_nest_into_one_long_loop() {
+    let (device, [n, k, d]) = (own_device(), [2000, 33, 32]);
+    let ((points, data), (centres, known)) = (upload(&device, &[n, 1, d], 3), upload(&device, &[k, d], 4));
+    let (count, found) = launches(&device, || {
+        let distances = reduced(&unary(Op::Abs, &binary(Op::Subtract, &points, &centres)), Reduction::Sum, &[2]);
+        reduced(&reduced(&distances, Reduction::Min, &[1]), Reduction::Sum, &[0])
+    });
+    let distance = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f32>();
+    let nearest = |point| known.chunks(d).map(|centre| distance(point, centre)).fold(f32::MAX, f32::min);
+    assert_eq!((count, found), (2, vec![data.chunks(d).map(nearest).sum()]));
+    assert!(device.memory_use().unwrap().device_bytes < 4 * (n * (d + k / 2)) as u64);
+}
+
+#[test]
 fn a_layer_norm_is_one_kernel() {
     let (device, length) = (own_device(), 777);
     let (x, data) = upload(&device, &[33, length], 2);

@@ -22,6 +22,8 @@ const MOST_REPEATS: usize = 4;
 /// One invocation reduces this many elements as quickly as a team would, and at most `LONGEST_LOOP`.
 const SHORT_LOOP: usize = 8;
 const LONGEST_LOOP: usize = 64;
+/// Loops within loops would otherwise leave a large reduction to a few invocations.
+const MOST_NESTED_ITERATIONS: usize = SHORT_LOOP * LONGEST_LOOP;
 /// The groups of axes are bits of a `u64`.
 const MOST_GROUPS: u8 = 32;
 
@@ -171,6 +173,7 @@ impl Fusion {
                 let group = self.place_reduction(&node, &address, extents).ok_or_else(stored)?;
                 reduced.extend((0..self.axes.len()).filter(|&axis| self.axes[axis].group == group));
                 self.entries[position].group = group;
+                self.check_nesting(address.groups(&self.axes) | 1 << group)?;
             }
             Kind::Copy | Kind::Apply(_) | Kind::Call(_) | Kind::Gather(_) => {}
         }
@@ -214,6 +217,15 @@ impl Fusion {
         cost > free_cost
             && !is_spared
             && repeats.saturating_mul(cost) > size.saturating_mul(STORE_COST).saturating_add(LAUNCH_COST)
+    }
+
+    /// If the plain loops among these groups take too long together, the outermost one's result is stored first.
+    fn check_nesting(&self, groups: u64) -> Result<(), Need> {
+        let is_loop = |group: u8| group > COLUMNS && groups >> group & 1 == 1;
+        let iterations: usize = self.axes.iter().filter(|axis| is_loop(axis.group)).map(|axis| axis.extent).product();
+        let inner = self.entries.iter().filter(|entry| is_loop(entry.group) && !self.is_root(&entry.node));
+        let outermost = inner.min_by_key(|entry| entry.group).filter(|_| iterations > MOST_NESTED_ITERATIONS);
+        outermost.map_or(Ok(()), |entry| Err(Need::Stored(Arc::clone(&entry.node))))
     }
 
     fn can_follow_producer(&self, position: usize) -> bool {

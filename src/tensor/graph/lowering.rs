@@ -111,9 +111,10 @@ impl Fusion {
             let replaces = self.sink != Sink::Elements
                 && own.clone().any(|&(_, bytes, is_orphan)| is_orphan && bytes >= node.bytes());
             let is_small_result = effort.has_reduction && bytes / 8 >= node.bytes();
+            // A value that is read a slice at a time has many consumers, so they are listed only if it can be stored.
             let is_worth = (node.is_held()
                 && (replaces || is_small_result || (is_costly && node.was_computed.load(Relaxed))))
-                || (is_costly && self.is_read_elsewhere(node))
+                || (is_costly && self.covers(entry) && self.is_read_elsewhere(node))
                 || wanted.iter().any(|other| other.id == node.id);
             let is_chosen = || chosen.iter().any(|&other: &usize| self.entries[other].node.id == node.id);
             if !is_worth || !self.covers(entry) || is_chosen() {
