@@ -1,6 +1,6 @@
 //! When a call gives up: at its time limit, at exit, or when its thread is interrupted, as by Ctrl-C in Python.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use super::callback::Callback;
@@ -13,6 +13,7 @@ pub(crate) const INTERVAL: Duration = Duration::from_millis(20);
 type Check = Box<dyn FnMut() -> bool>;
 
 thread_local!(static CHECK: RefCell<Option<Check>> = const { RefCell::new(None) });
+thread_local!(static IGNORES_INTERRUPTS: Cell<bool> = const { Cell::new(false) });
 
 /// Sets a function that this thread's long calls ask about every 20 ms.
 ///
@@ -23,6 +24,18 @@ thread_local!(static CHECK: RefCell<Option<Check>> = const { RefCell::new(None) 
 pub fn set_interrupt_check(check: Option<Box<dyn FnMut() -> bool>>) {
     // A thread that is shutting down, or is inside the check, keeps what it has.
     let _ = CHECK.try_with(|slot| slot.try_borrow_mut().map(|mut slot| *slot = check).is_ok());
+}
+
+/// Runs work that must not be left half done.
+pub(crate) fn without_interrupts<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IGNORES_INTERRUPTS.set(self.0);
+        }
+    }
+    let _restore = Restore(IGNORES_INTERRUPTS.replace(true));
+    work()
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +60,8 @@ impl Deadline {
     pub fn check(&mut self) -> Result<Duration> {
         exit::check_alive()?;
         let now = Instant::now();
-        if self.can_be_interrupted && *self.next_check.get_or_insert(now + INTERVAL) <= now {
+        if self.can_be_interrupted && !IGNORES_INTERRUPTS.get() && *self.next_check.get_or_insert(now + INTERVAL) <= now
+        {
             self.next_check = Some(now + INTERVAL);
             let ask = || CHECK.try_with(|check| check.borrow_mut().as_mut().is_some_and(|check| check()));
             ensure!(Callback::InterruptOrPrint.run(ask) != Ok(true), Interrupted, "the call was interrupted");
@@ -55,5 +69,19 @@ impl Deadline {
         let left = self.end.map_or(INTERVAL, |end| end.saturating_duration_since(now));
         ensure!(!left.is_zero(), Timeout, "the work did not finish within the time limit");
         Ok(left.min(INTERVAL))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interrupt_waits_for_work_that_must_not_be_left_half_done() {
+        set_interrupt_check(Some(Box::new(|| true)));
+        let mut deadline = Deadline { next_check: Some(Instant::now()), ..Deadline::new(None) };
+        assert!(without_interrupts(|| deadline.check()).is_ok());
+        assert_eq!(deadline.check().unwrap_err().status(), crate::Status::Interrupted);
+        set_interrupt_check(None);
     }
 }

@@ -158,7 +158,7 @@ impl Tensor {
         with_graph(inputs[0].device(), |graph| {
             evaluate::store_all(inputs.iter().map(|input| input.node(graph)).collect::<Result<_>>()?)?;
             let kind =
-                Kind::Produce(Box::new(producer), inputs.iter().map(|input| Shape::from(input.shape())).collect());
+                Kind::Produce(Arc::new(producer), inputs.iter().map(|input| Shape::from(input.shape())).collect());
             let inputs = inputs.iter().map(|input| input.input(graph, input.shape())).collect::<Result<_>>()?;
             graph.defer(dtype, shape.into(), kind, inputs).map(Self::of)
         })

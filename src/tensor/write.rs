@@ -13,7 +13,7 @@ use super::graph::bounds::{Locked, with_graph};
 use super::graph::evaluate;
 use super::graph::node::{Contents, Expression, Held, Input, Kind, Node, Source, Stored};
 use super::handle::{Storage, Tensor, Value, Write};
-use super::layout::Tuple;
+use super::layout::{Layout, Tuple};
 use crate::error::{Result, ensure};
 use crate::kernels::fused;
 use crate::kernels::operations::Op;
@@ -107,11 +107,11 @@ impl Tensor {
         }
         let node = self.node(graph)?;
         evaluate::store(&node)?;
-        let write = Write { layout, value: Held::new(value) };
         if node.is_shared.load(Ordering::Relaxed) {
-            return write.make(&node).map(drop);
+            // The value is not held, or the buffer's watcher would store it before the kernel that writes it.
+            return write_to(&node, &layout, &value).map(drop);
         }
-        self.storage.value.lock().write = Some(Box::new(write));
+        self.storage.value.lock().write = Some(Box::new(Write { layout, value: Held::new(value) }));
         Ok(())
     }
 }
@@ -126,7 +126,7 @@ impl Storage {
     pub(super) fn finish_write(&self) -> Result<()> {
         let Some(write) = self.value.lock().write.take() else { return Ok(()) };
         let node = Arc::clone(&self.value.lock().node.0);
-        match write.make(&node) {
+        match write_to(&node, &write.layout, &write.value.0) {
             Ok(moved) => {
                 drop((write, node));
                 moved.into_iter().for_each(|moved| self.replace(moved));
@@ -140,32 +140,30 @@ impl Storage {
     }
 }
 
-impl Write {
-    /// Writes to a stored node in place, or else gives a new node with the result.
-    fn make(&self, node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
-        let (value, buffer) = (&self.value.0, evaluate::store(node)?);
-        let is_most = node.bytes() >= FEWEST_MOVED_BYTES && value.dtype == node.dtype && value.size >= node.size / 2;
-        let may_move = is_most && !node.is_shared.load(Ordering::Relaxed);
-        let surroundings = may_move.then(|| self.layout.surroundings(node.size)).flatten();
-        let readers = node.readers(|reader| reader.id != value.id);
-        if surroundings.is_none() || readers.is_empty() {
-            evaluate::store_all(readers)?;
-            if evaluate::store_into(value, &buffer, &self.layout)? {
-                return Ok(None);
-            }
+/// Writes to a stored node in place, or else gives a new node with the result.
+fn write_to(node: &Arc<Node>, layout: &Layout, value: &Arc<Node>) -> Result<Option<Arc<Node>>> {
+    let buffer = evaluate::store(node)?;
+    let is_most = node.bytes() >= FEWEST_MOVED_BYTES && value.dtype == node.dtype && value.size >= node.size / 2;
+    let may_move = is_most && !node.is_shared.load(Ordering::Relaxed);
+    let surroundings = may_move.then(|| layout.surroundings(node.size)).flatten();
+    let readers = node.readers(|reader| reader.id != value.id);
+    if surroundings.is_none() || readers.is_empty() {
+        evaluate::release_from(node, readers)?;
+        if evaluate::store_into(value, &buffer, layout)? {
+            return Ok(None);
         }
-        let Some(surroundings) = surroundings else {
-            evaluate::store(value)?;
-            return evaluate::store_into(value, &buffer, &self.layout).map(|_| None);
-        };
-        // The old values are still needed. Copying what surrounds the write moves less than copying them would.
-        let moved = fused::allocate(&node.device, node.dtype, node.size)?;
-        evaluate::store_into(value, &moved, &self.layout)?;
-        for part in surroundings {
-            let input = Input::new(Source::Node(Arc::clone(node)), node.dtype, part.offset, part.strides.clone());
-            let copy = Contents::Pending(Arc::new(Expression { kind: Kind::Copy, inputs: smallvec![input] }));
-            evaluate::store_into(&Node::new(&node.device, node.dtype, part.shape.clone(), copy), &moved, &part)?;
-        }
-        Ok(Some(Node::new(&node.device, node.dtype, node.shape.clone(), Contents::Stored(moved))))
     }
+    let Some(surroundings) = surroundings else {
+        evaluate::store(value)?;
+        return evaluate::store_into(value, &buffer, layout).map(|_| None);
+    };
+    // The old values are still needed. Copying what surrounds the write moves less than copying them would.
+    let moved = fused::allocate(&node.device, node.dtype, node.size)?;
+    evaluate::store_into(value, &moved, layout)?;
+    for part in surroundings {
+        let input = Input::new(Source::Node(Arc::clone(node)), node.dtype, part.offset, part.strides.clone());
+        let copy = Contents::Pending(Arc::new(Expression { kind: Kind::Copy, inputs: smallvec![input] }));
+        evaluate::store_into(&Node::new(&node.device, node.dtype, part.shape.clone(), copy), &moved, &part)?;
+    }
+    Ok(Some(Node::new(&node.device, node.dtype, node.shape.clone(), Contents::Stored(moved))))
 }

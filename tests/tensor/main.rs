@@ -6,6 +6,7 @@ mod fusion;
 mod memory;
 mod model;
 mod sharing;
+mod writes;
 
 use emcompute::tensor::{Op, Operand, ReduceOptions, Reduction};
 use emcompute::{Device, DeviceOptions, Tensor};

@@ -10,7 +10,7 @@ use super::node::{Contents, Expression, Input, Kind, Node, Source, Stored};
 use super::state::Graph;
 use crate::error::{Error, Result};
 use crate::gpu::ops::ranges::Watcher;
-use crate::host::guard;
+use crate::host::{deadline, guard};
 use crate::kernels::dtype::DType;
 use crate::kernels::fused::{self, Address, Program};
 use crate::tensor::layout::Layout;
@@ -64,19 +64,25 @@ pub(in crate::tensor) fn store_all(mut nodes: Vec<Arc<Node>>) -> Result<()> {
     nodes.chunks(16).try_for_each(|near| near.iter().rev().try_for_each(|node| satisfy(near, || compute(node, near))))
 }
 
-/// Stores all that still needs a node's present value, so that its memory can be written.
-pub(in crate::tensor) fn release(node: &Node) -> Result<()> {
-    store_all(node.readers(|_| true))
+/// Lets a stored node's memory be written, without a change to any value that reads it.
+pub(in crate::tensor) fn release(node: &Arc<Node>) -> Result<()> {
+    release_from(node, node.readers(|_| true))
+}
+
+/// Stores these readers of a node. If they are much larger than it, as its pairs are, they get a copy of it instead.
+pub(in crate::tensor) fn release_from(node: &Arc<Node>, readers: Vec<Arc<Node>>) -> Result<()> {
+    if readers.iter().map(|reader| reader.bytes()).fold(0, u64::saturating_add) <= 2 * node.bytes() {
+        return store_all(readers);
+    }
+    let copy = Node::new(&node.device, node.dtype, node.shape.clone(), Contents::Stored(store(node)?.duplicate()?));
+    node.move_consumers_to(&copy);
+    copy.note_if_orphan();
+    Ok(())
 }
 
 impl Watcher for Node {
     fn before_write(self: Arc<Self>) -> Result<()> {
-        let graph = Graph::of(&self.device);
-        // A tensor's own write has done this, and has a kernel that still reads the present value.
-        if graph.is_locked_here() {
-            return Ok(());
-        }
-        guard::call(|| graph.lock().and_then(|_lock| release(&self)))
+        guard::call(|| Graph::of(&self.device).lock().and_then(|_lock| release(&self)))
     }
 }
 
@@ -104,7 +110,8 @@ pub(in crate::tensor) fn store_into(value: &Arc<Node>, buffer: &Buffer, layout: 
         let may_store_more = !lowered.program.reads(buffer);
         lowered.program.store(buffer, &target, lowered.results[0]);
         let more = if may_store_more { fusion.worth_storing(&lowered.program, &[])? } else { SmallVec::new() };
-        Ok(run(&fusion, lowered, &more, 1).map(|()| true)?)
+        // A large launch is several dispatches. Were it cut short and tried again, it would update some elements twice.
+        Ok(deadline::without_interrupts(|| run(&fusion, lowered, &more, 1)).map(|()| true)?)
     })
 }
 

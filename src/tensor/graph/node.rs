@@ -85,6 +85,7 @@ impl Input {
     }
 }
 
+#[derive(Clone)]
 pub(in crate::tensor) enum Kind {
     /// The one input, cast.
     Copy,
@@ -99,9 +100,10 @@ pub(in crate::tensor) enum Kind {
         parts: usize,
     },
     /// The inputs are stored, and have these shapes.
-    Produce(Box<dyn Producer>, Vec<Shape>),
+    Produce(Arc<dyn Producer>, Vec<Shape>),
 }
 
+#[derive(Clone)]
 pub(in crate::tensor) struct Expression {
     pub kind: Kind,
     pub inputs: SmallVec<[Input; 2]>,
@@ -283,6 +285,19 @@ impl Node {
             }
         }
         found
+    }
+
+    /// Makes all that reads it read `copy` instead, which is stored and has the same value.
+    pub fn move_consumers_to(&self, copy: &Arc<Self>) {
+        for consumer in self.consumers() {
+            if let Contents::Pending(expression) = &mut consumer.state.lock().contents {
+                let inputs = Arc::make_mut(expression).inputs.iter_mut();
+                let own = inputs.filter(|input| input.node().is_some_and(|node| node.id == self.id));
+                own.for_each(|input| input.source = Source::Node(Arc::clone(copy)));
+            }
+            copy.add_consumer(&consumer);
+        }
+        self.state.lock().consumers.clear();
     }
 
     /// Notes that only deferred work keeps its memory alive, if that is so.
