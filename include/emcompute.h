@@ -1070,6 +1070,24 @@ typedef enum emc_index_kind {
 } emc_index_kind;
 
 /**
+ * A standard distribution of floats.
+ */
+typedef enum emc_distribution {
+  /**
+   * From 0 up to, but not including, 1.
+   */
+  EMC_DISTRIBUTION_UNIFORM = 1,
+  /**
+   * With a mean of 0 and a variance of 1.
+   */
+  EMC_DISTRIBUTION_NORMAL = 2,
+  /**
+   * With a mean of 1.
+   */
+  EMC_DISTRIBUTION_EXPONENTIAL = 3,
+} emc_distribution;
+
+/**
  * A device. Zero is the default device, which compute() uses under the default config.
  *
  * Work on a device runs in the order of the calls. A call that needs no host memory afterwards
@@ -2250,6 +2268,20 @@ typedef struct emc_index {
   struct emc_tensor tensor;
 } emc_index;
 
+/**
+ * Picks a sequence of random numbers, from Philox4x32-10. Give each tensor its own stream.
+ */
+typedef struct emc_random_key {
+  /**
+   * The same seed and stream give the same numbers.
+   */
+  uint64_t seed;
+  /**
+   * The streams of a seed do not overlap.
+   */
+  uint64_t stream;
+} emc_random_key;
+
 
 
 
@@ -2976,6 +3008,42 @@ enum emc_status emc_tensor_set(struct emc_tensor tensor,
                                const struct emc_index *index,
                                uintptr_t count,
                                const struct emc_operand *value);
+
+/**
+ * Makes a tensor of random floats. An element depends only on `key` and on its place in C order.
+ */
+enum emc_status emc_tensor_random(struct emc_device device,
+                                  enum emc_dtype dtype,
+                                  const uintptr_t *shape,
+                                  uintptr_t ndim,
+                                  enum emc_distribution distribution,
+                                  struct emc_random_key key,
+                                  struct emc_tensor *result);
+
+/**
+ * Makes a tensor of random integers from `low` up to `high`, which is included if `endpoint` is set.
+ *
+ * A bound that is a tensor is broadcast to the shape, and the call then waits to check it.
+ */
+enum emc_status emc_tensor_random_integers(struct emc_device device,
+                                           enum emc_dtype dtype,
+                                           const uintptr_t *shape,
+                                           uintptr_t ndim,
+                                           const struct emc_operand *low,
+                                           const struct emc_operand *high,
+                                           bool endpoint,
+                                           struct emc_random_key key,
+                                           struct emc_tensor *result);
+
+/**
+ * Makes a tensor of the first `count` of the numbers under `population` in a random order.
+ */
+enum emc_status emc_tensor_random_permutation(struct emc_device device,
+                                              enum emc_dtype dtype,
+                                              uintptr_t population,
+                                              uintptr_t count,
+                                              struct emc_random_key key,
+                                              struct emc_tensor *result);
 
 /**
  * Makes a view whose axis `i` is the tensor's axis `axes[i]`.

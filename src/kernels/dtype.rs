@@ -1,6 +1,7 @@
 //! The types of a tensor's elements, and NumPy's rules for mixing them.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use crate::Features;
 use crate::error::{Result, ensure};
@@ -100,6 +101,12 @@ impl DType {
 
     pub(crate) fn is_integer(self) -> bool {
         matches!(self.kind(), Kind::Signed | Kind::Unsigned)
+    }
+
+    /// The values of an integer type or of bool.
+    pub(crate) fn range(self) -> RangeInclusive<i128> {
+        let span = if self == Bool { 2 } else { 1_i128 << (8 * self.size()) };
+        if self.kind() == Kind::Signed { -span / 2..=span / 2 - 1 } else { 0..=span - 1 }
     }
 
     /// The type of a complex number's parts. Any other type is its own.

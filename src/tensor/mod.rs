@@ -21,6 +21,7 @@ mod elementwise;
 mod graph;
 pub(crate) mod handle;
 mod layout;
+mod random;
 mod reduce;
 mod results;
 mod views;
@@ -30,6 +31,7 @@ pub use elementwise::Operand;
 pub(crate) use graph::node::{Producer, Stored};
 pub use handle::Tensor;
 pub use layout::broadcast_shapes;
+pub use random::{Distribution, RandomKey};
 pub use reduce::{ReduceOptions, Reduction};
 pub use results::evaluate;
 

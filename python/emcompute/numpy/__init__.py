@@ -8,6 +8,7 @@ results are needed. Only `np.asarray(tensor)`, `float(tensor)` and their like mo
 
 from . import _methods
 from . import lib as lib
+from . import random as random
 from ._calculus import *
 from ._comparing import *
 from ._conversion import *

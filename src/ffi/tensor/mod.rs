@@ -4,6 +4,7 @@ mod compute;
 mod create;
 mod index;
 mod operand;
+mod random;
 mod views;
 
 use std::ffi::c_void;

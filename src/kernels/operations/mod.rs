@@ -8,7 +8,7 @@ mod types;
 mod wgsl;
 
 pub(crate) use types::{Argument, Resolved, Typed, resolve, result_type};
-pub(crate) use wgsl::{INCLUDES, cast};
+pub(crate) use wgsl::{INCLUDES, cast, narrow};
 
 /// An elementwise operation on the operands `a`, `b` and `c`. Its types and results are NumPy's.
 #[repr(C)]

@@ -138,24 +138,18 @@ fn input_type(rule: Rule, operands: &[Typed], features: Features) -> DType {
     }
 }
 
-/// The values of an integer type.
-fn range(dtype: DType) -> RangeInclusive<i128> {
-    let span = 1_i128 << (8 * dtype.size());
-    if dtype.kind() == Kind::Signed { -span / 2..=span / 2 - 1 } else { 0..=span - 1 }
-}
-
 impl Resolved {
     /// A small whole exponent of a float becomes an `int32`.
     fn simplify_power(&mut self) -> Result<()> {
         let (Argument::Number(number), dtype) = self.inputs[1] else { return Ok(()) };
         let [exponent, 0.0] = number.parts() else { return Ok(()) };
         ensure!(
-            exponent >= 0.0 || !dtype.is_integer(),
+            exponent >= 0.0 || dtype.kind() != Kind::Signed,
             InvalidArgument,
             "integers cannot be raised to the negative power {number}; cast them from {dtype} to a float type"
         );
         self.op = match exponent {
-            -1.0 => Op::Reciprocal,
+            -1.0 if !dtype.is_integer() => Op::Reciprocal,
             0.5 => Op::Sqrt,
             1.0 => Op::Positive,
             2.0 => Op::Square,
@@ -172,7 +166,7 @@ impl Resolved {
 
     /// A bound that excludes none of the type's values need not be one of them.
     fn limit_bounds(&mut self) {
-        let held = range(self.output);
+        let held = self.output.range();
         if let Argument::Number(Number::Int(low)) = &mut self.inputs[1].0 {
             *low = (*low).max(*held.start());
         }
@@ -196,7 +190,7 @@ impl Resolved {
             [Typed::Number(Number::Int(number)), Typed::Tensor(_)] => (1, number, true),
             _ => return,
         };
-        if !common.is_integer() || range(common).contains(&number) {
+        if !common.is_integer() || common.range().contains(&number) {
             return;
         }
         let is_less = (number < 0) == is_number_first;
@@ -207,7 +201,7 @@ impl Resolved {
         };
         // The answer is the same for every element, as is that of a comparison with the type's greatest value.
         self.op = if holds { Op::LessEqual } else { Op::Greater };
-        let greatest = Argument::Number(Number::Int(*range(common).end()));
+        let greatest = Argument::Number(Number::Int(*common.range().end()));
         self.inputs = smallvec![(Argument::Operand(tensor), common), (greatest, common)];
     }
 }

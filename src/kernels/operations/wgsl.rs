@@ -10,6 +10,7 @@ pub(crate) const INCLUDES: &str = "#include <emc/math.wgsl>
 #include <emc/operations/complex.wgsl>
 #include <emc/operations/floats.wgsl>
 #include <emc/operations/integers.wgsl>
+#include <emc/operations/random.wgsl>
 ";
 
 impl Op {
@@ -63,7 +64,7 @@ fn bits(dtype: DType) -> usize {
 }
 
 /// Wraps or rounds a value of `dtype.wgsl()` to one that `dtype` holds.
-fn narrow(value: String, dtype: DType) -> String {
+pub(crate) fn narrow(value: String, dtype: DType) -> String {
     match dtype {
         DType::I8 => format!("extractBits({value}, 0, 8)"),
         DType::I16 => format!("extractBits({value}, 0, 16)"),

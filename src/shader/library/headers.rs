@@ -12,7 +12,7 @@ use crate::shader::front::lexing::tokens;
 const FLOATS: &[&str] = &["f32", "f64"];
 
 /// Any file may use what another declares. A kernel sees only the `///` declarations of the files that it includes.
-static FILES: [File; 14] = [
+static FILES: [File; 15] = [
     File::new("emc/atomic.wgsl", include_str!("emc/atomic.wgsl"), &["f32"]),
     File::new("emc/complex.wgsl", include_str!("emc/complex.wgsl"), FLOATS),
     File::new("emc/math.wgsl", include_str!("emc/math.wgsl"), FLOATS),
@@ -22,6 +22,7 @@ static FILES: [File; 14] = [
     File::new("emc/operations/complex.wgsl", include_str!("operations/complex.wgsl"), FLOATS),
     File::new("emc/operations/floats.wgsl", include_str!("operations/floats.wgsl"), FLOATS),
     File::new("emc/operations/integers.wgsl", include_str!("operations/integers.wgsl"), &["i32", "u32", "i64", "u64"]),
+    File::new("emc/operations/random.wgsl", include_str!("operations/random.wgsl"), FLOATS),
     File::new("emc/detail/common.wgsl", COMMON, &["f32"]),
     File::new("emc/detail/exponential.wgsl", EXPONENTIAL, &["f32"]),
     File::new("emc/detail/exponential_f64.wgsl", EXPONENTIAL_F64, &["f64"]),

@@ -67,19 +67,14 @@ fn emc_op_sign_Scalar(a: Scalar) -> Scalar {
     return select(abs(a), copysign_Scalar(1.0, a), abs(a) > 0.0);
 }
 
-// Equal infinities are no distance apart.
-fn float_distance_Scalar(a: Scalar, b: Scalar) -> Scalar {
-    return select(abs(a - b), 0.0, a == b);
-}
-
-/// ln(e^a + e^b).
+/// ln(e^a + e^b). Equal infinities have no difference.
 fn emc_op_logaddexp_Scalar(a: Scalar, b: Scalar) -> Scalar {
-    return max(a, b) + log_of_one_plus_Scalar(exp(-float_distance_Scalar(a, b)));
+    return max(a, b) + select(log_of_one_plus_Scalar(exp(-abs(a - b))), LN_2, a == b);
 }
 
 /// log2(2^a + 2^b).
 fn emc_op_logaddexp2_Scalar(a: Scalar, b: Scalar) -> Scalar {
-    return max(a, b) + log_of_one_plus_Scalar(exp2(-float_distance_Scalar(a, b))) * LOG2_E;
+    return max(a, b) + select(log_of_one_plus_Scalar(exp2(-abs(a - b))) * LOG2_E, 1.0, a == b);
 }
 
 // The least number that an f16 rounds to infinity.
