@@ -4,6 +4,8 @@
 //! result, and once more if it stores a value for each column. Later passes find the row in the cache. The size of
 //! a team and where its members lie are numbers of the launch, so one kernel suits every shape.
 
+use smallvec::SmallVec;
+
 use super::map::lanes;
 use super::program::{Program, StepKind, Store, Value};
 use super::space::{Address, COLUMNS, ROWS};
@@ -71,6 +73,23 @@ pub(super) fn run(program: &Program, parts: usize) -> Result<()> {
     let launch = [team, teams, member_shift, row_shift, length as u32, length.div_ceil(team as usize * run) as u32];
     let groups = [(rows as u32).div_ceil(teams), parts as u32, 1];
     program.dispatch("rows", || text(program, lanes, run), (groups, &launch), &[])
+}
+
+impl Program {
+    /// Whether the device has the workgroup memory that its teams take: an array for each type of running result.
+    pub fn fits_workgroup(&self) -> bool {
+        let mut states = SmallVec::<[_; 4]>::new();
+        for step in &self.steps {
+            if let StepKind::Reduce(reducer, COLUMNS) = step.kind
+                && !states.contains(&(step.dtype, reducer.is_search()))
+            {
+                states.push((step.dtype, reducer.is_search()));
+            }
+        }
+        // A search's index is padded to the size of its value.
+        let bytes: usize = states.iter().map(|&(dtype, is_search)| dtype.size().max(4) << u8::from(is_search)).sum();
+        bytes as u32 * lanes(&self.device) <= self.device.info().limits.workgroup_bytes
+    }
 }
 
 /// For each step, how many passes must have been made before it can be computed.

@@ -54,7 +54,7 @@ impl Fusion {
         }
         lowered.results = self.results.iter().map(|(origin, dtype)| lowered.input(origin, *dtype)).collect();
         let (program, room) = (&lowered.program, binding_room(device, self.sink, self.given.is_some()));
-        if program.step_count() <= MOST_STEPS && program.bindings() + reserved <= room {
+        if program.step_count() <= MOST_STEPS && program.bindings() + reserved <= room && program.fits_workgroup() {
             return Ok(lowered);
         }
         // With nothing left to store first, the launch says what the device lacks.
