@@ -106,9 +106,10 @@ fn mixed_word(word: u32) -> u32 {
 
 // Pairs each number with the one that makes a random sum modulo `count`. Each pair tosses a coin to swap or not.
 fn swap_or_not(x: u32, count: u32, key: vec4u, turn: u32) -> u32 {
-    let sum = high_product(mixed_word(mixed_word(key.x + turn) ^ key.y), count);
+    let word = mixed_word(key.x + turn * (key.y | 1));
+    let sum = high_product(word ^ key.z, count);
     let partner = sum - x + select(0, count, x > sum);
-    let coin = mixed_word(mixed_word(max(x, partner) ^ key.z) + mixed_word(key.w + turn));
+    let coin = mixed_word((max(x, partner) + key.w) ^ word);
     return select(x, partner, coin >= SIGN);
 }
 
