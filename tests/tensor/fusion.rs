@@ -77,7 +77,8 @@ fn a_sum_over_pairs_stores_no_pairs() {
     let force = |a: &[f64], b: &[f64], k: usize| (a[k] - b[k]) * (0..3).map(|k| (a[k] - b[k]).powi(2)).sum::<f64>();
     let expected = (0..3 * n).map(|at| points.iter().map(|b| force(&points[at / 3], b, at % 3)).sum());
     assert_close(&found, expected, 0.0);
-    assert_eq!(count, 1);
+    // The rows are split, so a second kernel adds the parts.
+    assert_eq!(count, 2);
     assert!(device.memory_use().unwrap().device_bytes < (n * n) as u64);
 }
 
