@@ -87,10 +87,12 @@ impl Tensor {
         Arc::ptr_eq(&self.storage, &other.storage) && (self.dtype, &self.layout) == (other.dtype, &other.layout)
     }
 
-    /// Whether a write to this view leaves nothing of its storage's node, whose memory no user has.
+    /// Whether a write to this view should give its storage a new node. The view must cover the old one, whose memory
+    /// no user has, and which is not so large that the device may lack room for both.
     fn replaces(&self, node: &Node) -> bool {
         (self.dtype, self.size(), self.layout.offset) == (node.dtype, node.size, 0)
             && !node.is_shared.load(Ordering::Relaxed)
+            && (is_small(node) || node.is_pending())
     }
 
     fn write(&self, graph: &Locked<'_>, mut input: Input) -> Result<()> {
@@ -114,6 +116,11 @@ impl Tensor {
         self.storage.value.lock().write = Some(Box::new(Write { layout, value: Held::new(value) }));
         Ok(())
     }
+}
+
+/// Whether the device can be expected to hold a second copy.
+fn is_small(node: &Node) -> bool {
+    node.bytes() <= node.device.engine().working_bytes
 }
 
 impl Storage {
@@ -144,7 +151,7 @@ impl Storage {
 fn write_to(node: &Arc<Node>, layout: &Layout, value: &Arc<Node>) -> Result<Option<Arc<Node>>> {
     let buffer = evaluate::store(node)?;
     let is_most = node.bytes() >= FEWEST_MOVED_BYTES && value.dtype == node.dtype && value.size >= node.size / 2;
-    let may_move = is_most && !node.is_shared.load(Ordering::Relaxed);
+    let may_move = is_most && is_small(node) && !node.is_shared.load(Ordering::Relaxed);
     let surroundings = may_move.then(|| layout.surroundings(node.size)).flatten();
     let readers = node.readers(|reader| reader.id != value.id);
     if surroundings.is_none() || readers.is_empty() {

@@ -23,6 +23,14 @@ fn too_little_memory_leaves_every_tensor_as_it_was() {
 }
 
 #[test]
+fn a_tensor_that_fills_the_memory_is_updated_in_place() {
+    let device = open(&DeviceOptions { memory_budget: Some(6 * MIB), ..DeviceOptions::default() });
+    let (x, data) = upload(&device, &[1 << 20], 1);
+    (0..3).for_each(|_| x.assign_result(Op::Multiply, &[(&x).into(), 2.into()]).unwrap());
+    assert_same(&x.to_vec().unwrap(), &Vec::from_iter(data.iter().map(|x| 8.0 * x)), "the products");
+}
+
+#[test]
 fn deferred_results_do_not_keep_their_inputs_for_ever() {
     let device = open(&DeviceOptions { memory_budget: Some(8 * MIB), ..DeviceOptions::default() });
     let totals = Vec::from_iter((0..40).map(|seed| {
