@@ -71,6 +71,12 @@ impl Operation {
         }
     }
 
+    /// For a launch of one of the library's own kernels, the bytes that it binds.
+    pub fn own_kernel_bytes(&self) -> Option<u64> {
+        let Self::Launch(launch) = self else { return None };
+        launch.program.is_trusted().then(|| launch.plan.placements.iter().map(|placement| placement.len).sum())
+    }
+
     /// What the operations together do to buffers and arrays.
     pub fn effects(operations: &[Self]) -> Effects {
         let mut effects = Effects::new();

@@ -62,6 +62,10 @@ impl Program {
         Ok(Self { shader, target, guards, stack_bytes, pipelines, context: Arc::clone(context) })
     }
 
+    pub fn is_trusted(&self) -> bool {
+        self.guards.trusted
+    }
+
     pub fn pipeline(&self, variant: Variant) -> Result<Arc<Pipeline>> {
         self.pipelines.get_or_make(variant, 0, || {
             let details = || {

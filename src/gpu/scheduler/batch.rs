@@ -1,7 +1,7 @@
 //! The work on buffers and arrays whose calls have returned, and when it is submitted.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -21,17 +21,23 @@ const DEPTH: usize = 8;
 const FULL: usize = 256;
 /// A device that is about to run dry is sent the batch once it has this many.
 const SMALL: usize = 16;
+/// An idle device is sent the library's own kernels once they move this much. A submission takes the host longer
+/// than less would take the device, and more such kernels usually follow at once.
+const WORTHWHILE_BYTES: u64 = 48 << 20;
 
 pub(crate) struct Batch {
     stream: Mutex<Stream>,
     /// Set while it holds, or is being given, commands that are not submitted.
     is_open: AtomicBool,
+    /// What those commands count for against [`WORTHWHILE_BYTES`].
+    open_bytes: AtomicU64,
     engine: Arc<Engine>,
 }
 
 impl Batch {
     pub(super) fn new(engine: &Arc<Engine>) -> Self {
-        Self { stream: Stream::new(engine, 0, DEPTH).into(), is_open: false.into(), engine: Arc::clone(engine) }
+        let stream = Stream::new(engine, 0, DEPTH).into();
+        Self { stream, is_open: false.into(), open_bytes: 0.into(), engine: Arc::clone(engine) }
     }
 
     fn lock(&self, deadline: &mut Deadline) -> Result<MutexGuard<'_, Stream>> {
@@ -70,11 +76,14 @@ impl Batch {
             operation.with_retries(|operation| operation.record(&mut Recorder::new(&self.engine, &mut stream, None)));
         (*deadline, stream.effects) = (stream.deadline, None);
         recorded?;
+        let earlier_bytes = if before == 0 { 0 } else { self.open_bytes.load(Ordering::Relaxed) };
+        let bytes = earlier_bytes.saturating_add(operation.own_kernel_bytes().unwrap_or(WORTHWHILE_BYTES));
+        self.open_bytes.store(bytes, Ordering::Relaxed);
         let most_in_flight = match stream.open_commands() {
             FULL.. => usize::MAX,
             after if after / SMALL != before / SMALL => 1,
             // An idle device starts on a lone launch at once.
-            _ if before == 0 && is_alone => 0,
+            _ if is_alone && earlier_bytes < WORTHWHILE_BYTES && bytes >= WORTHWHILE_BYTES => 0,
             _ => return Ok(effects),
         };
         stream.retire_finished()?;

@@ -39,7 +39,7 @@ pub(super) fn run(mut program: Program) -> Result<()> {
     } else if lanes >= TILE_LANES && arrange_tiles(&mut program) {
         Order::Tiled
     } else {
-        Order::Interleaved(program.unrolling() as u32)
+        Order::Interleaved(program.unrolling(ROWS) as u32)
     };
     let (count, mut sides) = (program.space.count(ROWS) as u32, [0; 2]);
     let groups = match order {

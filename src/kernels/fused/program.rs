@@ -257,10 +257,26 @@ impl Program {
         self.steps.iter().any(|step| matches!(step.kind, StepKind::Reduce(_, COLUMNS)))
     }
 
-    /// How many elements an invocation should work on at a time. Several keep more loads in flight, but a costly
+    /// For each step, a bit for each group along which it changes.
+    pub(super) fn step_groups(&self) -> SmallVec<[u64; 32]> {
+        let mut groups = SmallVec::<[u64; 32]>::new();
+        for step in &self.steps {
+            let inputs = step.inputs.iter().fold(0, |all, &input| all | groups[usize::from(input)]);
+            groups.push(match step.kind {
+                StepKind::Index(address) => self.space.addresses[usize::from(address)].groups(&self.space.axes),
+                StepKind::Given => 1 << ROWS,
+                StepKind::Reduce(_, group) => inputs & !(1 << group),
+                _ => inputs,
+            });
+        }
+        groups
+    }
+
+    /// How many elements of a group an invocation should work on at a time. Several keep more loads in flight, but a costly
     /// program gains nothing by that, and would take longer to compile.
-    pub(super) fn unrolling(&self) -> usize {
-        let cost = self.steps.iter().map(|step| match step.kind {
+    pub(super) fn unrolling(&self, group: u8) -> usize {
+        let varying = self.steps.iter().zip(self.step_groups()).filter(|(_, groups)| groups >> group & 1 == 1);
+        let cost = varying.map(|(step, _)| match step.kind {
             StepKind::Apply(op) => op.cost(self.step(step.inputs[0]).dtype),
             StepKind::Call(function) => function.cost,
             StepKind::Reduce(_, group) if group > COLUMNS => 1000,

@@ -57,7 +57,7 @@ fn part_length(columns: usize, parts: usize) -> usize {
 }
 
 pub(super) fn run(program: &Program, parts: usize) -> Result<()> {
-    let (space, lanes, run) = (&program.space, lanes(&program.device), program.unrolling());
+    let (space, lanes, run) = (&program.space, lanes(&program.device), program.unrolling(COLUMNS));
     let (rows, columns) = (space.count(ROWS), space.count(COLUMNS));
     let shortest_step = |address: &Address, group| {
         space.group(group).map(|axis| address.stride(axis).unsigned_abs()).filter(|&step| step > 0).min()

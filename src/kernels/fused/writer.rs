@@ -9,7 +9,7 @@ use super::divisor::Divisor;
 use super::memory::{self, Memory};
 use super::program::{BINDING_GROUP, Program, Step, StepKind, Store, Value};
 use super::reducer::Reducer;
-use super::space::{COLUMNS, ROWS};
+use super::space::COLUMNS;
 use crate::Features;
 use crate::kernels::operations;
 
@@ -55,17 +55,7 @@ pub(super) fn word(at: usize) -> String {
 
 impl<'a> Writer<'a> {
     pub fn new(program: &'a Program) -> Self {
-        let mut groups = Vec::<u64>::new();
-        for step in &program.steps {
-            let inputs = step.inputs.iter().fold(0, |all, &input| all | groups[usize::from(input)]);
-            groups.push(match step.kind {
-                StepKind::Index(address) => program.space.addresses[usize::from(address)].groups(&program.space.axes),
-                StepKind::Given => 1 << ROWS,
-                StepKind::Reduce(_, group) => inputs & !(1 << group),
-                _ => inputs,
-            });
-        }
-        let features = program.device.info().features;
+        let (groups, features) = (program.step_groups().into_vec(), program.device.info().features);
         Self { program, features, groups, declarations: Vec::new(), body: String::new(), names_made: 0 }
     }
 

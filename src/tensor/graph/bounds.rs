@@ -1,6 +1,7 @@
 //! Adds nodes to the graph, and evaluates some early so that an endless loop takes bounded time and memory a round.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
@@ -9,14 +10,15 @@ use super::node::{Contents, Expression, Input, Kind, Measure, Node};
 use super::state::Graph;
 use crate::Device;
 use crate::error::Result;
-use crate::host::guard;
+use crate::host::{guard, unique_id};
 use crate::kernels::dtype::DType;
 use crate::tensor::layout::Shape;
 
 /// A larger expression gains little from being one kernel, and takes long to compile.
-const MOST: Measure = Measure { nodes: 48, cost: 800, buffers: 16, largest: 0, is_due: false };
-/// An expansion may be this many times as large, since cutting it would store it.
+const MOST: Measure = Measure { nodes: 48, cost: 800, buffers: 16, unchecked: 3, largest: 0, is_due: false };
+/// The expression of a large expansion may be this many times as large, since cutting it would store it.
 const EXPANSION_ROOM: u32 = 3;
+const LARGE_EXPANSION: usize = 1 << 24;
 
 /// Shows that this thread has a device's graph to itself.
 pub(in crate::tensor) struct Locked<'a> {
@@ -47,8 +49,10 @@ impl Locked<'_> {
         let features = self.device.info().features;
         inputs.iter().map(|input| input.cast).chain([dtype]).try_for_each(|used| used.check_on(features))?;
         let node = Node::new(self.device, dtype, shape, Contents::Pending(Arc::new(Expression { kind, inputs })));
-        // The measure counts a node once for each path to it, so it is made exact before it is believed.
-        while self.load(&node) > 1.0 {
+        // The measure counts a node once for each path to it, so it is made exact before it is believed. That
+        // takes longer than the rest of an operation, so a few steps may pass the limit.
+        let is_time = node.measure().unchecked > MOST.unchecked;
+        while is_time && self.load(&node) > 1.0 {
             let pending = remeasure(&node);
             let Some(cut) = self.choose_cut(&pending[1..]).filter(|_| self.load(&node) > 1.0) else { break };
             evaluate::store(cut)?;
@@ -58,7 +62,8 @@ impl Locked<'_> {
 
     /// How much of the room for one expression a node takes.
     fn load(&self, node: &Node) -> f32 {
-        let (measure, room) = (node.measure(), if node.is_expansion() { EXPANSION_ROOM } else { 1 });
+        let room = if node.size >= LARGE_EXPANSION && node.is_expansion() { EXPANSION_ROOM } else { 1 };
+        let measure = node.measure();
         let buffers = MOST.buffers.min(self.device.info().limits.storage_bindings.saturating_sub(1));
         let shares = [(measure.nodes, MOST.nodes * room), (measure.cost, MOST.cost * room), (measure.buffers, buffers)];
         shares.into_iter().map(|(taken, most)| taken as f32 / most as f32).fold(0.0, f32::max)
@@ -75,20 +80,21 @@ impl Locked<'_> {
 
 /// Makes a node's measure exact, and gives the pending nodes in its expression, with itself first.
 fn remeasure(node: &Arc<Node>) -> Vec<Arc<Node>> {
-    let (mut pending, mut buffers) = (vec![Arc::clone(node)], SmallVec::<[u64; 16]>::new());
-    let mut measure = Measure { nodes: 0, cost: 0, buffers: 0, ..node.measure() };
+    let (walk, mut pending) = (unique_id(), Vec::with_capacity(MOST.nodes as usize));
+    pending.push(Arc::clone(node));
+    let mut measure = Measure { nodes: 0, cost: 0, buffers: 0, unchecked: 0, ..node.measure() };
     while let Some(expression) = pending.get(measure.nodes as usize).and_then(|next| next.expression()) {
         (measure.nodes, measure.cost) = (measure.nodes + 1, measure.cost + expression.cost());
-        for input in expression.nodes() {
-            if buffers.contains(&input.id) || pending.iter().any(|known| known.id == input.id) {
+        for input in expression.inputs.iter().filter_map(Input::node) {
+            if input.last_walk.swap(walk, Ordering::Relaxed) == walk {
                 continue;
             } else if input.is_pending() {
                 pending.push(Arc::clone(input));
             } else {
-                buffers.push(input.id);
+                measure.buffers += 1;
             }
         }
     }
-    node.set_measure(Measure { buffers: buffers.len() as u32, ..measure });
+    node.set_measure(measure);
     pending
 }

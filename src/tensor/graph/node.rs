@@ -3,7 +3,7 @@
 //! An expression's value never changes. Stored memory is written in place only once no expression needs it.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -142,6 +142,8 @@ pub(in crate::tensor) struct Measure {
     pub nodes: u32,
     pub cost: u32,
     pub buffers: u32,
+    /// The longest path of nodes down to one whose measure is exact.
+    pub unchecked: u32,
     /// The elements in the largest of those buffers.
     pub largest: usize,
     /// It holds a reduction that takes kernels of its own, so that nothing is gained by putting it off further.
@@ -166,6 +168,8 @@ pub(in crate::tensor) struct Node {
     pub is_shared: AtomicBool,
     /// Some kernel has computed it without storing it.
     pub was_computed: AtomicBool,
+    /// The last walk that came by, so that a walk need keep no set.
+    pub last_walk: AtomicU64,
     holders: AtomicU32,
     state: Mutex<State>,
 }
@@ -181,6 +185,7 @@ impl Node {
             shape,
             is_shared: false.into(),
             was_computed: false.into(),
+            last_walk: 0.into(),
             holders: 0.into(),
             state: state.into(),
         });
@@ -193,13 +198,14 @@ impl Node {
         let mut measure = Measure { buffers: 1, largest: self.size, ..Measure::default() };
         if let Contents::Pending(expression) = &contents {
             let is_due = matches!(expression.kind, Kind::Reduce { parts: 2.., .. });
-            measure = Measure { nodes: 1, cost: expression.cost(), is_due, ..Measure::default() };
+            measure = Measure { nodes: 1, cost: expression.cost(), unchecked: 1, is_due, ..Measure::default() };
             for input in expression.nodes() {
                 let other = input.add_consumer(self);
                 measure.nodes += other.nodes;
                 measure.cost += other.cost;
                 measure.buffers += other.buffers;
                 measure.largest = measure.largest.max(other.largest);
+                measure.unchecked = measure.unchecked.max(other.unchecked + 1);
                 measure.is_due |= other.is_due;
             }
         }
