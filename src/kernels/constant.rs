@@ -41,6 +41,12 @@ pub(crate) struct Constant {
     pub words: [u32; 4],
 }
 
+impl Constant {
+    pub fn of_u32(value: u32) -> Self {
+        Self { dtype: DType::U32, words: [value, 0, 0, 0] }
+    }
+}
+
 impl Number {
     /// An integer counts as signed.
     pub(crate) fn kind(self) -> Kind {

@@ -114,7 +114,7 @@ impl Tensor {
             wanted.info(),
             own.info()
         );
-        self.storage.finish_write()?;
+        self.storage.finish_write(graph)?;
         Ok(Arc::clone(&self.storage.value.lock().node.0))
     }
 

@@ -190,27 +190,16 @@ impl Layout {
         Some(reshaped)
     }
 
-    /// If it is a box within a C-order array of `size` elements, boxes that together cover the rest of that array.
-    pub fn surroundings(&self, size: usize) -> Option<Vec<Self>> {
-        let sorted = self.permuted(&self.memory_order());
-        let mut inner = runs(&sorted.shape, &sorted.strides);
-        inner.reverse();
-        let (mut whole, mut outer) = (Shape::new(), size as isize);
-        for &(_, stride) in &inner {
-            whole.push((stride > 0 && outer % stride == 0).then(|| (outer / stride) as usize)?);
+    /// If it is a box within a C-order array of `size` elements, that array's shape, and where the box starts along
+    /// each axis. Its own axes must be in memory order, and have more than one element each.
+    pub fn as_box(&self, size: usize) -> Option<[Shape; 2]> {
+        let (mut whole, mut starts, mut outer) = (Shape::new(), Shape::new(), size as isize);
+        for (&extent, &stride) in self.shape.iter().zip(&self.strides) {
+            let room = (stride > 0 && outer % stride == 0).then(|| (outer / stride) as usize)?;
+            starts.push(Some((self.offset / stride) as usize % room).filter(|start| start + extent <= room)?);
+            whole.push(room);
             outer = stride;
         }
-        let (mut rest, mut boxes) = (Self::contiguous(&whole), Vec::new());
-        for (axis, &(extent, stride)) in inner.iter().enumerate() {
-            let start = (self.offset / stride) as usize % whole[axis];
-            let after = whole[axis].checked_sub(start + extent)?;
-            for (first, count) in [(0, start), (start + extent, after)].into_iter().filter(|&(_, count)| count > 0) {
-                let mut part = rest.clone();
-                (part.shape[axis], part.offset) = (count, rest.offset + first as isize * stride);
-                boxes.push(part);
-            }
-            (rest.shape[axis], rest.offset) = (extent, rest.offset + start as isize * stride);
-        }
-        (outer == 1).then_some(boxes)
+        (outer == 1).then_some([whole, starts])
     }
 }

@@ -1,25 +1,24 @@
 //! Writes through views.
 //!
-//! A write of everything gives the storage a new node. A write of a part waits for the storage's next use. By then
-//! the caller has dropped the value, so the kernel can store it straight into its place and nowhere else.
+//! A write of everything gives the storage a new node. So does a write of most of it, if the old values are not stored
+//! yet or are still needed. Any other write waits for the storage's next use. By then the caller has dropped the value,
+//! so the kernel can store it straight into its place and nowhere else.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::elementwise::Operand;
 use super::graph::bounds::{Locked, with_graph};
 use super::graph::evaluate;
-use super::graph::node::{Contents, Expression, Held, Input, Kind, Node, Source, Stored};
+use super::graph::node::{Held, Input, Kind, Node, Source, Stored};
 use super::handle::{Storage, Tensor, Value, Write};
 use super::layout::{Layout, Tuple};
 use crate::error::{Result, ensure};
-use crate::kernels::fused;
+use crate::kernels::constant::Constant;
+use crate::kernels::dtype::DType;
 use crate::kernels::operations::Op;
-
-/// Below this, the launches that copy what surrounds a write take longer than a copy of the write.
-const FEWEST_MOVED_BYTES: u64 = 8 << 20;
 
 impl Tensor {
     /// Does `self[...] = value`. The value is broadcast and cast, and may overlap this tensor.
@@ -99,7 +98,8 @@ impl Tensor {
         if self.size() == 0 {
             return Ok(());
         }
-        let order = self.layout.memory_order();
+        let mut order = self.layout.memory_order();
+        order.retain(|axis| self.shape()[*axis] > 1);
         let layout = self.layout.permuted(&order);
         input.strides = order.iter().map(|&axis| input.strides[axis]).collect();
         let value = graph.defer(self.dtype, layout.shape.clone(), Kind::Copy, smallvec![input.cast_to(self.dtype)])?;
@@ -108,10 +108,16 @@ impl Tensor {
             return Ok(());
         }
         let node = self.node(graph)?;
+        if node.is_pending()
+            && let Some(patched) = patched(graph, &node, &layout, &value)?
+        {
+            self.storage.replace(patched);
+            return Ok(());
+        }
         evaluate::store(&node)?;
         if node.is_shared.load(Ordering::Relaxed) {
             // The value is not held, or the buffer's watcher would store it before the kernel that writes it.
-            return write_to(&node, &layout, &value).map(drop);
+            return write_to(graph, &node, &layout, &value).map(drop);
         }
         self.storage.value.lock().write = Some(Box::new(Write { layout, value: Held::new(value) }));
         Ok(())
@@ -130,13 +136,13 @@ impl Storage {
     }
 
     /// Makes the write that is waiting, if any. If that fails, it goes on waiting.
-    pub(super) fn finish_write(&self) -> Result<()> {
+    pub(super) fn finish_write(&self, graph: &Locked<'_>) -> Result<()> {
         let Some(write) = self.value.lock().write.take() else { return Ok(()) };
         let node = Arc::clone(&self.value.lock().node.0);
-        match write_to(&node, &write.layout, &write.value.0) {
-            Ok(moved) => {
+        match write_to(graph, &node, &write.layout, &write.value.0) {
+            Ok(patched) => {
                 drop((write, node));
-                moved.into_iter().for_each(|moved| self.replace(moved));
+                patched.into_iter().for_each(|patched| self.replace(patched));
                 Ok(())
             }
             Err(error) => {
@@ -148,29 +154,37 @@ impl Storage {
 }
 
 /// Writes to a stored node in place, or else gives a new node with the result.
-fn write_to(node: &Arc<Node>, layout: &Layout, value: &Arc<Node>) -> Result<Option<Arc<Node>>> {
-    let buffer = evaluate::store(node)?;
-    let is_most = node.bytes() >= FEWEST_MOVED_BYTES && value.dtype == node.dtype && value.size >= node.size / 2;
-    let may_move = is_most && is_small(node) && !node.is_shared.load(Ordering::Relaxed);
-    let surroundings = may_move.then(|| layout.surroundings(node.size)).flatten();
-    let readers = node.readers(|reader| reader.id != value.id);
-    if surroundings.is_none() || readers.is_empty() {
-        evaluate::release_from(node, readers)?;
-        if evaluate::store_into(value, &buffer, layout)? {
-            return Ok(None);
-        }
+fn write_to(graph: &Locked<'_>, node: &Arc<Node>, layout: &Layout, value: &Arc<Node>) -> Result<Option<Arc<Node>>> {
+    let (buffer, readers) = (evaluate::store(node)?, node.readers(|reader| reader.id != value.id));
+    let is_read = !readers.is_empty();
+    if !is_read && evaluate::store_into(value, &buffer, layout)? {
+        return Ok(None);
     }
-    let Some(surroundings) = surroundings else {
+    // The old values are still needed. A new node takes one pass over memory, where a copy of them would take two.
+    if let Some(patched) = patched(graph, node, layout, value)? {
+        return Ok(Some(patched));
+    }
+    evaluate::release_from(node, readers)?;
+    if !(is_read && evaluate::store_into(value, &buffer, layout)?) {
         evaluate::store(value)?;
-        return evaluate::store_into(value, &buffer, layout).map(|_| None);
-    };
-    // The old values are still needed. Copying what surrounds the write moves less than copying them would.
-    let moved = fused::allocate(&node.device, node.dtype, node.size)?;
-    evaluate::store_into(value, &moved, layout)?;
-    for part in surroundings {
-        let input = Input::new(Source::Node(Arc::clone(node)), node.dtype, part.offset, part.strides.clone());
-        let copy = Contents::Pending(Arc::new(Expression { kind: Kind::Copy, inputs: smallvec![input] }));
-        evaluate::store_into(&Node::new(&node.device, node.dtype, part.shape.clone(), copy), &moved, &part)?;
+        evaluate::store_into(value, &buffer, layout)?;
     }
-    Ok(Some(Node::new(&node.device, node.dtype, node.shape.clone(), Contents::Stored(moved))))
+    Ok(None)
+}
+
+/// A node like this one but for the value in a view, if that view is a box with most of the elements.
+fn patched(graph: &Locked<'_>, node: &Arc<Node>, layout: &Layout, value: &Arc<Node>) -> Result<Option<Arc<Node>>> {
+    let is_most = value.dtype == node.dtype && value.size >= node.size.div_ceil(2);
+    let may_replace = is_most && is_small(node) && !node.is_shared.load(Ordering::Relaxed);
+    let found = (may_replace && u32::try_from(node.size).is_ok()).then(|| layout.as_box(node.size));
+    let Some([shape, starts]) = found.flatten() else { return Ok(None) };
+    let (mut inputs, mut inside) = (SmallVec::new(), Input::whole(value));
+    for axis in (0..shape.len()).filter(|&axis| layout.shape[axis] < shape[axis]) {
+        let (start, along) = (starts[axis] as isize, (0..shape.len()).map(|other| (other == axis).into()));
+        inputs.push(Input::new(Source::Index, DType::U32, -start, along.collect()));
+        inputs.push(Input::constant(Constant::of_u32(layout.shape[axis] as u32)));
+        inside.offset -= start * inside.strides[axis];
+    }
+    inputs.extend([Input { strides: Layout::contiguous(&shape).strides, ..Input::whole(node) }, inside]);
+    graph.defer(node.dtype, shape, Kind::Patch, inputs).map(Some)
 }

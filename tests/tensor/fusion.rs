@@ -20,7 +20,10 @@ fn rows(data: &[f32], length: usize) -> impl Iterator<Item = Vec<f64>> {
 #[test]
 fn a_softmax_is_one_kernel_for_every_shape() {
     let device = own_device();
-    for shape in [[64, 1000], [7, 5000], [3001, 10], [5, 3]] {
+    // Large tensors whose rows fit registers have a kernel of their own.
+    for (shape, compiled) in
+        [([64, 1000], 1), ([7, 5000], 1), ([3001, 10], 1), ([5, 3], 1), ([99, 4001], 2), ([3001, 99], 2)]
+    {
         let (x, data) = upload(&device, &shape, 1);
         let e = unary(Op::Exp, &binary(Op::Subtract, &x, &reduced(&x, Reduction::Max, &[1])));
         let (count, found) = launches(&device, || binary(Op::Divide, &e, &reduced(&e, Reduction::Sum, &[1])));
@@ -29,7 +32,7 @@ fn a_softmax_is_one_kernel_for_every_shape() {
             row.into_iter().map(move |x| x.exp() / total)
         });
         assert_close(&found, expected, 1e-6);
-        assert_eq!((count, device.kernel_counts().compiled), (1, 1), "{shape:?}");
+        assert_eq!((count, device.kernel_counts().compiled), (1, compiled), "{shape:?}");
     }
 }
 
@@ -126,8 +129,8 @@ fn an_update_of_a_part_is_one_kernel() {
 }
 
 #[test]
-fn a_large_stencil_in_place_copies_only_its_border() {
-    let (device, [height, width]) = (own_device(), [1500, 1501]);
+fn a_stencil_in_place_is_one_kernel() {
+    let (device, [height, width]) = (own_device(), [50, 51]);
     let (u, old) = upload(&device, &[height, width], 7);
     let part = |row, column| u.slice(0, row, height - 2, 1).unwrap().slice(1, column, width - 2, 1).unwrap();
     let (count, found) = launches(&device, || {
@@ -137,7 +140,26 @@ fn a_large_stencil_in_place_copies_only_its_border() {
     let is_inner = |at: usize| (1..height - 1).contains(&(at / width)) && (1..width - 1).contains(&(at % width));
     let expected = (0..old.len()).map(|at| if is_inner(at) { old[at - width] - old[at + 1] } else { old[at] });
     assert_same(&found, &Vec::from_iter(expected), "the grid");
-    assert_eq!(count, 1 + 4);
+    assert_eq!(count, 1);
+}
+
+#[test]
+fn updates_of_a_value_that_is_not_stored_yet_fuse_with_it() {
+    let (device, [height, width]) = (own_device(), [20, 30]);
+    let (p, own) = upload(&device, &[height, width], 12);
+    let (count, found) = launches(&device, || {
+        let q = binary(Op::Multiply, &p, 4);
+        for (axis, to, from, length) in [(0, 1, 0, height - 1), (1, 0, 1, width - 1)] {
+            let (target, other) = (q.slice(axis, to, length, 1).unwrap(), p.slice(axis, from, length, 1).unwrap());
+            target.assign_result(Op::Subtract, &[(&target).into(), (&other).into()]).unwrap();
+        }
+        reduced(&q, Reduction::Sum, &[1])
+    });
+    let above = |at: usize| at.checked_sub(width).map_or(0.0, |at| own[at]);
+    let right = |at: usize| if at % width + 1 < width { own[at + 1] } else { 0.0 };
+    let q = Vec::from_iter((0..own.len()).map(|at| 4.0 * own[at] - above(at) - right(at)));
+    assert_close(&found, rows(&q, width).map(|row| row.iter().sum()), 0.0);
+    assert_eq!(count, 1);
 }
 
 #[test]

@@ -124,8 +124,11 @@ impl Program<'_> {
 
     fn combine(&mut self, (a, model): &Pair) -> Pair {
         let (b, other) = self.operand(&model.shape);
-        let choices: [(Op, fn(i32, i32) -> i32); 3] =
-            [(Op::Add, i32::wrapping_add), (Op::Multiply, i32::wrapping_mul), (Op::Subtract, i32::wrapping_sub)];
+        let choices = [
+            (Op::Add, i32::wrapping_add as fn(i32, i32) -> i32),
+            (Op::Multiply, i32::wrapping_mul),
+            (Op::Subtract, i32::wrapping_sub),
+        ];
         let (op, function) = self.random.pick(&choices);
         let pairs = model.values().into_iter().zip(other.broadcast(&model.shape).values());
         (binary(op, a, &b), Model::new(&model.shape, pairs.map(|(a, b)| self.wrapped(function(a, b))).collect()))

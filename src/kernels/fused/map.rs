@@ -32,6 +32,16 @@ pub(super) fn lanes(device: &Device) -> u32 {
     1 << MOST_LANES.min(limits.workgroup_invocations).min(limits.workgroup_size[0]).ilog2()
 }
 
+/// How many elements of this cost an invocation should work on at a time. Several keep more loads in flight, but
+/// costly ones gain nothing by that, and would take longer to compile.
+pub(super) fn unrolling(cost: u32) -> usize {
+    match cost {
+        0..100 => 4,
+        100..200 => 2,
+        _ => 1,
+    }
+}
+
 pub(super) fn run(mut program: Program) -> Result<()> {
     let lanes = lanes(&program.device);
     let order = if pack_stores(&mut program) {
@@ -39,7 +49,7 @@ pub(super) fn run(mut program: Program) -> Result<()> {
     } else if lanes >= TILE_LANES && arrange_tiles(&mut program) {
         Order::Tiled
     } else {
-        Order::Interleaved(program.unrolling(ROWS) as u32)
+        Order::Interleaved(unrolling(program.cost(ROWS)) as u32)
     };
     let (count, mut sides) = (program.space.count(ROWS) as u32, [0; 2]);
     let groups = match order {
@@ -108,7 +118,8 @@ fn text(program: &Program, order: Order, lanes: u32) -> String {
                 .unzip()
         }
     };
-    let scopes = writer.compute_each(&outer, ROWS, &indices, &wanted);
+    let mut scopes = Vec::from_iter(indices.iter().map(|index| writer.enter(&outer, ROWS, index)));
+    writer.compute_each(&mut scopes, &wanted);
     for &store in &program.stores {
         let bound = &program.buffers[usize::from(store.buffer)];
         if bound.access != Access::Write {

@@ -55,7 +55,7 @@ pub(crate) enum StepKind {
     Index(u16),
     /// The first input plus the product of the other two.
     Offset,
-    /// The element of this buffer at the input.
+    /// The element of this buffer at the first input, or at the second if there is one and it is lower.
     Load(u16),
     Cast,
     Apply(Op),
@@ -165,10 +165,16 @@ impl Program {
         if self.step(value).dtype == dtype { value } else { self.push(StepKind::Cast, dtype, &[value]) }
     }
 
-    /// `buffer` is a whole allocation.
+    /// `buffer` is a whole allocation. Where an address leaves it, the load gives another of its elements.
     pub fn load(&mut self, buffer: &Buffer, dtype: DType, index: Value) -> Value {
-        let buffer = self.bind(buffer, dtype);
-        self.push(StepKind::Load(buffer), dtype, &[index])
+        let (last, kind) =
+            (buffer.whole_elements(1).len() / dtype.size() as u64 - 1, StepKind::Load(self.bind(buffer, dtype)));
+        let mut bounds = self.address(index).into_iter().flat_map(|address| address.bounds(&self.space.axes));
+        if bounds.all(|bound| bound as u64 <= last) {
+            return self.push(kind, dtype, &[index]);
+        }
+        let last = self.constant(Constant::of_u32(last.min(u32::MAX.into()) as u32));
+        self.push(kind, dtype, &[index, last])
     }
 
     /// Stores a value in a buffer that others may share. See [`Self::overwrites_input`].
@@ -272,22 +278,17 @@ impl Program {
         groups
     }
 
-    /// How many elements of a group an invocation should work on at a time. Several keep more loads in flight, but a costly
-    /// program gains nothing by that, and would take longer to compile.
-    pub(super) fn unrolling(&self, group: u8) -> usize {
+    /// About the instructions for each point of a group.
+    pub(super) fn cost(&self, group: u8) -> u32 {
         let varying = self.steps.iter().zip(self.step_groups()).filter(|(_, groups)| groups >> group & 1 == 1);
-        let cost = varying.map(|(step, _)| match step.kind {
+        let costs = varying.map(|(step, _)| match step.kind {
             StepKind::Apply(op) => op.cost(self.step(step.inputs[0]).dtype),
             StepKind::Call(function) => function.cost,
             StepKind::Reduce(_, group) if group > COLUMNS => 1000,
             StepKind::Load(_) => 8,
             _ => 0,
         });
-        match cost.sum() {
-            0..100 => 4,
-            100..200 => 2,
-            _ => 1,
-        }
+        costs.sum()
     }
 
     /// Drops and joins axes where it can. If `may_reorder`, it also puts those with the smallest strides last.

@@ -1,12 +1,12 @@
 //! The kernel for a program that reduces rows.
 //!
 //! A team of invocations has one row. It passes over the row once for each reduction that needs an earlier one's
-//! result, and once more if it stores a value for each column. Later passes find the row in the cache. The size of
-//! a team and where its members lie are numbers of the launch, so one kernel suits every shape.
+//! result, and once more if it stores a value for each column. Later passes find the row in registers or in the
+//! cache. The size of a team and where its members lie are numbers of the launch, so a few kernels suit every shape.
 
 use smallvec::SmallVec;
 
-use super::map::lanes;
+use super::map::{lanes, unrolling};
 use super::program::{Program, StepKind, Store, Value};
 use super::space::{Address, COLUMNS, ROWS};
 use super::writer::{Scope, Writer, word};
@@ -18,13 +18,41 @@ const ENOUGH_GROUPS: usize = 512;
 /// Rows are split to make about this many, so that the last to finish hold the GPU up only briefly.
 const SPLIT_GROUPS: usize = 4096;
 /// A member's share of a row. With less, combining the members' results would take much of the time.
-const USUAL_SHARE: usize = 16;
+const USUAL_SHARE: usize = 32;
 /// Up to this share, a second launch would cost more than it saves.
 const SHORT_SHARE: usize = 64;
 /// A member adds its elements one after another, so more would cost a float sum its accuracy.
 const LONGEST_SHARE: usize = 1024;
 /// So many neighbouring lanes should read neighbouring memory.
 const NEIGHBOURS: usize = 32;
+/// From this many elements on, a kernel that is unrolled further is worth its longer compilation.
+const LARGE: usize = 1 << 18;
+
+/// How a member goes through its share of a row.
+#[derive(Clone, Copy, Hash)]
+struct Walk {
+    /// The elements that it takes at a time.
+    run: usize,
+    /// That is all of them, so it keeps their values from one pass to the next.
+    keeps_values: bool,
+}
+
+impl Walk {
+    fn choose(program: &Program, lanes: usize, length: usize, is_column_major: bool) -> Self {
+        let (cost, needed) = (program.cost(COLUMNS), passes_needed(program));
+        let stores_columns = |store: &Store| {
+            program.address(store.index).is_some_and(|at| at.groups(&program.space.axes) >> COLUMNS & 1 == 1)
+        };
+        let passes = needed.iter().max().unwrap_or(&0) + usize::from(stores_columns(&program.stores[0]));
+        let is_large = program.space.count(ROWS).saturating_mul(program.space.count(COLUMNS)) >= LARGE;
+        let kept = if cost < 150 { 16 } else { 8 };
+        // A smaller team would read too little at a time.
+        if is_large && passes > 1 && !is_column_major && cost < 400 && (4 * kept + 1..=lanes * kept).contains(&length) {
+            return Self { run: kept, keeps_values: true };
+        }
+        Self { run: if is_large && cost < 25 && length >= 256 { 8 } else { unrolling(cost) }, keeps_values: false }
+    }
+}
 
 /// The invocations in a team. `is_column_major` says that neighbours in memory belong to different rows.
 fn team_size(lanes: usize, rows: usize, columns: usize, is_column_major: bool) -> usize {
@@ -57,7 +85,7 @@ fn part_length(columns: usize, parts: usize) -> usize {
 }
 
 pub(super) fn run(program: &Program, parts: usize) -> Result<()> {
-    let (space, lanes, run) = (&program.space, lanes(&program.device), program.unrolling(COLUMNS));
+    let (space, lanes) = (&program.space, lanes(&program.device));
     let (rows, columns) = (space.count(ROWS), space.count(COLUMNS));
     let shortest_step = |address: &Address, group| {
         space.group(group).map(|axis| address.stride(axis).unsigned_abs()).filter(|&step| step > 0).min()
@@ -67,12 +95,16 @@ pub(super) fn run(program: &Program, parts: usize) -> Result<()> {
     });
     let length = part_length(columns, parts).min(columns);
     let fewest = length.div_ceil(LONGEST_SHARE).next_power_of_two();
-    let team = team_size(lanes as usize, rows, length, is_column_major).max(fewest).min(lanes as usize) as u32;
+    let walk @ Walk { run, keeps_values } = Walk::choose(program, lanes as usize, length, is_column_major);
+    let team = match keeps_values {
+        true => length.div_ceil(run).next_power_of_two(),
+        false => team_size(lanes as usize, rows, length, is_column_major).max(fewest).min(lanes as usize),
+    } as u32;
     let teams = lanes / team;
     let [member_shift, row_shift] = if is_column_major { [teams.ilog2(), 0] } else { [0, team.ilog2()] };
     let launch = [team, teams, member_shift, row_shift, length as u32, length.div_ceil(team as usize * run) as u32];
     let groups = [(rows as u32).div_ceil(teams), parts as u32, 1];
-    program.dispatch("rows", || text(program, lanes, run), (groups, &launch), &[])
+    program.dispatch(("rows", walk), || text(program, lanes, walk), (groups, &launch), &[])
 }
 
 impl Program {
@@ -102,7 +134,7 @@ fn passes_needed(program: &Program) -> Vec<usize> {
     needed
 }
 
-fn text(program: &Program, lanes: u32, run: usize) -> String {
+fn text(program: &Program, lanes: u32, walk: Walk) -> String {
     let mut writer = Writer::new(program);
     let [rows, columns] = [ROWS, COLUMNS].map(|group| word(program.count_word(group)));
     for (at, name) in ["team", "teams", "member_shift", "row_shift", "part_length", "rounds"].iter().enumerate() {
@@ -116,6 +148,7 @@ fn text(program: &Program, lanes: u32, run: usize) -> String {
     let needed = passes_needed(program);
     let (per_column, per_row): (Vec<Store>, Vec<Store>) =
         program.stores.iter().partition(|store| writer.varies_along(store.index, COLUMNS));
+    let mut passes = Passes { writer: &mut writer, lanes, walk, places: Vec::new(), columns: Vec::new() };
     for made in 0..=needed.iter().copied().max().unwrap_or(0) {
         let is_due = |&value: &Value| {
             matches!(program.step(value).kind, StepKind::Reduce(_, COLUMNS)) && needed[usize::from(value)] == made + 1
@@ -124,7 +157,7 @@ fn text(program: &Program, lanes: u32, run: usize) -> String {
         let stores =
             Vec::from_iter(per_column.iter().copied().filter(|store| needed[usize::from(store.value)] == made));
         if !(reductions.is_empty() && stores.is_empty()) {
-            Pass { writer: &mut writer, lanes, run }.write(&mut scope, &reductions, &stores);
+            passes.write(&mut scope, &reductions, &stores);
         }
     }
     writer.compute(&mut scope, &Vec::from_iter(per_row.iter().flat_map(|store| [store.index, store.value])));
@@ -136,28 +169,40 @@ fn text(program: &Program, lanes: u32, run: usize) -> String {
     writer.into_kernel(lanes)
 }
 
-struct Pass<'w, 'p> {
+struct Passes<'w, 'p> {
     writer: &'w mut Writer<'p>,
     lanes: u32,
-    run: usize,
+    walk: Walk,
+    /// Where in the row the elements in hand lie, and what is known of each.
+    places: Vec<String>,
+    columns: Vec<Scope>,
 }
 
-impl Pass<'_, '_> {
+impl Passes<'_, '_> {
     fn write(&mut self, row: &mut Scope, reductions: &[Value], stores: &[Store]) {
         let (program, writer) = (self.writer.program, &mut *self.writer);
         let terms = reductions.iter().flat_map(|&reduction| program.step(reduction).inputs.clone());
         let wanted = Vec::from_iter(terms.chain(stores.iter().flat_map(|store| [store.index, store.value])));
         writer.compute(row, &wanted);
         let states = Vec::from_iter(reductions.iter().map(|&reduction| writer.start_reduction(row, reduction)));
-        writer.line("for (var turn = 0u; turn < rounds; turn++) {");
-        let places = Vec::from_iter(
-            (0..self.run).map(|k| writer.local("let", format!("(turn * {}u + {k}u) * team + member", self.run))),
-        );
-        let indices = Vec::from_iter(places.iter().map(|place| format!("first + min({place}, width - 1u)")));
-        let scopes = writer.compute_each(row, COLUMNS, &indices, &wanted);
+        let Walk { run, keeps_values } = self.walk;
+        if !keeps_values {
+            writer.line("for (var turn = 0u; turn < rounds; turn++) {");
+            self.columns.clear();
+        }
+        if self.columns.is_empty() {
+            let turn = if keeps_values { "0u" } else { "turn" };
+            self.places =
+                (0..run).map(|k| writer.local("let", format!("({turn} * {run}u + {k}u) * team + member"))).collect();
+            let indices = self.places.iter().map(|place| format!("first + min({place}, width - 1u)"));
+            self.columns = indices.map(|index| writer.enter(row, COLUMNS, &index)).collect();
+        }
+        self.columns.iter_mut().for_each(|column| column.catch_up_with(row));
+        writer.compute_each(&mut self.columns, &wanted);
+        let (scopes, places) = (&self.columns, &self.places);
         for (&reduction, state) in reductions.iter().zip(&states) {
             let (combine, identity) = (writer.combiner(reduction), row.name(program.step(reduction).inputs[0]));
-            let mut terms = Vec::from_iter(scopes.iter().zip(&places).map(|(scope, place)| {
+            let mut terms = Vec::from_iter(scopes.iter().zip(places).map(|(scope, place)| {
                 let term = writer.term(scope, reduction);
                 let counts_repeats = writer.reducer(reduction).counts_repeats();
                 if counts_repeats { format!("select({identity}, {term}, {place} < width)") } else { term }
@@ -169,11 +214,13 @@ impl Pass<'_, '_> {
         }
         let rows = word(program.count_word(ROWS));
         for &store in stores {
-            for (scope, place) in scopes.iter().zip(&places) {
+            for (scope, place) in scopes.iter().zip(places) {
                 writer.store(scope, store, &format!("({place} < width) & (row < {rows})"));
             }
         }
-        writer.line("}");
+        if !keeps_values {
+            writer.line("}");
+        }
         reductions.iter().zip(&states).for_each(|(&reduction, state)| self.share(row, reduction, state));
     }
 

@@ -33,7 +33,16 @@ impl Scope {
         &self.names[usize::from(value)]
     }
 
-    pub fn set_name(&mut self, value: Value, name: String) {
+    /// Learns the values that an outer scope has computed since this one was entered.
+    pub fn catch_up_with(&mut self, outer: &Self) {
+        self.names
+            .iter_mut()
+            .zip(&outer.names)
+            .filter(|(own, _)| own.is_empty())
+            .for_each(|(own, name)| own.clone_from(name));
+    }
+
+    fn set_name(&mut self, value: Value, name: String) {
         self.names[usize::from(value)] = name;
     }
 }
@@ -130,9 +139,8 @@ impl<'a> Writer<'a> {
         self.available(scope, wanted).into_iter().for_each(|value| self.step(scope, value));
     }
 
-    /// Computes `wanted` at several indices of a group. All the loads go first, so that they are in flight together.
-    pub fn compute_each(&mut self, outer: &Scope, group: u8, indices: &[String], wanted: &[Value]) -> Vec<Scope> {
-        let mut scopes = Vec::from_iter(indices.iter().map(|index| self.enter(outer, group, index)));
+    /// Computes `wanted` in several scopes of one group. All the loads go first, so that they are in flight together.
+    pub fn compute_each(&mut self, scopes: &mut [Scope], wanted: &[Value]) {
         let program = self.program;
         let is_direct_load = |&value: &Value| {
             let step = program.step(value);
@@ -142,7 +150,6 @@ impl<'a> Writer<'a> {
         for values in [&loads, wanted] {
             scopes.iter_mut().for_each(|scope| self.compute(scope, values));
         }
-        scopes
     }
 
     fn step(&mut self, scope: &mut Scope, value: Value) {
@@ -154,7 +161,8 @@ impl<'a> Writer<'a> {
             StepKind::Constant(at) => format!("emc_numbers.at{at}"),
             StepKind::Index(address) => self.index(scope, address.into()),
             StepKind::Offset => format!("{} + {} * {}", arguments[0], arguments[1], arguments[2]),
-            StepKind::Load(buffer) => format!("emc_buffer{buffer}_load({})", arguments[0]),
+            StepKind::Load(buffer) if arguments.len() == 1 => format!("emc_buffer{buffer}_load({})", arguments[0]),
+            StepKind::Load(buffer) => format!("emc_buffer{buffer}_load(min({}))", arguments.join(", ")),
             StepKind::Cast => operations::cast(types[0], dtype, arguments[0], self.features),
             StepKind::Apply(op) => op.wgsl(&types, dtype, &arguments, self.features),
             StepKind::Call(function) => {

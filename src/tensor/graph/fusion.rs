@@ -3,6 +3,7 @@
 //! It works back from the results. A node is taken in unless that would cost more than storing it, or its views
 //! cannot be followed with strides. Then the caller is told to store that node first, and to try again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -11,7 +12,7 @@ use super::node::{Contents, Expression, Input, Kind, Node, Source};
 use crate::Buffer;
 use crate::kernels::constant::Constant;
 use crate::kernels::dtype::DType;
-use crate::kernels::fused::{Address, Axis, COLUMNS, ROWS};
+use crate::kernels::fused::{Address, Axis, COLUMNS, Function, ROWS};
 use crate::tensor::layout::{self, Layout};
 
 /// What another launch, and storing and loading one element, take in the time of one instruction for one element.
@@ -61,11 +62,16 @@ pub(super) enum Origin {
     Entry(usize),
 }
 
+/// The coordinates along each axis at which a value matters. Elsewhere its address may lead anywhere, and it is
+/// computed only to be dropped. It matters all along the axes past the last range.
+type Window = SmallVec<[Range<usize>; 2]>;
+
 /// A pending node at one address.
 pub(super) struct Entry {
     pub node: Arc<Node>,
     pub expression: Arc<Expression>,
     pub address: Address,
+    window: Window,
     /// One for each of the expression's inputs, unless it is a producer.
     pub inputs: SmallVec<[Origin; 2]>,
     /// The axes that a reduction runs over.
@@ -103,7 +109,7 @@ impl Fusion {
         let (entries, order, rank) = (Vec::new(), SmallVec::new(), shape.len());
         let mut this = Self { sink, axes, entries, order, results: SmallVec::new(), root, rank, given: None };
         for input in results {
-            let origin = this.origin(input, Address { offset: input.offset, strides: input.strides.clone() });
+            let origin = this.origin(input, Address { offset: input.offset, strides: input.strides.clone() }, &[]);
             this.results.push((origin, input.cast));
         }
         // Taking the newest first means that all the uses of a node are known when its turn comes.
@@ -121,7 +127,7 @@ impl Fusion {
         self.root == Some(node.id)
     }
 
-    fn origin(&mut self, input: &Input, mut address: Address) -> Origin {
+    fn origin(&mut self, input: &Input, mut address: Address, window: &[Range<usize>]) -> Origin {
         // A stride along one element means nothing, and would make equal addresses differ.
         address
             .strides
@@ -141,27 +147,51 @@ impl Fusion {
             }
         };
         let known = self.entries.iter().position(|entry| entry.node.id == node.id && entry.address == address);
-        Origin::Entry(known.unwrap_or_else(|| {
-            self.entries.push(Entry {
-                node: Arc::clone(node),
-                expression,
-                address,
-                inputs: SmallVec::new(),
-                group: ROWS,
-            });
-            self.entries.len() - 1
-        }))
+        let Some(position) = known else {
+            let (node, window) = (Arc::clone(node), window.into());
+            self.entries.push(Entry { node, expression, address, window, inputs: SmallVec::new(), group: ROWS });
+            return Origin::Entry(self.entries.len() - 1);
+        };
+        let own = &mut self.entries[position].window;
+        own.truncate(window.len());
+        own.iter_mut().zip(window).for_each(|(own, other)| *own = own.start.min(other.start)..own.end.max(other.end));
+        Origin::Entry(position)
+    }
+
+    fn is_partial(&self, window: &Window) -> bool {
+        window.iter().zip(&self.axes).any(|(range, axis)| range.len() < axis.extent)
+    }
+
+    /// The part of a window that lies in a patch's box, if each side of the box runs along one of the kernel's axes.
+    fn within_box(&self, mut window: Window, sides: &[Origin]) -> Option<Window> {
+        for side in sides.chunks(2) {
+            let [Origin::Index(distance), Origin::Constant(extent)] = side else { unreachable!("sides are pairs") };
+            let mut moving = (0..distance.strides.len()).filter(|&axis| distance.stride(axis) != 0);
+            let axis = moving.next().filter(|&axis| distance.stride(axis) == 1 && moving.next().is_none())?;
+            window.extend((window.len()..=axis).map(|axis| 0..self.axes[axis].extent));
+            let [start, end] = [0, extent.words[0] as isize].map(|edge| (edge - distance.offset).max(0) as usize);
+            let range = window[axis].start.max(start)..window[axis].end.min(end);
+            window[axis] = Some(range).filter(|range| !range.is_empty())?;
+        }
+        Some(window)
     }
 
     fn take_in(&mut self, position: usize) -> Result<(), Need> {
-        let Entry { node, expression, address, .. } = &self.entries[position];
+        let Entry { node, expression, address, window, .. } = &self.entries[position];
         let (node, expression, address) = (Arc::clone(node), Arc::clone(expression), address.clone());
+        let mut window = window.clone();
         let stored = || Need::Stored(Arc::clone(&node));
         if !self.is_root(&node) && self.is_better_stored(&self.entries[position]) {
             return Err(stored());
         }
         let mut reduced = SmallVec::<[usize; 4]>::new();
         match &expression.kind {
+            // These must not meet the stray values outside a window.
+            Kind::Produce(..) | Kind::Reduce { .. } | Kind::Gather(_) | Kind::Call(Function { can_fail: true, .. })
+                if self.is_partial(&window) =>
+            {
+                return Err(stored());
+            }
             Kind::Produce(..) => {
                 self.given = Some(self.can_follow_producer(position).then_some(position).ok_or_else(stored)?);
                 return Ok(());
@@ -175,16 +205,19 @@ impl Fusion {
                 self.entries[position].group = group;
                 self.check_nesting(address.groups(&self.axes) | 1 << group)?;
             }
-            Kind::Copy | Kind::Apply(_) | Kind::Call(_) | Kind::Gather(_) => {}
+            Kind::Copy | Kind::Apply(_) | Kind::Call(_) | Kind::Gather(_) | Kind::Patch => {}
         }
-        for input in &expression.inputs {
+        for (at, input) in expression.inputs.iter().enumerate() {
+            if matches!(expression.kind, Kind::Patch) && at + 1 == expression.inputs.len() {
+                window = self.within_box(window, &self.entries[position].inputs[..at - 1]).ok_or_else(stored)?;
+            }
             let mut inner = Address::default();
             if !matches!(input.source, Source::Constant(_)) {
-                inner = compose(&address, &self.axes, &node.shape, input).ok_or_else(stored)?;
+                inner = compose_within(&window, &address, &self.axes, &node.shape, input).ok_or_else(stored)?;
                 let strides = &input.strides[node.shape.len()..];
                 reduced.iter().zip(strides).for_each(|(&axis, &stride)| inner.set_stride(axis, stride));
             }
-            let origin = self.origin(input, inner);
+            let origin = self.origin(input, inner, &window);
             self.entries[position].inputs.push(origin);
         }
         Ok(())
@@ -272,7 +305,7 @@ impl Fusion {
     }
 
     /// Whether the kernel computes each element of an entry's node exactly once, outside any loop.
-    pub(super) fn covers(&self, Entry { node, address, .. }: &Entry) -> bool {
+    pub(super) fn covers(&self, Entry { node, address, window, .. }: &Entry) -> bool {
         let groups = address.groups(&self.axes) | 1 << ROWS;
         let axes = (0..self.axes.len()).filter(|&axis| groups >> self.axes[axis].group & 1 == 1);
         let layout = Layout {
@@ -280,8 +313,31 @@ impl Fusion {
             strides: axes.map(|axis| address.stride(axis)).collect(),
             offset: address.offset,
         };
-        groups >> (COLUMNS + 1) == 0 && self.evaluations(address) == node.size && !layout.overlaps_itself()
+        !self.is_partial(window)
+            && groups >> (COLUMNS + 1) == 0
+            && self.evaluations(address) == node.size
+            && !layout.overlaps_itself()
     }
+}
+
+/// Like [`compose`], for the points in a window.
+fn compose_within(window: &Window, outer: &Address, axes: &[Axis], shape: &[usize], input: &Input) -> Option<Address> {
+    if window.is_empty() {
+        return compose(outer, axes, shape, input);
+    }
+    let to_corner = |address: &Address| -> isize {
+        window
+            .iter()
+            .zip(&address.strides)
+            .map(|(range, stride)| stride.wrapping_mul(range.start as isize))
+            .fold(0, isize::wrapping_add)
+    };
+    let mut narrowed = SmallVec::<[Axis; 4]>::from_slice(axes);
+    narrowed.iter_mut().zip(window).for_each(|(axis, range)| axis.extent = range.len());
+    let mut inner =
+        compose(&Address { offset: outer.offset + to_corner(outer), ..outer.clone() }, &narrowed, shape, input)?;
+    inner.offset = inner.offset.wrapping_sub(to_corner(&inner));
+    Some(inner)
 }
 
 /// The address in an input of the element that a node of this shape needs at `outer`. Strides cannot give it if a step

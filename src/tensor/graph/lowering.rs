@@ -10,6 +10,7 @@ use super::node::{Kind, Node};
 use crate::kernels::constant::Constant;
 use crate::kernels::dtype::DType;
 use crate::kernels::fused::{COLUMNS, Program, StepKind, Value};
+use crate::kernels::operations::Op;
 use crate::{Buffer, Device};
 
 /// A GPU runs about this many instructions in the time that it moves a byte.
@@ -181,6 +182,13 @@ impl Lowered {
             Kind::Copy => values[0],
             &Kind::Apply(op) => program.push(StepKind::Apply(op), node.dtype, &values),
             Kind::Call(function) => program.push(StepKind::Call(function), node.dtype, &values),
+            Kind::Patch => {
+                let (sides, &[outside, inside]) = values.split_last_chunk().expect("a patch has two values");
+                sides.chunks(2).fold(inside, |inside, side| {
+                    let is_inside = program.push(StepKind::Apply(Op::Less), DType::Bool, side);
+                    program.push(StepKind::Apply(Op::Where), node.dtype, &[is_inside, inside, outside])
+                })
+            }
             Kind::Produce(..) => program.push(StepKind::Given, node.dtype, &[]),
             Kind::Gather(strides) => {
                 let Origin::Load { buffer, dtype, address, .. } = &inputs[0] else {
@@ -188,7 +196,7 @@ impl Lowered {
                 };
                 let mut index = program.index(address);
                 for (position, &stride) in values.into_iter().zip(strides) {
-                    let stride = program.constant(Constant { dtype: DType::U32, words: [stride as u32, 0, 0, 0] });
+                    let stride = program.constant(Constant::of_u32(stride as u32));
                     index = program.push(StepKind::Offset, DType::U32, &[index, position, stride]);
                 }
                 program.load(buffer, *dtype, index)

@@ -93,6 +93,9 @@ pub(in crate::tensor) enum Kind {
     Call(&'static Function),
     /// The first input, which is stored, with each later one times its stride added to the place.
     Gather(Strides),
+    /// The last input within a box, and the one before it elsewhere. The earlier inputs come in pairs, one for each
+    /// axis that the box does not fill: the distance from its start, and its extent.
+    Patch,
     /// The inputs have these axes after the node's own. A search has indices as its second, and gives one of them.
     Reduce {
         reducer: Reducer,
@@ -116,7 +119,7 @@ impl Expression {
             Kind::Copy | Kind::Produce(..) => 0,
             Kind::Apply(op) => op.cost(self.inputs[0].cast),
             Kind::Call(function) => function.cost,
-            Kind::Gather(_) | Kind::Reduce { .. } => 4,
+            Kind::Gather(_) | Kind::Patch | Kind::Reduce { .. } => 4,
         }
     }
 
