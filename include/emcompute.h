@@ -48,6 +48,8 @@
  */
 #define Program_SPARE_BINDINGS 4
 
+#define Tiling_LONGEST_RUN 16
+
 /**
  * What went wrong, in as many kinds as a caller can act on.
  */
@@ -2282,6 +2284,23 @@ typedef struct emc_random_key {
   uint64_t stream;
 } emc_random_key;
 
+/**
+ * How to scan a tensor.
+ */
+typedef struct emc_scan_desc {
+  uintptr_t struct_size;
+  /**
+   * If not zero, the elements are converted to this first. Otherwise a sum or a product of bools
+   * or integers has the device's widest integer type.
+   */
+  enum emc_dtype dtype;
+  /**
+   * The axis gains a first element: 0 for a sum, 1 for a product, and the type's highest or
+   * lowest value for a minimum or a maximum.
+   */
+  bool include_initial;
+} emc_scan_desc;
+
 
 
 
@@ -3044,6 +3063,23 @@ enum emc_status emc_tensor_random_permutation(struct emc_device device,
                                               uintptr_t count,
                                               struct emc_random_key key,
                                               struct emc_tensor *result);
+
+/**
+ * Gives each element's combination with all before it along an axis. `desc` may be NULL.
+ *
+ * `op` is associative, such as EMC_OP_ADD, EMC_OP_MULTIPLY, EMC_OP_MINIMUM or EMC_OP_MAXIMUM.
+ */
+enum emc_status emc_tensor_scan(struct emc_tensor tensor,
+                                enum emc_op op,
+                                intptr_t axis,
+                                const struct emc_scan_desc *desc,
+                                struct emc_tensor *result);
+
+/**
+ * Gives the uint32 indices, in C order, of the elements that are not zero. It waits for their number.
+ */
+enum emc_status emc_tensor_flat_nonzero(struct emc_tensor tensor,
+                                        struct emc_tensor *result);
 
 /**
  * Makes a view whose axis `i` is the tensor's axis `axes[i]`.

@@ -99,6 +99,16 @@ impl DType {
         self.size() < 4
     }
 
+    /// The type of at least 32 bits that holds its values. A bool is 0 or 1 there.
+    pub(crate) fn widened(self) -> Self {
+        match self {
+            Bool | U8 | U16 => U32,
+            I8 | I16 => I32,
+            F16 => F32,
+            other => other,
+        }
+    }
+
     pub(crate) fn is_integer(self) -> bool {
         matches!(self.kind(), Kind::Signed | Kind::Unsigned)
     }

@@ -6,4 +6,5 @@ pub(crate) mod dtype;
 pub(crate) mod fused;
 pub(crate) mod number;
 pub(crate) mod operations;
+pub(crate) mod scan;
 pub(crate) mod sort;

@@ -24,6 +24,7 @@ mod layout;
 mod random;
 mod reduce;
 mod results;
+mod scan;
 mod views;
 mod write;
 
@@ -34,6 +35,7 @@ pub use layout::broadcast_shapes;
 pub use random::{Distribution, RandomKey};
 pub use reduce::{ReduceOptions, Reduction};
 pub use results::evaluate;
+pub use scan::ScanOptions;
 
 pub use crate::kernels::constant::Number;
 pub use crate::kernels::dtype::{DType, Element};

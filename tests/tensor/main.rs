@@ -5,6 +5,7 @@ mod common;
 mod fusion;
 mod memory;
 mod model;
+mod scans;
 mod sharing;
 mod writes;
 

@@ -19,6 +19,7 @@ from ._info import *
 from ._mathematics import *
 from ._quantiles import *
 from ._reductions import *
+from ._scans import *
 from ._shapes import *
 from ._splitting import *
 from ._statistics import *

@@ -12,7 +12,7 @@ from .._errors import ArgumentError
 from .._ffi import lib
 from .._tensor import ArrayLike, Tensor, make
 from .._tensor_types import check, dtype_code
-from . import _conversion, _elementwise, _mathematics, _printing, _protocols, _reductions, _shapes, _statistics
+from . import _conversion, _elementwise, _mathematics, _printing, _protocols, _reductions, _scans, _shapes, _statistics
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,9 @@ class Methods:
     var = _reductions.var
 
     ptp = _statistics.ptp
+
+    cumprod = _scans.cumprod
+    cumsum = _scans.cumsum
 
     astype = _conversion.astype
     copy = _conversion.copy

@@ -30,7 +30,7 @@ pub struct emc_reduce_desc {
 
 impl Growable for emc_reduce_desc {}
 
-fn read_op(op: &MaybeUninit<Op>) -> Result<Op> {
+pub(super) fn read_op(op: &MaybeUninit<Op>) -> Result<Op> {
     let given = raw_enum(op);
     let found = Op::ALL.iter().find(|&&op| op as i32 == given);
     found.copied().ok_or_else(|| error!(InvalidArgument, "`op` is {given}, which is no value of its enum"))

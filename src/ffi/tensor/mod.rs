@@ -5,6 +5,7 @@ mod create;
 mod index;
 mod operand;
 mod random;
+mod scan;
 mod views;
 
 use std::ffi::c_void;

@@ -5,6 +5,8 @@
 //! away tests for NaN and flush tiny floats to zero. A wide sum of 32-bit integers keeps its 64-bit
 //! total, which the WGSL holds as two words so that every device has it.
 
+use std::hash::{Hash, Hasher};
+
 use half::f16;
 
 use super::recipe::Combiner;
@@ -17,6 +19,13 @@ pub(crate) struct Algebra<'a> {
     combiner: Option<&'a Combiner<'a>>,
     element: Scalar,
     pub total: Scalar,
+}
+
+/// Gives all that its WGSL depends on.
+impl Hash for Algebra<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.combiner.map(std::mem::discriminant), self.element).hash(state);
+    }
 }
 
 impl<'a> Algebra<'a> {

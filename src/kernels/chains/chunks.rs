@@ -24,28 +24,7 @@ pub(crate) struct DeviceChain<'a> {
 /// A chunk of each of some arrays, on the device, by the array's position.
 pub(crate) type Staged = Vec<(usize, Buffer)>;
 
-/// `emc_Chunk` in the WGSL.
-#[repr(C)]
-#[derive(Clone, Copy, Default, bytemuck::NoUninit)]
-pub(crate) struct Chunk {
-    pub first: u32,
-    pub count: u32,
-    pub first_tile: u32,
-    pub carried: u32,
-    pub writes: u32,
-}
-
-impl Chunk {
-    pub fn of(elements: &Range<u32>) -> Self {
-        Self { first: elements.start, count: elements.end - elements.start, ..Self::default() }
-    }
-}
-
-/// The largest workgroup up to `most` that is a power of two.
-pub(crate) fn lanes(device: &Device, most: u32) -> u32 {
-    let limits = &device.info().limits;
-    1 << most.min(limits.workgroup_invocations).min(limits.workgroup_size[0]).ilog2()
-}
+pub(crate) use crate::kernels::scan::lanes;
 
 pub(crate) fn kernel(device: &Device, text: &str, entry_point: &str) -> Result<Kernel> {
     Kernel::cached(device, Source { entry_point: Some(entry_point), ..Source::new(text) })

@@ -183,7 +183,4 @@ fn emc_evaluate(emc_quad: emc_Quad, emc_member: u32, emc_at: u32) -> emc_Element
     code
 }
 
-/// The workgroup size, which is a power of two.
-pub(crate) fn lanes(lanes: u32) -> String {
-    format!("const EMC_LANES = {lanes}u;\nconst EMC_LANE_BITS = {}u;\n", lanes.ilog2())
-}
+pub(crate) use crate::kernels::scan::lane_constants as lanes;

@@ -10,7 +10,7 @@ use super::recipe::{Expression, Recipe, StepKind};
 use super::{generate, text};
 use crate::error::{Error, Result, ensure, error, list};
 use crate::host::cache::Cache;
-use crate::host::threads;
+use crate::host::{threads, unique_id};
 use crate::kernels::number;
 use crate::shader::front::diagnostic::Diagnostic;
 use crate::shader::front::includes::place::UNNAMED;
@@ -24,6 +24,8 @@ const CACHED_TEXT_BYTES: usize = 4 << 20;
 
 /// All that follows from a chain's text and types, whatever its data.
 pub(crate) struct Typed {
+    /// Stands for it in the keys of kernels.
+    pub id: u64,
     /// The type of `x` before each step and after the last, as WGSL spells it.
     pub types: Vec<String>,
     pub result: Scalar,
@@ -102,7 +104,7 @@ fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
     }
     let used_arrays = generate::used_arrays(recipe);
     let (declarations, steps) = (generate::declarations(recipe, result), generate::steps(recipe, &types, &used_arrays));
-    Ok(Typed { types, result, used_arrays, declarations, steps })
+    Ok(Typed { id: unique_id(), types, result, used_arrays, declarations, steps })
 }
 
 pub(crate) fn step_title(position: usize, kind: StepKind) -> String {

@@ -2,20 +2,21 @@
 
 use std::ops::Range;
 
-use super::chunks::{self, Chunk, DeviceChain};
+use super::chunks::{self, DeviceChain};
 use super::generate;
 use super::recipe::Elements;
 use super::sink::Sink;
 use crate::error::Result;
+use crate::kernels::scan::{self, CHUNK, Chunk};
 use crate::{Arg, Kernel, Role};
 
 const MOST_LANES: u32 = 256;
 
 pub(crate) fn map(chain: &DeviceChain<'_>, sink: &mut Sink) -> Result<()> {
-    let lanes = chunks::lanes(chain.device, MOST_LANES);
-    let own = [include_str!("wgsl/chunk.wgsl"), include_str!("wgsl/map.wgsl")];
-    let text = [&chain.typed.declarations, &chain.typed.steps, &generate::lanes(lanes), own[0], own[1]].concat();
-    let kernel = chunks::kernel(chain.device, &text, "emc_map")?;
+    let kernel = Kernel::generated(chain.device, ("chain map", chain.typed.id), || {
+        let lanes = scan::lane_constants(scan::lanes(chain.device, MOST_LANES));
+        [&chain.typed.declarations, &chain.typed.steps, &lanes, CHUNK, include_str!("wgsl/map.wgsl")].concat()
+    })?;
     sink.expect(chain.device, chain.count)?;
     // The kernel accesses whole vectors, so a last, partial one in host memory is copied to a buffer.
     let uses_host = sink.host.is_some() || chain.arrays().any(|(_, input)| matches!(input.data, Elements::Host(..)));

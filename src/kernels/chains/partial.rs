@@ -1,13 +1,8 @@
 //! The total of some elements, as the host and the kernels exchange it.
 
 use super::algebra::Algebra;
-use super::chunks::DeviceChain;
-use super::generate;
 use crate::kernels::number::Bits;
-
-/// A lane's run is at most this long, which keeps it in registers.
-const RUN_BYTES: u32 = 64;
-pub(crate) const LONGEST_RUN: u32 = 16;
+use crate::kernels::scan::COUNTED;
 
 /// `emc_Partial` in the WGSL: the combination of `count` elements.
 #[derive(Clone, Copy)]
@@ -34,12 +29,12 @@ impl Algebra<'_> {
         bytes
     }
 
-    /// The elements in a tile of `lanes` runs, and the WGSL that every kernel over such tiles starts from.
-    pub fn tile(&self, chain: &DeviceChain<'_>, lanes: u32) -> (u32, String) {
-        let length = LONGEST_RUN.min(RUN_BYTES / chain.typed.result.size());
-        let sizes = format!("{}const EMC_RUN = {length}u;\n", generate::lanes(lanes));
-        let own = [include_str!("wgsl/chunk.wgsl"), include_str!("wgsl/combine.wgsl")];
-        (lanes * length, [&sizes, &self.source(), own[0], own[1]].concat())
+    /// The WGSL that makes and joins partials, and declares the seed.
+    pub fn partials(&self) -> String {
+        let seed = "@group(0) @binding(4) var<uniform> emc_seed_partial: emc_Partial;
+fn emc_seed() -> emc_Partial { return emc_seed_partial; }
+";
+        [&self.source(), COUNTED, seed].concat()
     }
 }
 

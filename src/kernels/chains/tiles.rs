@@ -1,19 +1,15 @@
-//! Reductions, scans and filters, as trees of tiles.
-//!
-//! Each level of a tree is a launch of its own, so no workgroup waits for another.
+//! A chain's scans, filters and ordered reductions, as trees of tiles.
 
 use super::algebra::Algebra;
-use super::chunks::{self, Chunk, DeviceChain, Staged};
+use super::chunks::{DeviceChain, Staged};
 use super::generate;
 use super::partial::Partial;
 use super::recipe::{Combiner, Input};
 use super::sink::Sink;
 use crate::error::Result;
 use crate::kernels::number::{self, Bits};
-use crate::{Arg, Buffer, Kernel};
-
-/// More lanes would wait longer at barriers, and need more workgroup memory than some devices have.
-const MOST_LANES: u32 = 128;
+use crate::kernels::scan::{Chunk, Elements, Level, Pass, Stage, Tiling, Tree};
+use crate::{Arg, Buffer, Grid, Kernel};
 
 /// The values of a sort. A filter keeps those whose keys it keeps.
 pub(crate) struct Payload<'a> {
@@ -24,33 +20,45 @@ pub(crate) struct Payload<'a> {
 pub(crate) struct Tiles<'a> {
     chain: &'a DeviceChain<'a>,
     algebra: Algebra<'a>,
-    tile: u32,
-    /// The WGSL that the kernels over elements and those over partials share.
-    shared: String,
+    tiling: Tiling,
+}
+
+/// One chunk of a chain, as the elements of a tree.
+#[derive(Clone, Copy)]
+struct Steps<'a> {
+    tiles: &'a Tiles<'a>,
+    staged: &'a Staged,
+    seed: Partial,
+    is_exclusive: bool,
+    payload: Option<&'a Input<'a>>,
 }
 
 impl<'a> Tiles<'a> {
     /// With no combiner, a scan gives the elements that the filters keep.
     pub fn new(chain: &'a DeviceChain<'a>, combiner: Option<&'a Combiner<'a>>) -> Self {
         let algebra = Algebra::new(combiner, chain.typed.result);
-        let lanes = chunks::lanes(chain.device, MOST_LANES).max(2);
-        let (tile, shared) = algebra.tile(chain, lanes);
-        Self { chain, algebra, tile, shared: shared + include_str!("wgsl/tile.wgsl") }
+        let tiling = Tiling::new(chain.device, chain.typed.result.size(), algebra.partial_bytes() as u32);
+        Self { chain, algebra, tiling }
+    }
+
+    fn tree<'s>(&self, elements: &'s Steps<'s>, chunk: Chunk) -> Tree<'s, Steps<'s>> {
+        Tree { device: elements.tiles.chain.device, elements, tiling: self.tiling, chunk }
     }
 
     /// The combination of `initial` and all the elements.
     pub fn reduce(&self, initial: Option<Bits>) -> Result<Partial> {
-        let (chain, seed) = (self.chain, self.algebra.seed(initial));
+        let (chain, seed, tile) = (self.chain, self.algebra.seed(initial), self.tiling.tile());
         if chain.count == 0 {
             return Ok(seed);
         }
         // One array for all the chunks makes the tree, and so the rounding, independent of them.
-        let totals = self.partials(chain.count.div_ceil(self.tile))?;
-        chain.in_chunks(self.tile, chain.longest_chunk(chain.arrays(), [].into_iter()), |elements| {
-            let chunk = Chunk { first_tile: elements.start / self.tile, ..Chunk::of(&elements) };
-            self.fold(chunk, &chain.stage(chain.arrays(), &elements)?, &totals)
+        let totals = self.tiling.partials(chain.device, chain.count.div_ceil(tile).into())?;
+        let steps = Steps { tiles: self, staged: &Staged::new(), seed, is_exclusive: false, payload: None };
+        chain.in_chunks(tile, chain.longest_chunk(chain.arrays(), [].into_iter()), |elements| {
+            let chunk = Chunk { first_tile: elements.start / tile, ..Chunk::of(&elements) };
+            self.tree(&Steps { staged: &chain.stage(chain.arrays(), &elements)?, ..steps }, chunk).fold(&totals)
         })?;
-        self.read_total(&self.build_levels(totals)?, seed)
+        self.read_total(&self.tree(&steps, Chunk::of(&(0..chain.count))), &totals)
     }
 
     pub fn scan(
@@ -63,131 +71,102 @@ impl<'a> Tiles<'a> {
         let (chain, device, is_filtered) = (self.chain, self.chain.device, self.chain.recipe.is_filtered());
         // It takes the slot after the chain's own arrays.
         let extra = payload.as_ref().map(|payload| (chain.recipe.arrays.len(), payload.input));
-        let kernel = if is_filtered {
-            let own = copy_payload(extra) + include_str!("wgsl/compact.wgsl");
-            self.element_kernel("emc_compact", is_exclusive, &own)?
-        } else {
+        if !is_filtered {
             sink.expect(device, chain.count)?;
-            self.element_kernel("emc_scan", is_exclusive, include_str!("wgsl/scan.wgsl"))?
-        };
+        }
         let arrays = || chain.arrays().chain(extra.filter(|(_, input)| input.takes_memory()));
         let outputs = [(sink.ty, sink.host.is_some())].into_iter().chain(extra.map(|(_, input)| (input.ty, false)));
         let mut carry = self.algebra.seed(initial);
-        chain.in_chunks(self.tile, chain.longest_chunk(arrays(), outputs), |elements| {
-            let chunk = Chunk { carried: carry.count, ..Chunk::of(&elements) };
-            let (staged, totals) = (chain.stage(arrays(), &elements)?, self.partials(chunk.count.div_ceil(self.tile))?);
-            let pass = |chunk: Chunk, room: u32| -> Result<(Buffer, Option<Buffer>)> {
-                let results = sink.room(device, room)?;
-                let values = payload.as_ref().map(|payload| payload.sink.room(device, room)).transpose()?;
-                let mut args = vec![Arg::buffer("emc_results", &results)];
-                args.extend(values.as_ref().map(|values| Arg::buffer("emc_payloads", values)));
-                self.launch(&kernel, chunk, &staged, &totals, args).map(|()| (results, values))
-            };
-            if is_filtered { pass(chunk, 1).map(drop) } else { self.fold(chunk, &staged, &totals) }?;
-            let levels = self.build_levels(totals.clone())?;
-            let (earlier, mut kept) = (carry, chunk.count);
-            if is_filtered || elements.end < chain.count {
-                carry = self.read_total(&levels, earlier)?;
-                kept = carry.count.wrapping_sub(earlier.count);
+        chain.in_chunks(self.tiling.tile(), chain.longest_chunk(arrays(), outputs), |elements| {
+            let (chunk, staged) =
+                (Chunk { carried: carry.count, ..Chunk::of(&elements) }, chain.stage(arrays(), &elements)?);
+            let steps =
+                Steps { tiles: self, staged: &staged, seed: carry, is_exclusive, payload: extra.map(|extra| extra.1) };
+            let tree = self.tree(&steps, chunk);
+            if !is_filtered {
+                let (results, is_last) = (sink.room(device, chunk.count)?, elements.end == chain.count);
+                if let Some(totals) = tree.scan(&results, !is_last)?.filter(|_| !is_last) {
+                    carry = self.read_total(&tree, &totals)?;
+                }
+                return sink.put(&results, chunk.count);
             }
+            let room = |count: u32| -> Result<(Buffer, Option<Buffer>)> {
+                let values = payload.as_ref().map(|payload| payload.sink.room(device, count)).transpose()?;
+                Ok((sink.room(device, count)?, values))
+            };
+            let args = |(results, values): &(Buffer, Option<Buffer>)| {
+                let values = values.as_ref().map(|values| Arg::buffer("emc_payloads", values));
+                Vec::from_iter(values.into_iter().chain([Arg::buffer("emc_results", results)]))
+            };
+            let totals = tree.count(args(&room(1)?))?;
+            carry = self.read_total(&tree, &totals)?;
+            let kept = carry.count.wrapping_sub(chunk.carried);
             if kept == 0 {
                 return Ok(());
             }
-            self.spread(&levels, earlier)?;
-            let (results, values) = pass(Chunk { writes: 1, ..chunk }, kept)?;
-            if let Some((payload, values)) = payload.as_mut().zip(values) {
+            let outputs = room(kept)?;
+            tree.compact(&totals, args(&outputs))?;
+            if let Some((payload, values)) = payload.as_mut().zip(outputs.1) {
                 payload.sink.put(&values, kept)?;
             }
-            sink.put(&results, kept)
+            sink.put(&outputs.0, kept)
         })
     }
 
-    fn element_kernel(&self, entry_point: &str, is_exclusive: bool, own: &str) -> Result<Kernel> {
-        let (typed, mode) = (self.chain.typed, format!("const EMC_IS_EXCLUSIVE = {is_exclusive};\n"));
-        let parts = [&typed.declarations, &typed.steps, &self.shared, &mode, include_str!("wgsl/elements.wgsl"), own];
-        chunks::kernel(self.chain.device, &parts.concat(), entry_point)
+    fn read_total(&self, tree: &Tree<'_, Steps<'_>>, totals: &Buffer) -> Result<Partial> {
+        let bytes = &mut [0_u8; 16][..self.algebra.partial_bytes()];
+        tree.total(totals, Arg::output("emc_totals", bytes).element_size(0))?;
+        Ok(Partial::decode(bytes))
     }
+}
 
-    /// Launches a kernel over the elements of a chunk.
-    fn launch(
-        &self,
-        kernel: &Kernel,
-        chunk: Chunk,
-        staged: &Staged,
-        totals: &Buffer,
-        args: Vec<Arg<'_>>,
-    ) -> Result<()> {
-        let mut args = args;
-        args.extend(
-            self.chain.args(staged).chain([Arg::value("emc_chunk", &chunk), Arg::buffer("emc_totals", totals)]),
+impl Steps<'_> {
+    fn elements(&self, stage: Stage) -> String {
+        let (typed, position) = (self.tiles.chain.typed, self.tiles.chain.recipe.arrays.len());
+        let result = format!(
+            "fn emc_result(before: emc_Partial, after: emc_Partial) -> emc_Value {{ return emc_lower({}.value); }}\n",
+            if self.is_exclusive { "before" } else { "after" }
         );
-        kernel.launch(chunks::groups(chunk.count.div_ceil(self.tile)), &args)
+        let results = match stage {
+            Stage::Fold => String::new(),
+            Stage::Scan => result + include_str!("wgsl/store.wgsl"),
+            Stage::Compact => result + &copy_payload(position, self.payload),
+        };
+        [&typed.steps, include_str!("wgsl/elements.wgsl"), &results].concat()
     }
+}
 
-    /// Makes the totals of a chunk's tiles.
-    fn fold(&self, chunk: Chunk, staged: &Staged, totals: &Buffer) -> Result<()> {
-        let (kernel, nothing) =
-            (self.element_kernel("emc_fold", false, "")?, self.algebra.encode(self.algebra.seed(None)));
-        self.launch(&kernel, chunk, staged, totals, vec![Arg::value("emc_seed", &nothing)])
-    }
-
-    /// Launches a kernel over a level. Chains share these, unless their operation is their own.
-    fn launch_over(&self, level: &Buffer, entry_point: &str, args: Vec<Arg<'_>>) -> Result<()> {
-        let declarations = if self.algebra.is_custom() { &self.chain.typed.declarations } else { generate::DIRECTIVES };
-        let text = [declarations, &self.shared, include_str!("wgsl/partials.wgsl")].concat();
-        let chunk = Chunk { count: (level.len() / self.partial_bytes()) as u32, ..Chunk::default() };
-        let mut args = args;
-        args.extend([Arg::value("emc_chunk", &chunk), Arg::buffer("emc_partials", level)]);
-        args.extend(self.chain.scalars().filter(|_| self.algebra.is_custom()));
-        chunks::kernel(self.chain.device, &text, entry_point)?
-            .launch(chunks::groups(chunk.count.div_ceil(self.tile)), &args)
-    }
-
-    /// Adds the totals of each level's tiles as a new level, until the last is a single tile.
-    fn build_levels(&self, totals: Buffer) -> Result<Vec<Buffer>> {
-        let nothing = self.algebra.encode(self.algebra.seed(None));
-        let tile_bytes = u64::from(self.tile) * self.partial_bytes();
-        let mut levels = vec![totals];
-        while let Some(level) = levels.last().filter(|level| level.len() > tile_bytes) {
-            let next = self.partials(level.len().div_ceil(tile_bytes) as u32)?;
-            let args = vec![Arg::value("emc_seed", &nothing), Arg::buffer("emc_totals", &next)];
-            self.launch_over(level, "emc_fold", args)?;
-            levels.push(next);
+impl Elements for Steps<'_> {
+    fn launch(&self, pass: Pass, groups: u32, args: Vec<Arg<'_>>) -> Result<()> {
+        let (Tiles { chain, algebra, .. }, reads_elements) = (self.tiles, pass.level == Level::Elements);
+        // Chains share the kernels over totals, unless their operation is their own.
+        let is_own = reads_elements || algebra.is_custom();
+        let text = || {
+            let declarations = if is_own { &chain.typed.declarations } else { generate::DIRECTIVES };
+            let elements = if reads_elements { self.elements(pass.stage) } else { String::new() };
+            [declarations, &algebra.partials(), &elements, &pass.text()].concat()
+        };
+        let payload = self.payload.map(|input| (input.ty, input.takes_memory()));
+        let results = (reads_elements && pass.stage != Stage::Fold).then_some((self.is_exclusive, payload));
+        let key = ("chain tiles", is_own.then_some(chain.typed.id), algebra, pass, results);
+        let (seed, mut args) = (algebra.encode(self.seed), args);
+        args.push(Arg::value("emc_seed_partial", &seed));
+        if reads_elements {
+            args.extend(chain.args(self.staged));
+        } else if is_own {
+            args.extend(chain.scalars());
         }
-        Ok(levels)
+        Kernel::generated(chain.device, key, text)?.launch(Grid::Groups([groups, 1, 1]), &args)
     }
 
-    fn read_total(&self, levels: &[Buffer], seed: Partial) -> Result<Partial> {
-        let (seed, mut bytes) = (self.algebra.encode(seed), [0_u8; 16]);
-        let size = self.partial_bytes() as usize;
-        let args = vec![Arg::value("emc_seed", &seed), Arg::output("emc_totals", &mut bytes[..size]).element_size(0)];
-        self.launch_over(levels.last().expect("there is a level"), "emc_fold", args)?;
-        Ok(Partial::decode(&bytes[..size]))
-    }
-
-    /// Replaces every total with the combination of all that comes before it.
-    fn spread(&self, levels: &[Buffer], seed: Partial) -> Result<()> {
-        let seed = self.algebra.encode(seed);
-        let mut earlier = Arg::value("emc_earlier", &seed);
-        for level in levels.iter().rev() {
-            self.launch_over(level, "emc_spread", vec![earlier])?;
-            earlier = Arg::buffer("emc_earlier", level);
-        }
-        Ok(())
-    }
-
-    fn partial_bytes(&self) -> u64 {
-        self.algebra.partial_bytes() as u64
-    }
-
-    fn partials(&self, count: u32) -> Result<Buffer> {
-        Buffer::unwritten(self.chain.device, u64::from(count) * self.partial_bytes())
+    fn may_loop(&self) -> bool {
+        !self.tiles.chain.recipe.helpers.is_empty()
     }
 }
 
 /// WGSL that copies an element of the array in some slot to where its key goes.
-fn copy_payload(array: Option<(usize, &Input<'_>)>) -> String {
-    let Some((position, input)) = array else { return "fn emc_copy_payload(position: u32, at: u32) {}\n".into() };
+fn copy_payload(position: usize, input: Option<&Input<'_>>) -> String {
+    let Some(input) = input else { return "fn emc_copy_payload(position: u32, at: u32) {}\n".into() };
     let (array, value) = if input.takes_memory() {
         (generate::declare_array(position, input.ty), format!("emc_array{position}[at / 4u][at % 4u]"))
     } else {

@@ -4,11 +4,12 @@
 //! launch could start. The shape of the tree depends only on the number of elements and the device.
 
 use super::algebra::Algebra;
-use super::chunks::{self, Chunk, DeviceChain};
-use super::partial::{LONGEST_RUN, Partial};
-use crate::Arg;
+use super::chunks::{self, DeviceChain};
+use super::partial::Partial;
 use crate::error::Result;
 use crate::kernels::number::Bits;
+use crate::kernels::scan::{self, CHUNK, Chunk, Tiling};
+use crate::{Arg, Kernel};
 
 /// Together these keep a large GPU busy to the end, and leave the host few totals.
 const FEWEST_GROUPS: u32 = 1024;
@@ -23,10 +24,14 @@ pub(crate) fn reduce(chain: &DeviceChain<'_>, algebra: Algebra<'_>, initial: Opt
         return Ok(seed);
     }
     let longest = chain.longest_chunk(chain.arrays(), [].into_iter());
-    let lanes = chunks::lanes(chain.device, (longest / LONGEST_RUN).clamp(1, MOST_LANES));
-    let (tile, shared) = algebra.tile(chain, lanes);
-    let text = [&chain.typed.declarations, &chain.typed.steps, &shared, include_str!("wgsl/unordered.wgsl")].concat();
-    let kernel = chunks::kernel(chain.device, &text, "emc_total")?;
+    let lanes = scan::lanes(chain.device, (longest / Tiling::LONGEST_RUN).min(MOST_LANES));
+    let tiling =
+        Tiling { lanes, ..Tiling::new(chain.device, chain.typed.result.size(), algebra.partial_bytes() as u32) };
+    let kernel = Kernel::generated(chain.device, ("chain total", chain.typed.id, algebra, tiling), || {
+        let (typed, own) = (chain.typed, include_str!("wgsl/unordered.wgsl"));
+        [&typed.declarations, &typed.steps, &tiling.constants(), &algebra.partials(), CHUNK, own].concat()
+    })?;
+    let tile = tiling.tile();
     let tiles = tiles_per_group(chain, tile, longest);
     let (span, size) = (tile * tiles, algebra.partial_bytes());
     let mut totals = vec![0_u8; chain.count.div_ceil(span) as usize * size];

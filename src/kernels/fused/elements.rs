@@ -30,6 +30,11 @@ impl Program {
         self.step(self.results[result]).dtype
     }
 
+    /// Whether computing an element takes a loop.
+    pub fn has_loops(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.kind, StepKind::Reduce(..)))
+    }
+
     /// Whether its result is just what it is given.
     pub fn is_identity(&self) -> bool {
         self.step(self.results[0]).kind == StepKind::Given

@@ -15,11 +15,11 @@ fn emc_take(quad: emc_Quad, member: u32, at: u32) -> emc_Partial {
 fn emc_total(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     var own = emc_Partial(EMC_IDENTITY, 0u);
     for (var tile = 0u; tile < emc_tiles; tile++) {
-        let start = (group.x * emc_tiles + tile) * EMC_TILE + 4u * lane;
+        let start = (group.x * emc_tiles + tile) * (EMC_LANES * EMC_RUN) + 4u * lane;
         // All the reads go first, so that they are in flight together.
         var quads: array<emc_Quad, EMC_RUN / 4u>;
         for (var row = 0u; row < EMC_RUN / 4u; row++) {
-            quads[row] = emc_read(emc_inside(start + row * 4u * EMC_LANES) / 4u);
+            quads[row] = emc_read(min(start + row * 4u * EMC_LANES, emc_chunk.count - 1u) / 4u);
         }
         var run = emc_Partial(EMC_IDENTITY, 0u);
         for (var row = 0u; row < EMC_RUN / 4u; row++) {

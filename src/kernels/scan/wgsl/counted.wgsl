@@ -1,6 +1,4 @@
-// How totals are combined.
-
-const EMC_TILE = EMC_LANES * EMC_RUN;
+// Partials for a scan of one row, from which elements may be dropped.
 
 // The combination of `count` elements. With none its value is the identity, if one is known.
 struct emc_Partial {
@@ -8,8 +6,16 @@ struct emc_Partial {
     count: u32,
 }
 
+fn emc_nothing() -> emc_Partial {
+    return emc_Partial(EMC_IDENTITY, 0u);
+}
+
 fn emc_partial(value: emc_Total, count: u32) -> emc_Partial {
-    return emc_Partial(select(EMC_IDENTITY, value, count != 0u), count);
+    var partial = emc_Partial(EMC_IDENTITY, count);
+    if count != 0u {
+        partial.value = value;
+    }
+    return partial;
 }
 
 fn emc_join(a: emc_Partial, b: emc_Partial) -> emc_Partial {
