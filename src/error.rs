@@ -54,8 +54,10 @@ pub(crate) enum Hint {
     RetryWithLessMemory,
     /// The launch has changed nothing, and will succeed if its outputs are uploaded.
     RetryWithUpload,
-    /// A checked kernel found a fault, but ran to its end.
+    /// A kernel found a fault, but ran to its end.
     KernelFinished,
+    /// A tensor was gathered with an index outside its axis.
+    StrayRead,
     /// The call did not run, as earlier work on its inputs had failed.
     Inherited,
 }

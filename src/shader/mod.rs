@@ -4,6 +4,7 @@ pub(crate) mod analysis;
 mod c_structs;
 pub(crate) mod control;
 pub(crate) mod front;
+pub(crate) mod index_faults;
 mod ir;
 pub(crate) mod library;
 pub(crate) mod matrices;

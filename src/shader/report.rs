@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::front::diagnostic::Diagnostic;
 use super::front::includes::place::UNNAMED;
+use super::index_faults::{self, IndexFault};
 use super::printing::Line;
 use crate::error::{Error, Hint, Result, Status, ensure};
 
@@ -15,16 +16,19 @@ pub(super) const ZERO: u32 = 0;
 pub(super) const LOOP_CUT: u32 = 1;
 /// The first of three words that hold an indirect grid which was too large to run.
 pub(crate) const REFUSED_GRID: u32 = 2;
+/// The first fault follows it: its kernel's tag, its site, the index, the length and the invocation's id.
 pub(super) const FAULT_COUNT: u32 = 5;
-/// The first fault: its kernel's tag, its site, the index, the length and the invocation's id.
-pub(super) const FIRST_FAULT: u32 = 6;
 pub(super) const DROPPED_LINES: u32 = 13;
 /// How many words of printed records have been claimed.
 pub(super) const PRINTED_WORDS: u32 = 14;
 /// Set when the kernel stored [`MARKER`].
 pub(super) const MARKER_STORED: u32 = 15;
+/// Where the report of each kind of [`IndexFault`] starts.
+pub(super) const fn index_fault(fault: IndexFault) -> u32 {
+    16 + index_faults::WORDS * fault as u32
+}
 /// Where the records start. Each is a kernel's tag, a site and the arguments.
-pub(super) const RECORDS: u32 = 16;
+pub(super) const RECORDS: u32 = 32;
 /// A record may start within this many words.
 pub(super) const PRINT_ROOM: u32 = 1 << 18;
 
@@ -142,6 +146,8 @@ impl Report<'_> {
         if self.from(MARKER_STORED)[0] != 0 {
             return Err(Error::stored_marker());
         }
+        let stray = IndexFault::ALL.into_iter().find_map(|fault| fault.error(self.from(index_fault(fault))));
+        stray.map_or(Ok(()), Err)?;
         let &[count, tag, site, index, length, x, y, z, ..] = self.from(FAULT_COUNT) else {
             unreachable!("the header has these words")
         };

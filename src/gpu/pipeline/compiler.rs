@@ -89,7 +89,7 @@ impl Compiler {
         program.guards.checked = source.checked || *settings::CHECKS_ALL;
         program.guards.trusted = is_trusted && !program.guards.checked;
         program.target.is_checked = program.guards.checked;
-        program.target.can_fail = program.guards.loops || program.guards.has_faults();
+        program.target.can_fail = program.guards.loops || program.guards.has_faults() || kernel.traits.checks_indices;
         Ok(program)
     }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::error::{Error, Hint, Result};
+use crate::error::{Error, Hint, Result, Status};
 use crate::host::unique_id;
 
 /// A wait reports only the first of these, and later failures still reach their data.
@@ -24,9 +24,14 @@ struct Failure {
 }
 
 impl Failure {
-    /// A kernel that faults in checked mode has run, so its results can be read after the report.
+    /// A kernel that faults in checked mode, or drops a stray write, has run, so its results can be read after the
+    /// report.
     fn is_lasting(&self) -> bool {
         self.error.hint() != Some(Hint::KernelFinished)
+    }
+
+    fn is_stray_read(&self) -> bool {
+        self.error.hint() == Some(Hint::StrayRead)
     }
 
     fn is_active(&self) -> bool {
@@ -98,7 +103,7 @@ impl Effects {
             return Ok(());
         };
         let cause = &failure.error;
-        let message = if failure.is_lasting() && cause.hint() != Some(Hint::Inherited) {
+        let message = if failure.is_lasting() && !matches!(cause.hint(), Some(Hint::Inherited | Hint::StrayRead)) {
             format!(
                 "this call reads a buffer or array that is not valid until all of it is written again, as work that \
                  it depends on failed: {cause}"
@@ -136,9 +141,15 @@ impl Failures {
         if error.is_none() && !self.exist() {
             return;
         }
+        // In `x[i] += 1` the values that a stray index read are those that it does not write, so `x` stays valid.
+        let drops_writes = error
+            .as_ref()
+            .is_some_and(|own| own.status() == Status::OutOfRange && own.hint() == Some(Hint::KernelFinished));
+        let inputs = effects.failures(|access| access == Access::Read).flatten();
+        let inherited = worst(inputs.map(|failure| Some(failure).filter(|it| !(drops_writes && it.is_stray_read()))));
         let own = error.map(|error| self.failure_for(effects, error));
         let mut outcome = effects.outcome.0.lock();
-        *outcome = worst([outcome.take(), own, effects.failure_of_inputs()]);
+        *outcome = worst([outcome.take(), own, inherited]);
         for (data, access) in effects.accesses.iter().filter(|(_, access)| *access != Access::Read) {
             let mut carried = data.0.lock();
             *carried = worst([carried.take().filter(|_| *access == Access::Write), outcome.clone()]);
@@ -148,6 +159,10 @@ impl Failures {
     fn failure_for(&self, effects: &Effects, error: Error) -> Arc<Failure> {
         let failure =
             Failure { error, order: effects.id, is_reported: false.into(), _counted: Arc::clone(&self.counter) };
+        // Only reads report it. A gather is lazy, so whether it has run by the time of a wait must not show.
+        if failure.is_stray_read() {
+            return Arc::new(failure);
+        }
         // A kernel that faults in each of many launches is reported once.
         let is_open_fault = |earlier: &Arc<Failure>| !earlier.is_lasting() && earlier.is_active();
         if let Some(earlier) =

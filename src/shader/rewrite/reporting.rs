@@ -6,6 +6,7 @@ use naga::{
 };
 
 use super::writer::{Value, WORD, Writer, add_type};
+use crate::shader::index_faults::IndexFault;
 use crate::shader::printing::Line;
 use crate::shader::reflect;
 use crate::shader::report::{self, Fault, ReportSchema};
@@ -37,20 +38,35 @@ impl Reporter {
         self.schema.faults.push(fault);
         let failed = writer.add(Expression::Unary { op: UnaryOperator::LogicalNot, expr: is_fine });
         writer.when(failed, |writer| {
-            let (earlier, zero) = (self.add(writer, report::FAULT_COUNT, 1), writer.word(0));
-            let is_first = writer.binary(earlier, Equal, zero);
-            writer.when(is_first, |writer| {
+            self.count_and_describe(writer, report::FAULT_COUNT, |writer| {
                 let [x, y, z] = [0, 1, 2].map(|axis| writer.load_element(invocation, axis));
-                let details = [writer.word(self.schema.tag), writer.word(site), index, length, x, y, z];
-                for (word, value) in (report::FIRST_FAULT..).zip(details) {
-                    let pointer = writer.element(self.block, word);
-                    writer.store(pointer, value);
-                }
+                vec![writer.word(self.schema.tag), writer.word(site), index, length, x, y, z]
             });
         });
     }
 
+    /// Adds one to the word `count`. The first invocation to do so stores its details in the words after it.
+    fn count_and_describe(
+        &self,
+        writer: &mut Writer<'_>,
+        count: u32,
+        details: impl FnOnce(&mut Writer<'_>) -> Vec<Value>,
+    ) {
+        let (earlier, zero) = (self.add(writer, count, 1), writer.word(0));
+        let is_first = writer.binary(earlier, Equal, zero);
+        writer.when(is_first, |writer| {
+            for (word, value) in (count + 1..).zip(details(writer)) {
+                let pointer = writer.element(self.block, word);
+                writer.store(pointer, value);
+            }
+        });
+    }
+
     pub fn print(&mut self, writer: &mut Writer<'_>, format: &str, arguments: &[(Value, Scalar)]) {
+        if let Some(fault) = IndexFault::with_format(format) {
+            let details = arguments.iter().map(|&(value, _)| value).collect();
+            return self.count_and_describe(writer, report::index_fault(fault), |_| details);
+        }
         let mut record = vec![writer.word(self.schema.tag), writer.word(self.schema.lines.len() as u32)];
         let stored = arguments.iter().map(|&(value, scalar)| append_words(writer, value, scalar, &mut record));
         self.schema.lines.push(Line::new(format, stored.collect()));

@@ -66,6 +66,8 @@ pub(crate) struct Traits {
     pub cooperates: bool,
     pub reads_global_id: bool,
     pub prints: bool,
+    /// It can report a tensor's index as out of bounds.
+    pub checks_indices: bool,
     /// How many statements write to storage, with calls inlined.
     pub stores: u32,
 }
@@ -100,7 +102,8 @@ pub(crate) fn analyse(module: &Module, info: &ModuleInfo) -> Analysis {
         loops: flat.loops,
         cooperates: flat.cooperates,
         reads_global_id: takes_global_id(module),
-        prints: module.uses_debug_printf(),
+        prints: flat.prints,
+        checks_indices: flat.checks_indices,
         stores,
     };
     Analysis { accesses: accesses.into_iter().map(Option::unwrap_or_default).collect(), traits, own_stores }

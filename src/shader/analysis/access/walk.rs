@@ -8,6 +8,7 @@ use naga::{
 
 use super::locals::Locals;
 use super::value::{GlobalLinear, Place, Pointer, Value};
+use crate::shader::index_faults::IndexFault;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -39,6 +40,8 @@ pub(super) struct Walk<'a> {
     pub sites: Vec<Site>,
     pub loops: bool,
     pub cooperates: bool,
+    pub prints: bool,
+    pub checks_indices: bool,
     /// The kernel may compare an invocation's id with something, as a bounds check does.
     pub tests_id: bool,
 }
@@ -64,6 +67,8 @@ impl<'a> Walk<'a> {
             sites: Vec::new(),
             loops: false,
             cooperates: false,
+            prints: false,
+            checks_indices: false,
             tests_id: false,
         };
         let entry = &module.entry_points[0].function;
@@ -187,11 +192,11 @@ impl<'a> Walk<'a> {
                 | Statement::SubgroupBallot { .. }
                 | Statement::SubgroupGather { .. }
                 | Statement::SubgroupCollectiveOperation { .. } => self.cooperates = true,
-                Statement::Break
-                | Statement::Continue
-                | Statement::Kill
-                | Statement::SubgroupBallotFindBit { .. }
-                | Statement::DebugPrintf { .. } => {}
+                Statement::DebugPrintf { ref format, .. } => match IndexFault::with_format(format) {
+                    Some(_) => self.checks_indices = true,
+                    None => self.prints = true,
+                },
+                Statement::Break | Statement::Continue | Statement::Kill | Statement::SubgroupBallotFindBit { .. } => {}
                 Statement::RayQuery { .. } | Statement::RayPipelineFunction(_) | Statement::HitObject { .. } => {
                     unreachable!("kernels that use these are refused")
                 }
