@@ -1069,7 +1069,45 @@ typedef enum emc_index_kind {
    * Takes the positions that `tensor` holds or, if that is of bools, those where it is true.
    */
   EMC_INDEX_KIND_TENSOR = 5,
+  /**
+   * Takes the positions that `tensor` holds, modulo the axis's size.
+   */
+  EMC_INDEX_KIND_WRAPPED = 6,
+  /**
+   * Takes the positions that `tensor` holds, clamped to the axis, so that a negative one is 0.
+   */
+  EMC_INDEX_KIND_CLIPPED = 7,
+  /**
+   * Takes the positions in `integers`, which are checked at once.
+   */
+  EMC_INDEX_KIND_INTEGERS = 8,
 } emc_index_kind;
+
+/**
+ * What emc_tensor_pad() puts beyond the ends of `a b c`.
+ */
+typedef enum emc_padding {
+  /**
+   * A number.
+   */
+  EMC_PADDING_CONSTANT = 0,
+  /**
+   * `a a | a b c | c c`
+   */
+  EMC_PADDING_EDGE = 1,
+  /**
+   * `b c | a b c | a b`
+   */
+  EMC_PADDING_WRAP = 2,
+  /**
+   * `c b | a b c | b a`
+   */
+  EMC_PADDING_REFLECT = 3,
+  /**
+   * `b a | a b c | c b`
+   */
+  EMC_PADDING_SYMMETRIC = 4,
+} emc_padding;
 
 /**
  * A standard distribution of floats.
@@ -2257,6 +2295,24 @@ typedef struct emc_reduce_desc {
 } emc_reduce_desc;
 
 /**
+ * One axis of a histogram's grid.
+ */
+typedef struct emc_histogram_axis {
+  /**
+   * Each point's coordinate along it.
+   */
+  struct emc_tensor values;
+  /**
+   * The edges of its bins, in rising order. A bin holds its lower edge, and the last holds both.
+   */
+  const double *edges;
+  /**
+   * One more than the number of bins.
+   */
+  uintptr_t edge_count;
+} emc_histogram_axis;
+
+/**
  * One item of an index. A negative position counts from the end.
  */
 typedef struct emc_index {
@@ -2268,6 +2324,12 @@ typedef struct emc_index {
    */
   intptr_t step;
   struct emc_tensor tensor;
+  /**
+   * In C order, with the `ndim` sizes in `shape`.
+   */
+  const int64_t *integers;
+  const uintptr_t *shape;
+  uintptr_t ndim;
 } emc_index;
 
 /**
@@ -2300,6 +2362,8 @@ typedef struct emc_scan_desc {
    */
   bool include_initial;
 } emc_scan_desc;
+
+
 
 
 
@@ -2968,6 +3032,24 @@ enum emc_status emc_device_get_result_type(struct emc_device device,
                                            enum emc_dtype *dtype);
 
 /**
+ * Counts how often each number occurs in a tensor of integers or, if `weights` is not zero, sums its weights.
+ *
+ * The call waits for the device, to find the largest number. The result has at least `min_length` elements.
+ */
+enum emc_status emc_tensor_bincount(struct emc_tensor tensor,
+                                    struct emc_tensor weights,
+                                    uintptr_t min_length,
+                                    struct emc_tensor *result);
+
+/**
+ * Counts the points in each bin of a grid or, if `weights` is not zero, sums their weights.
+ */
+enum emc_status emc_tensor_histogram(const struct emc_histogram_axis *axes,
+                                     uintptr_t count,
+                                     struct emc_tensor weights,
+                                     struct emc_tensor *result);
+
+/**
  * Makes a tensor that holds a copy of the `size` bytes of `data`, which are its elements in C order.
  */
 enum emc_status emc_tensor_create(struct emc_device device,
@@ -3013,7 +3095,10 @@ enum emc_status emc_tensor_arange(struct emc_device device,
                                   struct emc_tensor *result);
 
 /**
- * Gives what NumPy's `tensor[index]` does: a view, or a copy if the index holds a tensor.
+ * Gives what NumPy's `tensor[index]` does: a view, or a copy if the index holds an array.
+ *
+ * A mask waits for the device. If a position in a tensor is out of bounds, every read of the result,
+ * or of what is computed from it, fails with EMC_STATUS_OUT_OF_RANGE.
  */
 enum emc_status emc_tensor_index(struct emc_tensor tensor,
                                  const struct emc_index *index,
@@ -3021,12 +3106,114 @@ enum emc_status emc_tensor_index(struct emc_tensor tensor,
                                  struct emc_tensor *result);
 
 /**
- * Does NumPy's `tensor[index] = value`.
+ * Does NumPy's `tensor[index] = value`. Where a position is repeated, its last value stays.
+ *
+ * A write whose position in a tensor is out of bounds is dropped. The next read of `tensor`, or
+ * else the next wait, then fails once with EMC_STATUS_OUT_OF_RANGE.
  */
 enum emc_status emc_tensor_set(struct emc_tensor tensor,
                                const struct emc_index *index,
                                uintptr_t count,
                                const struct emc_operand *value);
+
+/**
+ * Like emc_tensor_set(), but combines each value with its element, as NumPy's `add.at` does.
+ *
+ * `op` is EMC_OP_ADD, EMC_OP_SUBTRACT, EMC_OP_MAXIMUM or EMC_OP_MINIMUM.
+ */
+enum emc_status emc_tensor_scatter(struct emc_tensor tensor,
+                                   const struct emc_index *index,
+                                   uintptr_t count,
+                                   enum emc_op op,
+                                   const struct emc_operand *value);
+
+/**
+ * Takes from each line along an axis the elements at that line's `indices`.
+ */
+enum emc_status emc_tensor_take_along_axis(struct emc_tensor tensor,
+                                           struct emc_tensor indices,
+                                           intptr_t axis,
+                                           struct emc_tensor *result);
+
+/**
+ * Sets the elements that emc_tensor_take_along_axis() gives.
+ */
+enum emc_status emc_tensor_put_along_axis(struct emc_tensor tensor,
+                                          struct emc_tensor indices,
+                                          intptr_t axis,
+                                          const struct emc_operand *value);
+
+/**
+ * Waits for the device, and gives the indices of the elements that are not zero.
+ *
+ * `results` has room for a tensor for each axis.
+ */
+enum emc_status emc_tensor_nonzero(struct emc_tensor tensor, struct emc_tensor *results);
+
+/**
+ * Turns C-order indices into `ndim` tensors of indices, one for each axis of `shape`.
+ *
+ * The call waits for the device, to check them.
+ */
+enum emc_status emc_tensor_unravel_index(struct emc_tensor indices,
+                                         const uintptr_t *shape,
+                                         uintptr_t ndim,
+                                         struct emc_tensor *results);
+
+/**
+ * Joins tensors along an axis that they have. Their other axes are equal, and their types are promoted.
+ */
+enum emc_status emc_tensor_concatenate(const struct emc_tensor *tensors,
+                                       uintptr_t count,
+                                       intptr_t axis,
+                                       struct emc_tensor *result);
+
+/**
+ * Joins tensors of one shape along a new axis.
+ */
+enum emc_status emc_tensor_stack(const struct emc_tensor *tensors,
+                                 uintptr_t count,
+                                 intptr_t axis,
+                                 struct emc_tensor *result);
+
+/**
+ * Moves the elements along `axes[i]` by `shifts[i]`. Those that pass one end come back at the other.
+ */
+enum emc_status emc_tensor_roll(struct emc_tensor tensor,
+                                const intptr_t *axes,
+                                const intptr_t *shifts,
+                                uintptr_t count,
+                                struct emc_tensor *result);
+
+/**
+ * Adds `widths[2 * i]` elements before axis `i`, and `widths[2 * i + 1]` after it.
+ *
+ * `constant` is read only for EMC_PADDING_CONSTANT, and NULL means zero.
+ */
+enum emc_status emc_tensor_pad(struct emc_tensor tensor,
+                               const uintptr_t *widths,
+                               uintptr_t ndim,
+                               enum emc_padding padding,
+                               const struct emc_number *constant,
+                               struct emc_tensor *result);
+
+/**
+ * Lays `counts[i]` copies side by side along each axis. The shape and the counts are lined up at their ends.
+ */
+enum emc_status emc_tensor_tile(struct emc_tensor tensor,
+                                const uintptr_t *counts,
+                                uintptr_t ndim,
+                                struct emc_tensor *result);
+
+/**
+ * Repeats each element along an axis. `counts` is an integer, or a tensor with one for each element.
+ *
+ * With a tensor the call waits for the device, as the result's shape depends on it.
+ */
+enum emc_status emc_tensor_repeat(struct emc_tensor tensor,
+                                  const struct emc_operand *counts,
+                                  intptr_t axis,
+                                  struct emc_tensor *result);
 
 /**
  * Makes a tensor of random floats. An element depends only on `key` and on its place in C order.

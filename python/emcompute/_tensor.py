@@ -22,7 +22,7 @@ from ._ffi import CData, ffi, lib
 from ._host import HostArray, pointer
 from ._recycled import empty
 from ._reflection import Parameter
-from ._tensor_index import AT, read_key
+from ._tensor_index import AT, TENSOR, read_key
 from ._tensor_types import DTYPES, FLOAT, INT, NO_TENSOR, check, number, number_for
 
 if TYPE_CHECKING:
@@ -203,6 +203,7 @@ class Tensor(Argument, Methods):
         result = make(lib.emc_tensor_index, self, self._handle, items, len(items))
         for item in items:
             if item[0] != AT:
+                result._is_result = item[0] >= TENSOR
                 return result
         if len(items) == len(self.shape):
             # One element is a scalar in NumPy, which later writes do not change.

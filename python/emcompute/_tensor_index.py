@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ._errors import ArgumentError, OutOfRangeError
-from ._ffi import lib
+from ._ffi import ffi, lib
 
-AT, _SLICE, _TENSOR = lib.EMC_INDEX_KIND_AT, lib.EMC_INDEX_KIND_SLICE, lib.EMC_INDEX_KIND_TENSOR
-_ALL, _NEW_AXIS, _ELLIPSIS = (lib.EMC_INDEX_KIND_ALL,), (lib.EMC_INDEX_KIND_NEW_AXIS,), (lib.EMC_INDEX_KIND_ELLIPSIS,)
+AT, _SLICE, TENSOR = lib.EMC_INDEX_KIND_AT, lib.EMC_INDEX_KIND_SLICE, lib.EMC_INDEX_KIND_TENSOR
+ALL, _NEW_AXIS, _ELLIPSIS = (lib.EMC_INDEX_KIND_ALL,), (lib.EMC_INDEX_KIND_NEW_AXIS,), (lib.EMC_INDEX_KIND_ELLIPSIS,)
 _END = sys.maxsize
+_INTEGERS = (lib.EMC_INDEX_KIND_INTEGERS, 0, 0, 0, (0,))
 
 
 def _bound(value: Any) -> int:
@@ -22,20 +23,22 @@ def _bound(value: Any) -> int:
         raise ArgumentError(f"a slice takes integers or None, not {type(value).__name__}") from None
 
 
-def _array(item: Any, as_tensor: Callable[[Any], Any]) -> tuple[Any, ...]:
+def read_array(item: Any, as_tensor: Callable[[Any], Any]) -> tuple[Any, ...]:
+    """The fields of an item that is an array. Integers on the host stay there, so that they are checked at once."""
     if isinstance(item, (list, tuple, range)) and not any(hasattr(part, "_handle") for part in item):
-        # NumPy would make floats of an empty list.
-        item = item if np.size(item) else np.empty(np.shape(item), np.int32)
+        item = np.asarray(item)
+        # NumPy makes floats of an empty list.
+        item = item if item.size else item.astype(np.int64)
     elif not (hasattr(item, "dtype") or isinstance(item, (bool, list, tuple))):
         raise OutOfRangeError(f"an index takes integers, slices, ..., None and arrays, not {type(item).__name__}")
-    if isinstance(item, np.ndarray) and item.dtype.kind in "iu" and item.itemsize == 8:
-        # NumPy's positions are 64-bit, which a device may lack.
-        narrow = item.astype(np.int32)
-        item = narrow if np.array_equal(narrow, item) else item
-    tensor = as_tensor(item)
-    if tensor.dtype.kind not in "biu":
-        raise OutOfRangeError(f"an array in an index must hold integers or bools, not {tensor.dtype}")
-    return _TENSOR, 0, 0, 0, tensor._handle
+    array = item if isinstance(item, np.ndarray) and item.dtype.kind != "b" else as_tensor(item)
+    if array.dtype.kind not in "biu":
+        raise OutOfRangeError(f"an array in an index must hold integers or bools, not {array.dtype}")
+    if not isinstance(array, np.ndarray):
+        return TENSOR, 0, 0, 0, array._handle
+    # A larger number would turn negative.
+    values = np.ascontiguousarray(np.minimum(array, _END) if array.dtype == np.uint64 else array, np.int64)
+    return *_INTEGERS, ffi.from_buffer("int64_t[]", values), ffi.new("uintptr_t[]", array.shape), array.ndim
 
 
 def read_key(key: Any, as_tensor: Callable[[Any], Any]) -> list[tuple[Any, ...]]:
@@ -47,7 +50,7 @@ def read_key(key: Any, as_tensor: Callable[[Any], Any]) -> list[tuple[Any, ...]]
             start, stop, step = item.start, item.stop, item.step
             if step is None:
                 if start is None and stop is None:
-                    items.append(_ALL)
+                    items.append(ALL)
                     continue
                 step = 1
             elif not (step := _bound(step)):
@@ -70,7 +73,7 @@ def read_key(key: Any, as_tensor: Callable[[Any], Any]) -> list[tuple[Any, ...]]
         elif kind is not bool and hasattr(kind, "__index__") and _is_on_host(item):
             items.append((AT, _bound(item)))
         else:
-            items.append(_array(item, as_tensor))
+            items.append(read_array(item, as_tensor))
     return items
 
 

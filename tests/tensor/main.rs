@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod fusion;
+mod indexing;
 mod memory;
 mod model;
 mod scans;

@@ -12,10 +12,13 @@ from . import random as random
 from ._calculus import *
 from ._comparing import *
 from ._conversion import *
+from ._counting import *
 from ._creation import *
 from ._elementwise import *
 from ._grids import *
+from ._indexing import *
 from ._info import *
+from ._joining import *
 from ._mathematics import *
 from ._quantiles import *
 from ._reductions import *

@@ -12,7 +12,19 @@ from .._errors import ArgumentError
 from .._ffi import lib
 from .._tensor import ArrayLike, Tensor, make
 from .._tensor_types import check, dtype_code
-from . import _conversion, _elementwise, _mathematics, _printing, _protocols, _reductions, _scans, _shapes, _statistics
+from . import (
+    _conversion,
+    _elementwise,
+    _indexing,
+    _joining,
+    _mathematics,
+    _printing,
+    _protocols,
+    _reductions,
+    _scans,
+    _shapes,
+    _statistics,
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,15 @@ class Methods:
 
     astype = _conversion.astype
     copy = _conversion.copy
+
+    nonzero = _indexing.nonzero
+    put = _indexing.put
+    repeat = _joining.repeat
+    take = _indexing.take
+
+    def compress(self, condition: ArrayLike, axis: int | None = None, out: Tensor | None = None) -> Tensor:
+        """The slices along an axis for which `condition` is true."""
+        return _indexing.compress(condition, self, axis, out)
 
     clip = _elementwise.clip
     round = _elementwise.round

@@ -1,8 +1,10 @@
 //! Tensors: the handle, and what the exports of this folder share.
 
 mod compute;
+mod counting;
 mod create;
 mod index;
+mod joining;
 mod operand;
 mod random;
 mod scan;

@@ -34,6 +34,10 @@ impl Failure {
         self.error.hint() == Some(Hint::StrayRead)
     }
 
+    fn is_open_stray_write(&self) -> bool {
+        is_stray_write(&self.error) && self.is_active()
+    }
+
     fn is_active(&self) -> bool {
         self.is_lasting() || !self.is_reported.load(Ordering::Relaxed)
     }
@@ -42,6 +46,10 @@ impl Failure {
     fn report(&self) -> bool {
         !self.is_reported.swap(true, Ordering::Relaxed)
     }
+}
+
+fn is_stray_write(error: &Error) -> bool {
+    error.status() == Status::OutOfRange && error.hint() == Some(Hint::KernelFinished)
 }
 
 /// The first lasting failure, or else the first fault that is still to be reported.
@@ -142,14 +150,21 @@ impl Failures {
             return;
         }
         // In `x[i] += 1` the values that a stray index read are those that it does not write, so `x` stays valid.
-        let drops_writes = error
-            .as_ref()
-            .is_some_and(|own| own.status() == Status::OutOfRange && own.hint() == Some(Hint::KernelFinished));
+        let drops_writes = error.as_ref().is_some_and(is_stray_write);
         let inputs = effects.failures(|access| access == Access::Read).flatten();
         let inherited = worst(inputs.map(|failure| Some(failure).filter(|it| !(drops_writes && it.is_stray_read()))));
         let own = error.map(|error| self.failure_for(effects, error));
         let mut outcome = effects.outcome.0.lock();
         *outcome = worst([outcome.take(), own, inherited]);
+        // The kernels of one scatter may each find its stray index. Where their failures meet, a wait gives just one.
+        if let Some(kept) = outcome.as_ref().filter(|kept| kept.is_open_stray_write()) {
+            let mut met = Vec::from_iter(effects.failures(|access| access == Access::Read).flatten());
+            met.retain(|other| other.is_open_stray_write() && !Arc::ptr_eq(other, kept));
+            let mut unreported = self.unreported.lock();
+            if unreported.iter().any(|failure| Arc::ptr_eq(failure, kept)) {
+                unreported.retain(|failure| !met.iter().any(|other| Arc::ptr_eq(other, failure)));
+            }
+        }
         for (data, access) in effects.accesses.iter().filter(|(_, access)| *access != Access::Read) {
             let mut carried = data.0.lock();
             *carried = worst([carried.take().filter(|_| *access == Access::Write), outcome.clone()]);

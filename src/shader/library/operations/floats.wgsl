@@ -109,3 +109,13 @@ fn emc_op_nextafter_f16(a: f32, b: f32) -> f32 {
     let next = select(select(moved, copysign(0.0, a), moved == 0.0), b, a == b);
     return select(next, nan(), is_nan(a) | is_nan(b));
 }
+
+/// The bits of an f64, low word first.
+fn emc_op_to_words(x: f64) -> vec2u {
+    return bitcast_to_words(x);
+}
+
+/// The f64 that has these bits.
+fn emc_op_from_words(words: vec2u) -> f64 {
+    return bitcast_to_f64(words);
+}
