@@ -35,6 +35,7 @@ from ._job_callbacks import Output
 from ._job_report import BatchReport, JobReport
 from ._kernel import BoundKernel, Kernel
 from ._launch import Groups, Indirect
+from ._matmul import matmul
 from ._memory import Registration, pinned, register
 from ._reflection import Binding
 from ._sampler import Sampler
@@ -95,6 +96,7 @@ __all__ = [
     "devices",
     "expand_source",
     "get_device",
+    "matmul",
     "numpy",
     "pinned",
     "register",

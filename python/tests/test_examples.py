@@ -13,7 +13,8 @@ def python_blocks(document):
 
 
 @pytest.mark.parametrize(
-    ("name", "needs"), [("particles.py", "numpy"), ("dask_map.py", "distributed"), ("resample_volume.py", "PIL")]
+    ("name", "needs"),
+    [("particles.py", "numpy"), ("dask_map.py", "distributed"), ("resample_volume.py", "PIL"), ("gpt2.py", "numpy")],
 )
 @pytest.mark.parametrize("check", ["0", "1"])
 def test_example(run_python, name, needs, check):

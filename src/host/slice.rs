@@ -40,6 +40,11 @@ impl HostSlice {
         Self { start: self.start.wrapping_add(offset as usize), len: len as usize, ..self }
     }
 
+    pub fn overlaps(self, other: Self) -> bool {
+        let [own, others] = [self, other].map(|slice| slice.start.addr()..slice.start.addr() + slice.len);
+        own.start.max(others.start) < own.end.min(others.end)
+    }
+
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: `new` was promised that they are readable. Only an empty slice may start at null.
         if self.len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.start, self.len) } }

@@ -101,17 +101,27 @@ fn on_this_thread(phase: &str, kind: &str, details: impl FnOnce() -> Value) {
 pub(crate) struct Span(());
 
 pub(crate) fn span(kind: &str, details: impl FnOnce() -> Value) -> Span {
-    on_this_thread("B", kind, details);
+    begin(kind, details);
     Span(())
 }
 
 impl Drop for Span {
     fn drop(&mut self) {
-        with_trace(|trace| {
-            let end = json!({ "ph": "E", "ts": ORIGIN.elapsed().as_nanos() as f64 / 1000.0 });
-            trace.put(THREAD_TRACK.with(|track| *track), String::new, end);
-        });
+        end();
     }
+}
+
+/// Starts a slice that outlasts the call, and so has no [`Span`].
+pub(crate) fn begin(kind: &str, details: impl FnOnce() -> Value) {
+    on_this_thread("B", kind, details);
+}
+
+/// Ends the slice that this thread began last.
+pub(crate) fn end() {
+    with_trace(|trace| {
+        let end = json!({ "ph": "E", "ts": ORIGIN.elapsed().as_nanos() as f64 / 1000.0 });
+        trace.put(THREAD_TRACK.with(|track| *track), String::new, end);
+    });
 }
 
 /// A point on this thread's track.

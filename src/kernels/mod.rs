@@ -4,6 +4,7 @@ pub(crate) mod chains;
 pub(crate) mod constant;
 pub(crate) mod dtype;
 pub(crate) mod fused;
+pub(crate) mod matmul;
 pub(crate) mod number;
 pub(crate) mod operations;
 pub(crate) mod scan;

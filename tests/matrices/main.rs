@@ -2,6 +2,9 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/products.rs"]
+mod product_cases;
+mod products;
 
 use emcompute::{Arg, Device, Grid, Kernel, MatrixShape, Result, Scalar, Source, Status};
 use half::f16;

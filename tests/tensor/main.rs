@@ -6,6 +6,9 @@ mod fusion;
 mod indexing;
 mod memory;
 mod model;
+#[path = "../common/products.rs"]
+mod product_cases;
+mod products;
 mod scans;
 mod sharing;
 mod writes;

@@ -8,11 +8,13 @@ results are needed. Only `np.asarray(tensor)`, `float(tensor)` and their like mo
 
 from . import _methods
 from . import lib as lib
+from . import linalg as linalg
 from . import random as random
 from ._calculus import *
 from ._comparing import *
 from ._conversion import *
 from ._counting import *
+from ._covariance import *
 from ._creation import *
 from ._elementwise import *
 from ._grids import *
@@ -20,6 +22,7 @@ from ._indexing import *
 from ._info import *
 from ._joining import *
 from ._mathematics import *
+from ._products import *
 from ._quantiles import *
 from ._reductions import *
 from ._scans import *

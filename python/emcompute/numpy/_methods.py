@@ -19,6 +19,9 @@ from . import (
     _joining,
     _mathematics,
     _printing,
+    _mathematics,
+    _printing,
+    _products,
     _protocols,
     _reductions,
     _scans,
@@ -91,6 +94,12 @@ class Methods:
     ravel = _shapes.ravel
     squeeze = _shapes.squeeze
     swapaxes = _shapes.swapaxes
+
+    dot = _products.dot
+    trace = _products.trace
+    __matmul__ = _products.matmul_operator
+    __rmatmul__ = _products.reflected_matmul_operator
+    __imatmul__ = _products.in_place_matmul_operator
 
     __array__ = _protocols.array
     __array_function__ = _protocols.array_function

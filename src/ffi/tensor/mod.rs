@@ -6,6 +6,7 @@ mod create;
 mod index;
 mod joining;
 mod operand;
+mod products;
 mod random;
 mod scan;
 mod views;

@@ -18,6 +18,8 @@ pub struct Capabilities {
     pub max_subgroup_size: u32,
     /// The parts that each run workgroups of their own: multiprocessors, compute units or cores.
     pub compute_units: u32,
+    /// About how many 32-bit values an invocation should keep in registers. No driver tells this.
+    pub registers: u32,
     /// One allocation can stage both uploads and downloads.
     pub shares_staging: bool,
     /// The size of a discrete GPU's own memory, or zero if that is not known.
@@ -92,6 +94,13 @@ impl Capabilities {
                 wgpu::DeviceType::DiscreteGpu => 48,
                 _ => 16,
             }),
+            registers: match (adapter.kind, adapter.wgpu.get_info().subgroup_min_size) {
+                // Its compiler is slow on long kernels.
+                (wgpu::DeviceType::Cpu, _) => 32,
+                (wgpu::DeviceType::DiscreteGpu, 32..) => 256,
+                _ if limits.max_compute_workgroup_storage_size > 16 << 10 => 128,
+                _ => 64,
+            },
             max_subgroup_size: adapter.wgpu.get_info().subgroup_max_size,
             shares_staging: vulkan.is_some(),
             dedicated_bytes: vulkan
