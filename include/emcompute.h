@@ -2333,6 +2333,32 @@ typedef struct emc_index {
 } emc_index;
 
 /**
+ * One or more matrices of one shape in the caller's memory.
+ */
+typedef struct emc_matrices {
+  /**
+   * The first element, at any alignment.
+   */
+  const void *data;
+  uintptr_t rows;
+  uintptr_t columns;
+  /**
+   * Whether the elements of a column are neighbours, and not those of a row. To pass a
+   * transpose, set this and swap `rows` and `columns`.
+   */
+  bool column_major;
+  /**
+   * The elements from one row to the next, or from one column if `column_major`. Zero means
+   * that there is no gap.
+   */
+  uintptr_t pitch;
+  /**
+   * How many matrices follow each other at that pitch. Zero means one.
+   */
+  uintptr_t count;
+} emc_matrices;
+
+/**
  * Picks a sequence of random numbers, from Philox4x32-10. Give each tensor its own stream.
  */
 typedef struct emc_random_key {
@@ -2587,6 +2613,18 @@ enum emc_status emc_event_create_timed(struct emc_device device, struct emc_even
 enum emc_status emc_event_elapsed(struct emc_event start,
                                   struct emc_event end,
                                   uint64_t *nanoseconds);
+
+/**
+ * Starts a slice of this thread's track in the profile, for work of the caller's own on the host.
+ *
+ * The slice is called `host NAME`, and lasts until emc_profile_end(). Slices may nest.
+ */
+enum emc_status emc_profile_begin(const char *name);
+
+/**
+ * Ends the slice that this thread began last.
+ */
+enum emc_status emc_profile_end(void);
 
 /**
  * Counts the devices that can run kernels. A GPU counts once for each backend that reaches it.
@@ -3214,6 +3252,69 @@ enum emc_status emc_tensor_repeat(struct emc_tensor tensor,
                                   const struct emc_operand *counts,
                                   intptr_t axis,
                                   struct emc_tensor *result);
+
+/**
+ * Multiplies matrices in the caller's memory, and returns when the products are in `result`.
+ *
+ * `a` and `b` have the same count, or one of them has one matrix. `result` takes the products
+ * in C order, has `size` bytes, and may overlap the operands. All three have the type `dtype`, and
+ * may be larger than the device. A zero `device` is the default one.
+ */
+enum emc_status emc_matmul(struct emc_device device,
+                           enum emc_dtype dtype,
+                           struct emc_matrices a,
+                           struct emc_matrices b,
+                           void *result,
+                           uintptr_t size);
+
+/**
+ * The matrix product over the last two axes, as NumPy's `@`.
+ *
+ * The other axes broadcast, and an operand with one axis is a vector. The elementwise steps
+ * after the product are fused into it.
+ */
+enum emc_status emc_tensor_matmul(struct emc_tensor a,
+                                  struct emc_tensor b,
+                                  struct emc_tensor *result);
+
+/**
+ * The dot products of the vectors along an axis, with those of `a` conjugated.
+ */
+enum emc_status emc_tensor_vecdot(struct emc_tensor a,
+                                  struct emc_tensor b,
+                                  intptr_t axis,
+                                  struct emc_tensor *result);
+
+/**
+ * The sum of products over `count` pairs of axes. The result has the other axes of `a`, and then of `b`.
+ */
+enum emc_status emc_tensor_tensordot(struct emc_tensor a,
+                                     struct emc_tensor b,
+                                     const intptr_t *a_axes,
+                                     const intptr_t *b_axes,
+                                     uintptr_t count,
+                                     struct emc_tensor *result);
+
+/**
+ * A sum of products in Einstein's notation, as NumPy's: `"ij,jk->ik"` is a matrix product.
+ */
+enum emc_status emc_tensor_einsum(const char *subscripts,
+                                  const struct emc_tensor *tensors,
+                                  uintptr_t count,
+                                  struct emc_tensor *result);
+
+/**
+ * The norm over `count` axes, or over all if `axes` is NULL.
+ *
+ * Order 2 is the Euclidean one, an infinity gives the greatest or the least magnitude, and 0
+ * counts the elements that are not zero. With `keep_dims` the axes stay, with one element each.
+ */
+enum emc_status emc_tensor_norm(struct emc_tensor tensor,
+                                double order,
+                                const intptr_t *axes,
+                                uintptr_t count,
+                                bool keep_dims,
+                                struct emc_tensor *result);
 
 /**
  * Makes a tensor of random floats. An element depends only on `key` and on its place in C order.

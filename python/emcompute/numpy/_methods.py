@@ -19,8 +19,6 @@ from . import (
     _joining,
     _mathematics,
     _printing,
-    _mathematics,
-    _printing,
     _products,
     _protocols,
     _reductions,
