@@ -3370,6 +3370,40 @@ enum emc_status emc_tensor_flat_nonzero(struct emc_tensor tensor,
                                         struct emc_tensor *result);
 
 /**
+ * Sorts along an axis. Equal elements keep their order, and NaN comes last, in either direction.
+ *
+ * It makes the sorted elements, and the indices along the axis that they came from. Either output
+ * may be NULL. Indices are `int64_t` on a device that has it, and otherwise `int32_t`.
+ */
+enum emc_status emc_tensor_sort(struct emc_tensor tensor,
+                                intptr_t axis,
+                                bool descending,
+                                struct emc_tensor *values,
+                                struct emc_tensor *indices);
+
+/**
+ * Makes the first `k` along the axis of what emc_tensor_sort() makes, and is far quicker if they are few.
+ */
+enum emc_status emc_tensor_top_k(struct emc_tensor tensor,
+                                 uintptr_t k,
+                                 intptr_t axis,
+                                 bool descending,
+                                 struct emc_tensor *values,
+                                 struct emc_tensor *indices);
+
+/**
+ * Finds where each of `values` would go in `sorted`, which has one axis and is in ascending order.
+ *
+ * That is before any equal elements, or with `right` after them. `sorter` is a zero handle, or
+ * holds the indices that put `sorted` in order.
+ */
+enum emc_status emc_tensor_searchsorted(struct emc_tensor sorted,
+                                        struct emc_tensor values,
+                                        bool right,
+                                        struct emc_tensor sorter,
+                                        struct emc_tensor *result);
+
+/**
  * Makes a view whose axis `i` is the tensor's axis `axes[i]`.
  */
 enum emc_status emc_tensor_permute(struct emc_tensor tensor,

@@ -13,7 +13,7 @@ use crate::kernels::chains::sink::Sink;
 use crate::kernels::chains::tiles::{Payload, Tiles};
 use crate::kernels::chains::{map, unordered};
 use crate::kernels::number::{self, Bits};
-use crate::kernels::sort::{self, Column};
+use crate::kernels::sort::{self, Carried, Column};
 use crate::{Buffer, Device, Scalar};
 
 /// A recipe that has passed every check that needs no device.
@@ -222,17 +222,17 @@ impl<'a> Checked<'a> {
             types.into_iter().try_for_each(|ty| sort::check_fits(chain.device, count.into(), ty))
         };
         fits(self.count).or_else(|_| fits(self.count_kept(Some(chain.device))?))?;
-        let (count, mut key_column, mut value_column) = self.columns(chain)?;
+        let (count, key_column, carried) = self.columns(chain)?;
         if count == 0 {
             return Ok(());
         }
-        sort::sort(count, &mut key_column, value_column.as_mut(), keys.is_some())?;
-        let mut outputs = keys.map(|sink| (sink, key_column)).into_iter().chain(values.zip(value_column));
-        outputs.try_for_each(|(sink, column)| sink.put(&column.buffer, count))
+        let sorted = sort::sort(count, key_column, carried, keys.is_some())?;
+        let mut outputs = keys.zip(sorted.keys).into_iter().chain(values.zip(sorted.values));
+        outputs.try_for_each(|(sink, results)| sink.put(&results, count))
     }
 
     /// The number of a sort's keys, and the keys and the values on the device.
-    fn columns(&self, chain: &DeviceChain<'_>) -> Result<(u32, Column, Option<Column>)> {
+    fn columns(&self, chain: &DeviceChain<'_>) -> Result<(u32, Column, Option<Carried>)> {
         let device = chain.device;
         let collect = |mut sink: Sink| -> Result<Column> {
             Ok(Column { ty: sink.ty, buffer: sink.take_buffer(device)?.expect("the sink makes a buffer") })
@@ -257,13 +257,17 @@ impl<'a> Checked<'a> {
             let mut values = input.as_ref().map(|input| Sink::new_buffer(input.ty));
             let payload = input.as_ref().zip(values.as_mut()).map(|(input, sink)| Payload { input, sink });
             Tiles::new(chain, None).scan(None, false, &mut keys, payload)?;
-            return Ok((keys.count, collect(keys)?, values.map(collect).transpose()?));
+            return Ok((keys.count, collect(keys)?, values.map(collect).transpose()?.map(Carried::Column)));
         }
         let keys = if self.recipe.steps.is_empty() {
             whole(&self.recipe.arrays[0].1)?
         } else {
             map::map(chain, &mut keys).and_then(|()| collect(keys))?
         };
-        Ok((self.count, keys, self.values.as_ref().map(whole).transpose()?))
+        let carried = match &self.values {
+            Some(input) if !input.takes_memory() && input.progression().is_none() => Some(Carried::Indices),
+            other => other.as_ref().map(whole).transpose()?.map(Carried::Column),
+        };
+        Ok((self.count, keys, carried))
     }
 }

@@ -28,6 +28,7 @@ mod random;
 mod reduce;
 mod results;
 mod scan;
+mod sorting;
 mod views;
 mod write;
 
@@ -42,6 +43,7 @@ pub use random::{Distribution, RandomKey};
 pub use reduce::{ReduceOptions, Reduction};
 pub use results::evaluate;
 pub use scan::ScanOptions;
+pub use sorting::{Order, Side};
 
 pub use crate::kernels::constant::Number;
 pub use crate::kernels::dtype::{DType, Element};

@@ -11,6 +11,7 @@ mod product_cases;
 mod products;
 mod scans;
 mod sharing;
+mod sorting;
 mod writes;
 
 use emcompute::tensor::{Op, Operand, ReduceOptions, Reduction};

@@ -27,6 +27,7 @@ from ._quantiles import *
 from ._reductions import *
 from ._scans import *
 from ._shapes import *
+from ._sorting import *
 from ._splitting import *
 from ._statistics import *
 from ._types import *

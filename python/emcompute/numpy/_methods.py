@@ -24,6 +24,7 @@ from . import (
     _reductions,
     _scans,
     _shapes,
+    _sorting,
     _statistics,
 )
 
@@ -72,6 +73,12 @@ class Methods:
 
     cumprod = _scans.cumprod
     cumsum = _scans.cumsum
+
+    argpartition = _sorting.argpartition
+    argsort = _sorting.argsort
+    partition = _sorting.partition_in_place
+    searchsorted = _sorting.searchsorted
+    sort = _sorting.sort_in_place
 
     astype = _conversion.astype
     copy = _conversion.copy

@@ -9,6 +9,7 @@ mod operand;
 mod products;
 mod random;
 mod scan;
+mod sorting;
 mod views;
 
 use std::ffi::c_void;

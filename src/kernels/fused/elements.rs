@@ -6,9 +6,9 @@ use std::hash::Hash;
 use super::program::{Program, StepKind, Value};
 use super::space::ROWS;
 use super::writer::Writer;
-use crate::Arg;
 use crate::error::Result;
 use crate::kernels::dtype::DType;
+use crate::{Arg, Buffer};
 
 impl Program {
     /// The storage bindings that a program leaves to such a kernel.
@@ -33,6 +33,16 @@ impl Program {
     /// Whether computing an element takes a loop.
     pub fn has_loops(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.kind, StepKind::Reduce(..)))
+    }
+
+    /// The memory of its result, if that is just the first elements of a buffer.
+    pub fn stored_result(&self) -> Option<Buffer> {
+        let step = self.step(self.results[0]);
+        let StepKind::Load(buffer) = step.kind else { return None };
+        let address = self.address(step.inputs[0])?;
+        let bytes = u64::from(self.count()) * step.dtype.size() as u64;
+        let is_plain = address.offset == 0 && address.strides[..] == [1];
+        is_plain.then(|| self.buffers[usize::from(buffer)].buffer.slice(..bytes).ok()).flatten()
     }
 
     /// Whether its result is just what it is given.
