@@ -3392,6 +3392,20 @@ enum emc_status emc_tensor_top_k(struct emc_tensor tensor,
                                  struct emc_tensor *indices);
 
 /**
+ * Finds the different values among all the elements, and waits for the device.
+ *
+ * It makes those values in ascending order, the C-order index at which each first occurs, the
+ * index among them of each element, and how often each occurs. Pass NULL for what you do not
+ * need. Without `merge_nans`, each NaN is a value of its own.
+ */
+enum emc_status emc_tensor_unique(struct emc_tensor tensor,
+                                  bool merge_nans,
+                                  struct emc_tensor *values,
+                                  struct emc_tensor *indices,
+                                  struct emc_tensor *inverse,
+                                  struct emc_tensor *counts);
+
+/**
  * Finds where each of `values` would go in `sorted`, which has one axis and is in ascending order.
  *
  * That is before any equal elements, or with `right` after them. `sorter` is a zero handle, or

@@ -29,6 +29,7 @@ mod reduce;
 mod results;
 mod scan;
 mod sorting;
+mod unique;
 mod views;
 mod write;
 
@@ -44,6 +45,7 @@ pub use reduce::{ReduceOptions, Reduction};
 pub use results::evaluate;
 pub use scan::ScanOptions;
 pub use sorting::{Order, Side};
+pub use unique::{Unique, UniqueOptions};
 
 pub use crate::kernels::constant::Number;
 pub use crate::kernels::dtype::{DType, Element};

@@ -115,7 +115,7 @@ impl Tensor {
             sorter.dtype,
             Tuple(sorter.shape())
         );
-        Err(crate::error::error!(Unsupported, "a sorter cannot be used; put the elements in order first"))
+        self.take_along_axis(sorter, 0)
     }
 
     /// A copy in C order, of the type that users get indices in.

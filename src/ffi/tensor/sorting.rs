@@ -3,7 +3,7 @@
 use super::{emc_tensor, export_tensor};
 use crate::error::ensure;
 use crate::ffi::status::export;
-use crate::tensor::{Order, Side};
+use crate::tensor::{Order, Side, UniqueOptions};
 use crate::{Result, Status, Tensor};
 
 fn order(descending: bool) -> Order {
@@ -69,6 +69,28 @@ pub unsafe extern "C" fn emc_tensor_top_k(
     let make = |_| Ok(<[_; 2]>::from(tensor.get()?.top_k(k, axis, order(descending))?).map(Some));
     // SAFETY: the caller passes writable handles or NULL.
     unsafe { export_tensors([values, indices], make) }
+}
+
+/// Finds the different values among all the elements, and waits for the device.
+///
+/// It makes those values in ascending order, the C-order index at which each first occurs, the
+/// index among them of each element, and how often each occurs. Pass NULL for what you do not
+/// need. Without `merge_nans`, each NaN is a value of its own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_tensor_unique(
+    tensor: emc_tensor,
+    merge_nans: bool,
+    values: *mut emc_tensor,
+    indices: *mut emc_tensor,
+    inverse: *mut emc_tensor,
+    counts: *mut emc_tensor,
+) -> Status {
+    let make = |[_, indices, inverse, counts]: [bool; 4]| {
+        let found = tensor.get()?.unique(&UniqueOptions { merge_nans, indices, inverse, counts })?;
+        Ok([Some(found.values), found.indices, found.inverse, found.counts])
+    };
+    // SAFETY: the caller passes writable handles or NULL.
+    unsafe { export_tensors([values, indices, inverse, counts], make) }
 }
 
 /// Finds where each of `values` would go in `sorted`, which has one axis and is in ascending order.

@@ -8,13 +8,14 @@ use crate::error::Result;
 const ITEMS: u32 = 8;
 /// The runs that one pass merges.
 const WAYS: u32 = 4;
-const MOST_TILE_LANES: u32 = 512;
-const MOST_MERGE_LANES: u32 = 256;
+const LANES: u32 = 256;
 
 fn tile_lanes(columns: &Columns<'_>) -> u32 {
     // Workgroup memory holds each key and its place.
     let bytes_per_lane = 4 * ITEMS * (text::words(columns.dtype) + 1);
-    pass::lanes(columns.device, MOST_TILE_LANES.min(columns.device.info().limits.workgroup_bytes / bytes_per_lane))
+    // Larger workgroups wait longer at their barriers, so only long rows get them.
+    let most = if columns.parameters.length <= LANES * ITEMS { LANES } else { 2 * LANES };
+    pass::lanes(columns.device, most.min(columns.device.info().limits.workgroup_bytes / bytes_per_lane))
 }
 
 /// The longest row that one launch sorts.
@@ -33,7 +34,7 @@ pub(super) fn sort(columns: &mut Columns<'_>, wants_keys: bool) -> Result<()> {
     columns.launch(&code, rows.div_ceil(tile / run) * length.div_ceil(tile), &moved, None)?;
     columns.advance(moved);
 
-    let lanes = pass::lanes(columns.device, MOST_MERGE_LANES);
+    let lanes = pass::lanes(columns.device, LANES);
     let constants = [("LANES", lanes), ("OTHERS", WAYS - 1)];
     let code = Code { name: "merge_runs", texts: &[include_str!("wgsl/merge.wgsl")], constants: &constants };
     while run < length {

@@ -33,8 +33,8 @@ pub(super) const STORED_KEYS: &str = "fn load_key(index: u32) -> Key { return ke
 pub(super) fn computed_keys(dtype: DType) -> String {
     let bits = match dtype {
         DType::I64 | DType::U64 => "vec2(u32(u64(value) & 0xfffffffflu), u32(u64(value) >> 32u))".into(),
-        DType::F64 => "words_of_f64(value)".into(),
-        DType::C128 => "vec4(words_of_f64(value.x), words_of_f64(value.y))".into(),
+        DType::F64 => "emc_op_to_words(value)".into(),
+        DType::C128 => "vec4(emc_op_to_words(value.x), emc_op_to_words(value.y))".into(),
         _ if dtype.is_narrow() => Memory::packed(dtype, &["value"]),
         _ => "bitcast<Key>(value)".into(),
     };
