@@ -2186,7 +2186,8 @@ typedef struct emc_member_info {
 } emc_member_info;
 
 /**
- * A recording of launches and copies, whose steps count from 0 in the order they were added.
+ * Launches, copies, fills and recordings of other work. Its steps count from 0 in the order they
+ * were added.
  */
 typedef struct emc_sequence {
   uint64_t id;
@@ -2891,7 +2892,8 @@ bool emc_scalar_stands_for(enum emc_scalar given, enum emc_scalar wanted);
 enum emc_status emc_sequence_create(struct emc_device device, struct emc_sequence *sequence);
 
 /**
- * Gives up the handle. Runs that are under way still complete.
+ * Gives up the handle. Runs that are under way still complete, and a recording that this thread
+ * has open in it is cancelled.
  */
 enum emc_status emc_sequence_destroy(struct emc_sequence sequence);
 
@@ -2914,8 +2916,40 @@ enum emc_status emc_sequence_add_copy(struct emc_sequence sequence,
                                       uint64_t size);
 
 /**
+ * Adds a fill, as emc_buffer_fill() makes.
+ */
+enum emc_status emc_sequence_add_fill(struct emc_sequence sequence,
+                                      struct emc_buffer buffer,
+                                      uint64_t offset,
+                                      uint64_t size,
+                                      const void *value,
+                                      uintptr_t value_size);
+
+/**
+ * From now on this thread's work on the sequence's device is kept and not run: launches, copies,
+ * fills, chains and operations on tensors.
+ *
+ * A call that would wait, read results or take more than 4 KiB of host memory is refused, and the
+ * recording goes on. Buffers and tensors that are made meanwhile have values once it has run.
+ */
+enum emc_status emc_sequence_begin_recording(struct emc_sequence sequence);
+
+/**
+ * Adds what this thread has recorded as one step. Its tensors that still have handles are computed
+ * by each run, so destroy the others first. If that fails, the recording is cancelled.
+ */
+enum emc_status emc_sequence_end_recording(struct emc_sequence sequence);
+
+/**
+ * Drops what this thread has recorded for the sequence, if anything. The buffers and tensors that
+ * were made meanwhile never get values.
+ */
+enum emc_status emc_sequence_cancel_recording(struct emc_sequence sequence);
+
+/**
  * Gives a parameter a new value of the same size for later runs: in the launch at `step`, or in
  * every launch that has it if `step` is negative. `parameter` names it and points to the value.
+ * Launches within a recording keep their values.
  */
 enum emc_status emc_sequence_set_parameter(struct emc_sequence sequence,
                                            int64_t step,

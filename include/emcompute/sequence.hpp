@@ -5,7 +5,7 @@
 
 namespace emc {
 
-/// A recording of launches and copies. It keeps their kernels and buffers alive.
+/// Launches, copies, fills and recordings of other work. It keeps their kernels and buffers alive.
 class sequence {
 public:
     explicit sequence(const device &on = {}) { check(emc_sequence_create(on.handle(), handle_.out())); }
@@ -23,6 +23,28 @@ public:
         target.check_size(source.size());
         check(emc_sequence_add_copy(handle(), target.handle(), target.offset_bytes(), source.handle(),
                                     source.offset_bytes(), source.size_bytes()));
+        return steps_++;
+    }
+
+    /// Adds a fill of every element with `value`, and returns its step.
+    template <class T>
+    std::size_t add_fill(const range<T> &target, const std::common_type_t<T> &value) {
+        check(emc_sequence_add_fill(handle(), target.handle(), target.offset_bytes(), target.size_bytes(), &value,
+                                    sizeof value));
+        return steps_++;
+    }
+
+    /// Adds all that `work()` gives the device on this thread as one step, and runs none of it. A call
+    /// that would wait or read results throws. If `work` throws, nothing is added.
+    template <class Work>
+    std::size_t record(Work &&work) {
+        check(emc_sequence_begin_recording(handle()));
+        struct cancel_on_exit {
+            emc_sequence recorded;
+            ~cancel_on_exit() { emc_sequence_cancel_recording(recorded); }
+        } const guard{handle()};
+        work();
+        check(emc_sequence_end_recording(guard.recorded));
         return steps_++;
     }
 

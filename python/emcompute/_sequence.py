@@ -1,6 +1,8 @@
-"""Launches and copies that are checked once and run many times."""
+"""Work that is checked once and run many times."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import TypeAlias
 
@@ -10,6 +12,7 @@ from ._device import DeviceLike, get_device
 from ._errors import ArgumentError, LayoutError, OutOfRangeError
 from ._ffi import CData, ffi, lib, unsigned
 from ._handle import Resource
+from ._host import converted
 from ._kernel import Kernel
 from ._launch import Grid, prepare
 from ._reflection import Parameter
@@ -31,7 +34,7 @@ def _replacement(value: object, parameter: Parameter, size: int) -> tuple[CData,
 
 
 class Sequence(Resource):
-    """A recording of launches and copies on buffers. It keeps its kernels and buffers alive."""
+    """Launches, copies, fills and recordings of other work. It keeps its kernels and buffers alive."""
 
     def __init__(self, device: DeviceLike = None) -> None:
         self.device = get_device(device)
@@ -69,6 +72,30 @@ class Sequence(Resource):
         if not (isinstance(target, Buffer) and isinstance(source, Buffer)):
             raise ArgumentError("a sequence copies only from a Buffer to a Buffer")
         return self._add({}, lib.emc_sequence_add_copy, *target._copy_arguments(source))
+
+    def add_fill(self, target: Buffer, value: object) -> int:
+        """Adds `target.fill(value)`, for one element or one row of at most 4 KiB, and returns its step."""
+        if not isinstance(target, Buffer):
+            raise ArgumentError(f"a sequence fills only a Buffer, not a {type(target).__name__}")
+        array = converted(value, target.dtype, "the value")
+        if array.shape != target.shape[target.ndim - array.ndim :]:
+            raise LayoutError(f"the value has the shape {array.shape}, but the buffer has {target.shape}")
+        place = target._handle, target._offset, target.nbytes
+        return self._add({}, lib.emc_sequence_add_fill, *place, array.tobytes(), array.nbytes)
+
+    @contextmanager
+    def record(self) -> Iterator[None]:
+        """Adds this thread's work on the device within a `with` block as one step, and runs none of it.
+
+        A run repeats the device's work and not the Python, so update a tensor in place: `x[...] = f(x)` or `x += y`.
+        A call that would wait or read results raises. If the block raises, nothing is added.
+        """
+        check(lib.emc_sequence_begin_recording(self._handle))
+        try:
+            yield
+            self._add({}, lib.emc_sequence_end_recording)
+        finally:
+            lib.emc_sequence_cancel_recording(self._handle)
 
     def set(self, step: int | None = None, /, **values: object) -> None:
         """Replaces host values for later runs: at `step`, or in every launch that was given one of that name."""

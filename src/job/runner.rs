@@ -68,6 +68,7 @@ pub(super) fn run<J: Job + ?Sized>(job: &mut J, options: &Options, report: &mut 
     if let Some(twice) = (0..devices.len()).find(|&index| devices[..index].contains(&devices[index])) {
         return Err(error!(InvalidArgument, "its devices list {} twice", devices[twice].info()));
     }
+    devices.iter().try_for_each(|device| device.forbid_recording("run a job"))?;
     report.devices = devices.iter().map(|device| device.info().clone()).collect();
     let workers = WorkerPool::new(devices);
     let binding_limits: Vec<u64> = workers.devices.iter().map(DeviceWorkers::binding_limit).collect();

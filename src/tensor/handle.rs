@@ -1,18 +1,21 @@
 //! A tensor, and the storage that its views share.
 
+use std::cell::RefCell;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::graph::bounds::Locked;
 use super::graph::evaluate;
-use super::graph::node::{Held, Input, Kind, Node, Source};
+use super::graph::node::{Contents, Expression, Held, Input, Kind, Node, Source};
 use super::layout::{Layout, Tuple};
-use crate::Device;
 use crate::error::{Result, ensure, error};
+use crate::gpu::api::recording;
 use crate::kernels::dtype::DType;
 use crate::kernels::operations::Op;
+use crate::{Buffer, Device};
 
 /// A typed, strided view of memory on a device, or of a value that will be computed when it is needed.
 ///
@@ -28,7 +31,15 @@ pub struct Tensor {
 pub(super) struct Storage {
     device: Device,
     pub value: Mutex<Value>,
+    /// The recording that has made it, until that has ended well, or else zero.
+    recording: AtomicU64,
 }
+
+/// The storages that a recording has made. If they are not kept they lose their values, which nothing will compute.
+#[derive(Default)]
+pub(super) struct Made(Vec<Weak<Storage>>);
+
+thread_local!(pub(super) static MADE: RefCell<Made> = const { RefCell::new(Made(Vec::new())) });
 
 pub(super) struct Value {
     pub node: Held,
@@ -41,15 +52,77 @@ pub(super) struct Write {
     pub value: Held,
 }
 
+impl Made {
+    fn add(&mut self, storage: &Arc<Storage>) {
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|known| known.strong_count() > 0);
+            self.0.reserve(self.0.len());
+        }
+        self.0.push(Arc::downgrade(storage));
+    }
+
+    pub fn alive(&self) -> Vec<Arc<Storage>> {
+        self.0.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Makes them storages like any other.
+    pub fn keep(&mut self) {
+        self.alive().iter().for_each(|storage| storage.recording.store(0, Ordering::Relaxed));
+        self.0.clear();
+    }
+}
+
+impl Drop for Made {
+    fn drop(&mut self) {
+        for storage in self.alive() {
+            let nothing = Arc::new(Expression { kind: Kind::Copy, inputs: Default::default() });
+            storage.replace(Node::new(&storage.device, DType::U8, smallvec::smallvec![0], Contents::Pending(nothing)));
+        }
+    }
+}
+
+impl Storage {
+    /// Whether it comes from the recording that this thread is in, or both are from none.
+    pub fn is_in_scope(&self) -> bool {
+        self.recording.load(Ordering::Relaxed) == self.device.recording()
+    }
+
+    /// The node that holds its present value.
+    pub fn node(&self, graph: &Locked<'_>) -> Result<Arc<Node>> {
+        if self.is_in_scope() {
+            self.finish_write(graph)?;
+        } else {
+            ensure!(
+                self.recording.load(Ordering::Relaxed) == 0,
+                InvalidArgument,
+                "the tensor has no values: it was made in a recording that has failed, or is still open on another thread"
+            );
+            // Its past is not to be replayed, and each run is to find its values in the same memory.
+            recording::outside(|| self.share(graph))?;
+        }
+        Ok(Arc::clone(&self.value.lock().node.0))
+    }
+
+    /// Ties it to its memory.
+    pub fn share(&self, graph: &Locked<'_>) -> Result<Buffer> {
+        let node = self.node(graph)?;
+        let buffer = evaluate::store(&node)?;
+        buffer.watcher(|| Arc::clone(&node) as _);
+        node.is_shared.store(true, Ordering::Relaxed);
+        Ok(buffer)
+    }
+}
+
 impl Tensor {
     /// All of a node, with storage of its own.
     pub(super) fn of(node: Arc<Node>) -> Self {
         let (layout, dtype, device) = (Layout::contiguous(&node.shape), node.dtype, node.device.clone());
-        Self {
-            storage: Arc::new(Storage { device, value: Value { node: Held::new(node), write: None }.into() }),
-            layout,
-            dtype,
+        let (recording, value) = (device.recording(), Value { node: Held::new(node), write: None }.into());
+        let storage = Arc::new(Storage { device, value, recording: recording.into() });
+        if recording != 0 {
+            MADE.with_borrow_mut(|made| made.add(&storage));
         }
+        Self { storage, layout, dtype }
     }
 
     pub(super) fn with_layout(&self, layout: Layout) -> Self {
@@ -114,8 +187,7 @@ impl Tensor {
             wanted.info(),
             own.info()
         );
-        self.storage.finish_write(graph)?;
-        Ok(Arc::clone(&self.storage.value.lock().node.0))
+        self.storage.node(graph)
     }
 
     /// Its present value, as an operand of an expression of this shape.

@@ -25,6 +25,7 @@ mod joining;
 mod layout;
 pub(crate) mod products;
 mod random;
+mod recording;
 mod reduce;
 mod results;
 mod scan;

@@ -194,6 +194,12 @@ fn draw(
     let (device, mut parts) = (counter.device(), SmallVec::<[Tensor; 4]>::new());
     let features = device.info().features;
     dtype.check_on(features)?;
+    ensure!(
+        !device.is_recording(),
+        InvalidArgument,
+        "a recording cannot draw random numbers, as every run would get the same ones; draw them into a tensor \
+         between runs"
+    );
     for number in [key.seed, key.stream] {
         if features.i64 {
             parts.push(Tensor::full(device, DType::U64, &[], number)?);

@@ -1,8 +1,5 @@
 //! The ways to a tensor's elements: on the host, in a buffer, or from inside another kernel.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-
 use super::graph::bounds::with_graph;
 use super::graph::evaluate;
 use super::graph::node::Stored;
@@ -43,6 +40,7 @@ impl Tensor {
     pub(crate) fn read_into(&self, output: HostSlice) -> Result<()> {
         let (needed, given) = ((self.size() * self.dtype.size()) as u64, output.len());
         ensure!(needed == given, InvalidArgument, "{self:?} takes {needed} bytes, and the output has {given}");
+        self.device().forbid_recording("read a tensor")?;
         self.contiguous()?.stored()?.bytes()?.read_into(output)
     }
 
@@ -69,13 +67,8 @@ impl Tensor {
 
     /// Ties its storage to its memory, for users or later launches that have the buffer.
     pub(crate) fn share(&self) -> Result<Stored> {
-        with_graph(self.device(), |graph| {
-            let node = self.node(graph)?;
-            let buffer = evaluate::store(&node)?;
-            buffer.watcher(|| Arc::clone(&node) as _);
-            node.is_shared.store(true, Ordering::Relaxed);
-            Ok(Stored::new(&buffer, self.dtype, self.layout.clone()))
-        })
+        let buffer = with_graph(self.device(), |graph| self.storage.share(graph))?;
+        Ok(Stored::new(&buffer, self.dtype, self.layout.clone()))
     }
 
     /// Its present elements in memory, for reading only.

@@ -111,6 +111,7 @@ impl Tensor {
         if self.size() == 0 {
             return Self::full(self.device(), DType::U32, &[0], 0);
         }
+        self.device().forbid_recording("wait for the number of elements that are not zero")?;
         let indices = Self::with_elements(&[&self.converted(DType::Bool)?], scan::nonzero)?;
         let count = indices.len() as usize / DType::U32.size();
         Ok(Self::from_result(indices, DType::U32, &[count]))

@@ -92,6 +92,7 @@ impl Tensor {
         (self.dtype, self.size(), self.layout.offset) == (node.dtype, node.size, 0)
             && !node.is_shared.load(Ordering::Relaxed)
             && (is_small(node) || node.is_pending())
+            && self.storage.is_in_scope()
     }
 
     fn write(&self, graph: &Locked<'_>, mut input: Input) -> Result<()> {
@@ -130,7 +131,7 @@ fn is_small(node: &Node) -> bool {
 }
 
 impl Storage {
-    fn replace(&self, node: Arc<Node>) {
+    pub(super) fn replace(&self, node: Arc<Node>) {
         let earlier = std::mem::replace(&mut *self.value.lock(), Value { node: Held::new(node), write: None });
         drop(earlier);
     }

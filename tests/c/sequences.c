@@ -64,11 +64,39 @@ static void a_new_parameter_of_another_type_is_refused(void) {
     REFUSED(emc_sequence_set_parameter(record(), 0, &wide), LAYOUT, "8");
 }
 
+static void a_recording_is_one_step_that_runs_with_the_others(void) {
+    const emc_sequence sequence = record();
+    const emc_kernel shift = new_kernel(DEFAULT_DEVICE, SHIFT);
+    uint32_t word;
+    REFUSED(emc_sequence_end_recording(sequence), INVALID_ARGUMENT, "not recording");
+    OK(emc_sequence_begin_recording(sequence));
+    OK(emc_buffer_fill(data, 0, 400, &(uint32_t){9}, 4));
+    OK(emc_sequence_cancel_recording(sequence));
+    OK(emc_sequence_begin_recording(sequence));
+    REFUSED(emc_sequence_begin_recording(sequence), INVALID_ARGUMENT, "already");
+    OK(emc_kernel_launch(shift, THREADS(100, {.name = "data", .buffer = data}, AMOUNT(100))));
+    REFUSED(emc_buffer_read(data, 0, &word, 4), INVALID_ARGUMENT, "recording");
+    REFUSED(emc_device_wait(DEFAULT_DEVICE), INVALID_ARGUMENT, "recording");
+    OK(emc_sequence_end_recording(sequence));
+    OK(emc_sequence_add_fill(sequence, copy, 0, 99 * 4, &(uint32_t){7}, 4));
+    REFUSED(emc_sequence_set_parameter(sequence, 3, &(emc_arg)AMOUNT(0)), INVALID_ARGUMENT, "amount");
+    REFUSED(emc_sequence_set_parameter(sequence, 5, &(emc_arg)AMOUNT(0)), OUT_OF_RANGE, "has 5");
+    BUFFER_HOLDS(data, 100, i);
+    OK(emc_sequence_run(sequence, 2));
+    BUFFER_HOLDS(data, 100, i + 222);
+    BUFFER_HOLDS(copy, 99, 7);
+
+    OK(emc_sequence_begin_recording(sequence));
+    OK(emc_sequence_destroy(sequence));
+    OK(emc_buffer_read(data, 0, &word, 4));
+}
+
 int main(int argc, char **argv) {
     const struct test tests[] = {
         TEST(nothing_runs_until_asked),
         TEST(a_run_outlives_the_handles_that_it_uses),
         TEST(a_new_parameter_holds_for_later_runs_only),
+        TEST(a_recording_is_one_step_that_runs_with_the_others),
         TEST(a_refusal_leaves_the_sequence_as_it_was),
         TEST(a_new_parameter_of_another_type_is_refused),
     };

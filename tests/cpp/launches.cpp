@@ -170,6 +170,20 @@ static void a_sequence_replays_with_new_parameters() {
     THROWS(OUT_OF_RANGE, "step", steps.set(SIZE_MAX, {"amount", 0u}));
 }
 
+static void a_sequence_records_fills_and_chains() {
+    emc::buffer data(ramp(6));
+    emc::buffer<std::uint32_t> tail(2);
+    emc::sequence steps;
+    THROWS(INVALID_ARGUMENT, "recording", steps.record([&] {
+        data.fill(1);
+        data.read();
+    }));
+    EQUAL(steps.record([&] { data.copy_from(emc::chain(data).map("x + 10u").to_buffer()); }), 0);
+    EQUAL(steps.add_fill(tail, 7), 1);
+    steps.run(3);
+    CHECK(data.read() == ramp(6, 30) && tail.read() == words{7, 7});
+}
+
 int main(int argc, char **argv) {
     const test tests[] = {
         TEST(any_contiguous_container_is_an_argument),
@@ -185,6 +199,7 @@ int main(int argc, char **argv) {
         TEST(constants_and_reflection),
         TEST(bad_source_throws),
         TEST(a_sequence_replays_with_new_parameters),
+        TEST(a_sequence_records_fills_and_chains),
     };
     return RUN_TOGETHER(tests);
 }

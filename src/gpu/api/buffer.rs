@@ -9,6 +9,7 @@ use bytemuck::{NoUninit, Pod};
 use super::arg::bytes_of;
 use super::device::Device;
 use super::event::Event;
+use super::recording::Recording;
 use crate::error::{Result, ensure, error};
 use crate::gpu::ops::operation::Operation;
 use crate::gpu::ops::ranges::{BufferRange, HostRange, Watcher};
@@ -63,6 +64,9 @@ impl Buffer {
         let limit = device.info().limits.buffer_bytes;
         ensure!(size <= limit, Unsupported, "a buffer of {size} bytes is past the device's limit of {limit}");
         let range = BufferRange::new(device.scheduler.allocate(|| device.engine().pool.take(size))?, size);
+        if device.is_recording() && size > 0 {
+            Recording::add_buffer(device, &range);
+        }
         if from < size.next_multiple_of(4) {
             device.run(|| Ok(Operation::Initialise { buffer: range.clone(), from }))?;
         }
@@ -197,17 +201,19 @@ impl Buffer {
     }
 
     pub(crate) fn fill_bytes(&self, pattern: &[u8]) -> Result<()> {
-        self.device.run(|| {
-            let (size, len) = (pattern.len() as u64, self.range.len);
-            ensure!(
-                (1..=PARAMETER_BYTES).contains(&size),
-                InvalidArgument,
-                "the value to fill with has {size} bytes; it must have 1 to {PARAMETER_BYTES}"
-            );
-            let is_whole = len.is_multiple_of(size);
-            ensure!(is_whole, Layout, "the {len} bytes to fill are no whole number of {size}-byte values");
-            Ok(Operation::Fill { pattern: pattern.into(), to: self.range.clone() })
-        })
+        self.device.run(|| self.filling(pattern))
+    }
+
+    pub(super) fn filling(&self, pattern: &[u8]) -> Result<Operation> {
+        let (size, len) = (pattern.len() as u64, self.range.len);
+        ensure!(
+            (1..=PARAMETER_BYTES).contains(&size),
+            InvalidArgument,
+            "the value to fill with has {size} bytes; it must have 1 to {PARAMETER_BYTES}"
+        );
+        let is_whole = len.is_multiple_of(size);
+        ensure!(is_whole, Layout, "the {len} bytes to fill are no whole number of {size}-byte values");
+        Ok(Operation::Fill { pattern: pattern.into(), to: self.range.clone() })
     }
 
     /// Replaces its contents with those of `source`, which has the same size and may overlap it.

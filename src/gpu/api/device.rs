@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::event::Event;
+use super::recording::Recording;
 use super::registry;
 use crate::error::{Result, ensure};
 use crate::gpu::hal::adapter::{self, Adapter};
@@ -96,13 +97,15 @@ impl Device {
     pub(super) fn run(&self, operation: impl FnOnce() -> Result<Operation>) -> Result<()> {
         guard::call(|| {
             let operation = operation()?;
-            operation.before_writes().and_then(|()| self.scheduler.run(operation))
+            operation.before_writes()?;
+            if self.is_recording() { Recording::add(operation) } else { self.scheduler.run(operation) }
         })
     }
 
     /// Returns at once. The operation uses its host memory until the event has finished.
     pub(super) fn start(&self, operation: impl FnOnce() -> Result<Operation>) -> Result<Event> {
         guard::call(|| {
+            self.forbid_recording("give an event")?;
             let operation = operation()?;
             operation.before_writes()?;
             Ok(Event::new(self, self.scheduler.start(operation)?))
@@ -135,6 +138,7 @@ impl Device {
     /// Waits for all work so far.
     pub fn wait(&self) -> Result<()> {
         guard::call(|| {
+            self.forbid_recording("wait for the device")?;
             self.scheduler.wait_for_all(&mut Deadline::new(None))?;
             self.engine().failures.report_before(u64::MAX)
         })
@@ -142,6 +146,7 @@ impl Device {
 
     /// An event that finishes when all work so far has.
     pub fn event(&self) -> Result<Event> {
+        self.forbid_recording("give an event")?;
         guard::call(|| Ok(Event::new(self, self.scheduler.mark()?)))
     }
 
@@ -150,6 +155,7 @@ impl Device {
     pub fn timed_event(&self) -> Result<Event> {
         let has_clock = self.engine().context.capabilities.clock.is_some();
         ensure!(has_clock, Unsupported, "{} has no timestamp queries", self.info());
+        self.forbid_recording("give an event")?;
         let time = Arc::default();
         self.run(|| Ok(Operation::ReadClock(Arc::clone(&time))))?;
         self.event().map(|event| event.timed(time))

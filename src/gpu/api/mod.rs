@@ -6,6 +6,7 @@ pub(crate) mod buffer;
 pub(crate) mod device;
 pub(crate) mod event;
 pub(crate) mod kernel;
+pub(crate) mod recording;
 pub(crate) mod registry;
 pub(crate) mod sequence;
 pub(crate) mod transfers;

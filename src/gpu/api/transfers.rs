@@ -31,6 +31,7 @@ impl Device {
         work: impl FnOnce(&mut Transfers<'_>) -> Result<()>,
     ) -> Result<()> {
         callback::forbid_reentry()?;
+        self.forbid_recording("work on host memory")?;
         let engine = &self.scheduler.engine;
         let staging_bytes = largest_bytes.next_multiple_of(4).min(engine.context.capabilities.pacing.max_chunk_bytes);
         let mut transfers = Transfers {

@@ -6,13 +6,13 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gpu::hal::context::Context;
 use crate::gpu::hal::memory::Region;
 use crate::gpu::hal::texture::Texture;
 use crate::gpu::memory::pinned;
 use crate::gpu::memory::pool::Lease;
-use crate::gpu::stream::failure::{Access, Effects, Validity};
+use crate::gpu::stream::failure::{Access, Effects, Failures, Validity};
 use crate::host::slice::HostSlice;
 use crate::plan::array_copies::TexelBox;
 use crate::plan::request::Origin;
@@ -56,6 +56,15 @@ impl BufferRange {
             len: self.storage.size.next_multiple_of(4),
             is_whole: true,
         }
+    }
+
+    /// Whether nothing else refers to its storage.
+    pub fn is_last(&self) -> bool {
+        Arc::strong_count(&self.storage) == 1
+    }
+
+    pub fn invalidate(&self, failures: &Failures, cause: Error) {
+        failures.invalidate(&self.storage.validity, cause);
     }
 
     pub fn shares_storage_with(&self, other: &Self) -> bool {

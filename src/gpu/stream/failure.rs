@@ -171,6 +171,13 @@ impl Failures {
         }
     }
 
+    /// Has reads of some data fail until all of it is written. No wait reports this.
+    pub fn invalidate(&self, data: &Validity, error: Error) {
+        let failure =
+            Failure { error, order: unique_id(), is_reported: true.into(), _counted: Arc::clone(&self.counter) };
+        *data.0.lock() = Some(Arc::new(failure));
+    }
+
     fn failure_for(&self, effects: &Effects, error: Error) -> Arc<Failure> {
         let failure =
             Failure { error, order: effects.id, is_reported: false.into(), _counted: Arc::clone(&self.counter) };

@@ -36,7 +36,8 @@ pub(in crate::tensor) fn with_graph<T>(device: &Device, body: impl FnOnce(&Locke
             // Had the work not been put off, these would have been freed.
             for orphan in graph.take_orphans(device.engine().working_bytes / 4).iter().filter_map(|node| node.upgrade())
             {
-                evaluate::store_all(orphan.readers(|reader| reader.size <= orphan.size))?;
+                let is_ours = |reader: &Node| [0, device.recording()].contains(&reader.recording);
+                evaluate::store_all(orphan.readers(|reader| reader.size <= orphan.size && is_ours(reader)))?;
             }
         }
         body(&Locked { device, is_outermost })

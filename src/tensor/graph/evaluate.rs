@@ -8,7 +8,8 @@ use super::fusion::{Fusion, Need, Sink};
 use super::lowering::Lowered;
 use super::node::{Contents, Expression, Input, Kind, Node, Source, Stored};
 use super::state::Graph;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
+use crate::gpu::api::recording;
 use crate::gpu::ops::ranges::Watcher;
 use crate::host::{deadline, guard};
 use crate::kernels::dtype::DType;
@@ -71,6 +72,9 @@ pub(in crate::tensor) fn release(node: &Arc<Node>) -> Result<()> {
 
 /// Stores these readers of a node. If they are much larger than it, as its pairs are, they get a copy of it instead.
 pub(in crate::tensor) fn release_from(node: &Arc<Node>, readers: Vec<Arc<Node>>) -> Result<()> {
+    // A copy that each run makes anew would not do for a reader from outside the recording.
+    let (readers, others) = readers.into_iter().partition::<Vec<_>, _>(|own| own.recording == node.device.recording());
+    store_all(others)?;
     if readers.iter().map(|reader| reader.bytes()).fold(0, u64::saturating_add) <= 2 * node.bytes() {
         return store_all(readers);
     }
@@ -120,7 +124,12 @@ fn compute(node: &Arc<Node>, wanted: &[Arc<Node>]) -> Result<(), Obstacle> {
         return Ok(());
     }
     let device = &node.device;
-    if node.size == 0 {
+    if node.recording != device.recording() {
+        return Ok(match node.recording {
+            0 => recording::outside(|| store(node).map(drop)),
+            _ => Err(error!(InvalidArgument, "a recording that is open on another thread still needs these values")),
+        }?);
+    } else if node.size == 0 {
         node.set(Contents::Stored(fused::allocate(device, node.dtype, 0)?));
         return Ok(());
     }

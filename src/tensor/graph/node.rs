@@ -167,6 +167,8 @@ pub(in crate::tensor) struct Node {
     pub dtype: DType,
     pub shape: Shape,
     pub size: usize,
+    /// The recording that it was made in, or zero. Only there may it be computed.
+    pub recording: u64,
     /// Users have its buffer, so writes must land there.
     pub is_shared: AtomicBool,
     /// Some kernel has computed it without storing it.
@@ -186,6 +188,7 @@ impl Node {
             dtype,
             size: shape.iter().product(),
             shape,
+            recording: device.recording(),
             is_shared: false.into(),
             was_computed: false.into(),
             last_walk: 0.into(),
