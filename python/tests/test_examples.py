@@ -14,7 +14,13 @@ def python_blocks(document):
 
 @pytest.mark.parametrize(
     ("name", "needs"),
-    [("particles.py", "numpy"), ("dask_map.py", "distributed"), ("resample_volume.py", "PIL"), ("gpt2.py", "numpy")],
+    [
+        ("particles.py", "numpy"),
+        ("dask_map.py", "distributed"),
+        ("resample_volume.py", "PIL"),
+        ("gpt2.py", "numpy"),
+        ("heat.py", "numpy"),
+    ],
 )
 @pytest.mark.parametrize("check", ["0", "1"])
 def test_example(run_python, name, needs, check):
