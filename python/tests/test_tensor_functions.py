@@ -32,6 +32,7 @@ np.meshgrid(v, v[:2]), np.meshgrid(v, v[:2], v[:3], indexing="ij", sparse=True),
 np.indices((2, 3)), np.mgrid[1:3, 0:1:3j], np.ogrid[:2, 5:1:-2], np.fromfunction(lambda r, c: r - c, (2, 3))
 np.asarray([[1, 2.5]]), np.asarray(2**63), np.array([True], ndmin=2), np.asarray(range(3), "i2"), np.asarray([])
 np.array([v, 2 * v]), np.asarray([v[0], v[3]]), np.asarray([np.float32(1)])
+np.frombuffer(b"ab", "u1"), np.fromiter(range(2), int)
 """
 VIEWS = """
 a[1], a[-1, ::-2, 1:], a[..., None, 2], a[9:], a[1, 2, 3], a[:, -99:99:3], a[:, 3:0:-1], a[np.int8(1), : 2**70]
@@ -68,6 +69,7 @@ np.percentile(m, 30, 1), np.quantile(m, [0, 0.4, 1], 0), np.nanpercentile(n, [25
 CALCULUS = """
 np.diff(m), np.diff(i, 2), np.diff(i > 0, axis=0), np.diff(v, prepend=0, append=v[:2])
 np.gradient(m, 0.5), np.gradient(m, v, axis=1, edge_order=2), np.gradient(i[0], edge_order=2)
+np.ediff1d(i, to_begin=[1]), np.unwrap(m * 5, axis=0), np.vander(v, 3), np.vander(i[0], increasing=True)
 np.trapezoid(m, v), np.trapezoid(m, dx=2, axis=0)
 np.interp(m * 3, v, m[0], right=9), np.interp(s, v, v), np.interp(m * 9, v, m[0], period=3.25)
 """

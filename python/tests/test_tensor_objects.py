@@ -140,8 +140,8 @@ def test_numpys_functions_stay_on_the_device():
     results = [np.sin(x), host * x, np.float32(2) - x, np.add.reduce(x), np.mean(x), np.flip(x), np.ones(2, like=x)]
     assert all(type(result) is emc.Tensor for result in results)
     assert np.negative(x, out=x) is x and x.tolist() == [0, -1, -2, -3]
-    with pytest.raises(TypeError, match="numpy.unwrap"):
-        np.unwrap(x)
+    with pytest.raises(TypeError, match="numpy.roots"):
+        np.roots(x)
     with pytest.raises(TypeError, match="numpy.spacing"):
         np.spacing(x)
     with pytest.raises(TypeError, match="subtract.reduce"):

@@ -1,5 +1,6 @@
 """Differences, slopes, integrals and interpolation."""
 
+import math
 from typing import Any
 
 from .. import numpy as xp
@@ -12,7 +13,7 @@ from ._mathematics import as_floats
 from ._shapes import broadcast_to, moveaxis, ndim
 from ._splitting import part
 
-__all__ = ["diff", "gradient", "interp", "trapezoid", "trapz"]
+__all__ = ["diff", "ediff1d", "gradient", "interp", "trapezoid", "trapz", "unwrap"]
 
 
 def diff(x: ArrayLike, /, n: int = 1, axis: int = -1, prepend: ArrayLike = None, append: ArrayLike = None) -> Tensor:
@@ -29,6 +30,24 @@ def diff(x: ArrayLike, /, n: int = 1, axis: int = -1, prepend: ArrayLike = None,
         later, earlier = part(tensor, axis, 1, None), part(tensor, axis, None, -1)
         tensor = later != earlier if tensor.dtype.kind == "b" else later - earlier
     return tensor
+
+
+def ediff1d(x: ArrayLike, /, to_end: ArrayLike = None, to_begin: ArrayLike = None) -> Tensor:
+    """The differences of all the elements in C order, with some values before and after them."""
+    steps = diff(as_tensor(x).ravel())
+    parts = (as_tensor(each, steps) for each in (to_begin, steps, to_end) if each is not None)
+    return xp.concat([each.astype(steps.dtype, casting="same_kind", copy=False).ravel() for each in parts])
+
+
+def unwrap(p: ArrayLike, discont: float | None = None, axis: int = -1, *, period: float = 2 * math.pi) -> Tensor:
+    """Adds whole periods to angles, so that no step along an axis is over `discont`, or half a period."""
+    angles, half = moveaxis(as_floats(p), axis, -1), period / 2
+    steps = diff(angles)
+    wrapped = (steps + half) % period - half
+    wrapped = where((wrapped == -half) & (steps > 0), half, wrapped)
+    result = angles.copy()
+    result[..., 1:] += xp.cumsum(where(abs(steps) < (half if discont is None else discont), 0, wrapped - steps), -1)
+    return moveaxis(result, -1, axis)
 
 
 def _slopes(f: Tensor, spacing: ArrayLike, edge_order: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Moves data between the host, buffers, devices and types."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -30,6 +30,8 @@ __all__ = [
     "copyto",
     "evaluate",
     "from_dlpack",
+    "frombuffer",
+    "fromiter",
 ]
 
 _PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
@@ -191,6 +193,18 @@ def asfortranarray(x: ArrayLike, /, dtype: DTypeLike | None = None, *, device: D
 def asnumpy(x: ArrayLike, /) -> HostArray:
     """Waits for a tensor, and gives its elements in a NumPy array."""
     return np.asarray(x)
+
+
+def frombuffer(
+    buffer: Any, dtype: DTypeLike = float, count: int = -1, offset: int = 0, *, device: DeviceLike = None
+) -> Tensor:
+    """A vector with a copy of the elements that some bytes hold."""
+    return asarray(np.frombuffer(buffer, np.dtype(dtype), count, offset), device=device)
+
+
+def fromiter(items: Iterable[Any], /, dtype: DTypeLike, count: int = -1, *, device: DeviceLike = None) -> Tensor:
+    """A vector of the numbers that an iterable gives."""
+    return asarray(np.fromiter(items, as_dtype(dtype, find_device(device)), count), device=device)
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:

@@ -9,7 +9,7 @@ from .._errors import ArgumentError
 from .._ffi import lib
 from .._tensor import ArrayLike, Tensor, apply, as_tensor, as_tensors, first_tensor, is_number
 from . import _elementwise as each
-from ._creation import zeros_like
+from ._creation import arange, zeros_like
 from ._results import deliver
 from ._types import finfo, result_type
 
@@ -24,6 +24,7 @@ __all__ = [
     "polyval",
     "select",
     "sinc",
+    "vander",
 ]
 
 
@@ -112,6 +113,15 @@ def select(condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], defau
     for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
         result = each.where(condition, choice, result)
     return result
+
+
+def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Tensor:
+    """A matrix whose columns are `N` powers of a vector, down to the zeroth or up from it."""
+    vector = as_tensor(x)
+    if vector.ndim != 1:
+        raise ArgumentError(f"vander takes a vector, not the shape {vector.shape}")
+    powers = arange(len(vector) if N is None else N, device=vector.device)
+    return vector[:, None] ** (powers if increasing else powers[::-1])
 
 
 def polyval(p: ArrayLike, x: ArrayLike) -> Tensor:
