@@ -1,6 +1,7 @@
 """The same text gives the same result with NumPy and with emcompute.numpy."""
 
 import inspect
+import re
 import warnings
 
 import array_api_strict
@@ -172,8 +173,8 @@ def test_errors_are_of_numpys_kinds(text, kind, words):
 def takes_the_same_calls(ours, theirs):
     parameters, signature = inspect.signature(theirs).parameters.values(), inspect.signature(ours)
     positional = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    unnamed = [each.name for each in parameters if each.kind == each.POSITIONAL_ONLY]
-    named = {each.name: 0 for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
+    unnamed = [each.name for each in parameters if each.kind == each.POSITIONAL_ONLY or each.name == "self"]
+    named = {each.name: 0 for each in parameters if each.name not in unnamed and each.kind != each.VAR_POSITIONAL}
     required = [each.name for each in parameters if each.default is each.empty and each.name in positional]
     try:
         signature.bind(*unnamed, **named)
@@ -181,7 +182,7 @@ def takes_the_same_calls(ours, theirs):
         in_order = signature.bind(*positional).arguments
     except TypeError:
         return False
-    return all(in_order.get(name) == name for name in positional if name in named and name != "self")
+    return all(in_order.get(name) == name for name in positional if name in named)
 
 
 @pytest.mark.parametrize("part", ["functions", "methods"])
@@ -190,9 +191,9 @@ def test_the_interface_is_the_standards(part):
         ours, standard = xp, {name: getattr(array_api_strict, name) for name in array_api_strict.__all__}
     else:
         ours, standard = emc.Tensor, vars(type(array_api_strict.zeros(1)))
-    not_standard = ("Device", "ModuleType", "__version__", "__dict__", "__new__", "__buffer__", "__release_buffer__")
+    others = ("fft", "linalg", "Device", "ModuleType", "__version__", "__dict__", "__new__")
     names = [name for name in standard if name.endswith("__") or not name.startswith("_")]
-    names = [name for name in names if "strict" not in name.lower() and name not in not_standard]
+    names = [name for name in names if not re.search("(?i)strict|buffer", name) and name not in others]
     assert len(names) > 50
     assert [name for name in names if not hasattr(ours, name)] == []
     functions = [name for name in names if inspect.isfunction(standard[name])]

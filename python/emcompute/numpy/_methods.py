@@ -179,7 +179,7 @@ class Methods:
         """Sets every element to `value`."""
         self[...] = value
 
-    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Tensor:
+    def to_device(self, device: DeviceLike, /, stream: None = None) -> Tensor:
         """The tensor itself if it is on that device, and otherwise a copy that is."""
         if stream is not None:
             raise ArgumentError("a device has one queue, so `stream` must be None")
