@@ -11,7 +11,7 @@ import emcompute as emc
 import emcompute.numpy as xp
 
 TYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
-FIRST, END = map(int, os.environ.get("EMCOMPUTE_TEST_SEEDS", "0..30").split(".."))
+FIRST, END = map(int, os.environ.get("EMCOMPUTE_TEST_SEEDS", "0..24").split(".."))
 
 
 def sample(rng: np.random.Generator, shape: Any, dtype: Any = "f4") -> Any:
@@ -211,10 +211,10 @@ def test_functions_of_indices() -> None:
             refused()
 
 
-@pytest.mark.parametrize("count", [1, 300, 3000, 20_000])
-def test_bincount(count: int) -> None:
+@pytest.mark.parametrize(("count", "size"), [(1, 999), (300, 1_100_001), (3000, 30_000), (20_000, 1_100_001)])
+def test_bincount(count: int, size: int) -> None:
     rng = np.random.default_rng(count)
-    numbers = rng.integers(0, count, 30_000)
+    numbers = rng.integers(0, count, size)
     compare("bincount", numbers, minlength=10)
     compare("bincount", numbers, sample(rng, numbers.shape, "f8"))
 

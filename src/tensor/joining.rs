@@ -9,7 +9,7 @@ use crate::error::{Result, ensure, error};
 use crate::kernels::constant::Number;
 use crate::kernels::dtype::DType;
 use crate::kernels::fused::{self, Function};
-use crate::kernels::operations::Op;
+use crate::kernels::operations::{Op, Typed, result_type};
 
 /// A lazy join reads every part for each element, so it is for this many parts at most.
 const FEW_PARTS: usize = 6;
@@ -52,7 +52,10 @@ impl Tensor {
             ensure!(part.device() == first.device(), InvalidHandle, "the arrays to join are on different devices");
             shape[axis] = shape[axis].saturating_add(part.shape()[axis]);
         }
-        let dtype = parts.iter().map(|part| part.dtype()).fold(first.dtype(), DType::promote);
+        let dtype = result_type(
+            &Vec::from_iter(parts.iter().map(|part| Typed::Tensor(part.dtype()))),
+            first.device().info().features,
+        )?;
         let zeros = Self::full(first.device(), dtype, &shape, 0)?;
         let parts = Vec::from_iter(parts.iter().copied().filter(|part| part.size() > 0));
         if parts.is_empty() {

@@ -13,6 +13,8 @@ const MOST_INVOCATIONS: usize = 1024;
 const MOST_COPIES: usize = 32;
 /// Enough to fill a large GPU. Each further one would add all of its private bins to the totals.
 const MOST_GROUPS: usize = 1024;
+/// From this many elements on, each invocation has four at least, and loads that many at a time.
+const FEWEST_UNROLLED: usize = 4 * INVOCATIONS * MOST_GROUPS;
 
 /// What a pass does with the elements.
 #[derive(Clone, Copy)]
@@ -50,21 +52,22 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn text(&self, private_words: Option<usize>, invocations: usize) -> String {
+    fn text(&self, private_words: Option<usize>, invocations: usize, is_unrolled: bool) -> String {
         let Self { is_sum, limbs, words, is_needed, .. } = self;
         let tables = self.tables.iter().map(|(name, _)| format!("var<storage, read> {name}: array<u32>;\n"));
         let (tables, declarations, contribution) =
             (String::from_iter(tables), (self.declarations)(), (self.contribution)());
-        let (fill, room) = private_words.map_or(("fill_totals", 1), |room| ("fill_own", room));
+        let (is_private, room) = (private_words.is_some(), private_words.unwrap_or(1));
         format!(
             "const IS_SUM = {is_sum};
 const LIMBS = {limbs}u;
 const WORDS = {words}u;
+const IS_PRIVATE = {is_private};
+const IS_UNROLLED = {is_unrolled};
 const PRIVATE_WORDS = {room}u;
 const INVOCATIONS = {invocations}u;
 {tables}{declarations}
 fn is_needed() -> bool {{ return {is_needed}; }}
-fn fill(first: u32, count: u32, lane: u32) {{ {fill}(first, count, lane); }}
 fn contribution(value: emc_Value1, index: u32, bin: u32, limb: u32) -> vec2u {{
     {contribution}
 }}
@@ -105,11 +108,13 @@ impl Bins<'_> {
         let per_group = private.map_or(share.clamp(1, 8 * INVOCATIONS), |room| share.max(room).max(8 * self.count));
         let per_group = per_group.next_multiple_of(invocations);
         let sizes = [elements, per_group, self.count, copies].map(|size| size as u32);
+        let is_unrolled = elements >= FEWEST_UNROLLED;
         Tensor::with_elements(&[self.numbers, values], |program| {
             let mut args = vec![Arg::value("sizes", &sizes), Arg::buffer("totals", &totals)];
             args.extend(pass.tables.iter().map(|&(name, table)| Arg::buffer(name, table)));
-            let (key, groups) = (("bins", pass.name, pass.limbs, private), elements.div_ceil(per_group) as u32);
-            program.launch(key, || pass.text(private, invocations), [groups, 1, 1], &args)
+            let (key, groups) =
+                (("bins", pass.name, pass.limbs, private, is_unrolled), elements.div_ceil(per_group) as u32);
+            program.launch(key, || pass.text(private, invocations, is_unrolled), [groups, 1, 1], &args)
         })?;
         Ok(totals)
     }

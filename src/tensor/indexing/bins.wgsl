@@ -49,43 +49,45 @@ fn combined(a: vec2u, b: vec2u) -> vec2u {
     return select(max(a, b), a + b + vec2u(0u, u32(a.x + b.x < a.x)), IS_SUM);
 }
 
-fn fill_totals(first: u32, count: u32, lane: u32) {
-    for (var i = lane / LIMBS; i < count; i += INVOCATIONS / LIMBS) {
-        let bin = u32(emc_value0(first + i));
-        let value = emc_value1(first + i);
-        if bin < sizes.bins {
-            let limb = lane % LIMBS;
-            update(false, (bin * LIMBS + limb) * WORDS, 1u, contribution(value, first + i, bin, limb));
+struct Element {
+    index: u32,
+    bin: u32,
+    value: emc_Value1,
+}
+
+// One past the end has no bin.
+fn load(first: u32, count: u32, i: u32) -> Element {
+    let index = first + min(i, count - 1u);
+    return Element(index, select(~0u, u32(emc_value0(index)), i < count), emc_value1(index));
+}
+
+fn add(element: Element, lane: u32) {
+    let bin = element.bin;
+    if bin >= sizes.bins {
+        return;
+    }
+    if IS_PRIVATE {
+        let at = bin * LIMBS * sizes.copies + (lane & (sizes.copies - 1u));
+        let step = sizes.bins * LIMBS * sizes.copies;
+        update(true, at, step, contribution(element.value, element.index, bin, 0u));
+        if LIMBS > 1u {
+            update(true, at + sizes.copies, step, contribution(element.value, element.index, bin, 1u));
         }
+    } else {
+        let limb = lane % LIMBS;
+        update(false, (bin * LIMBS + limb) * WORDS, 1u, contribution(element.value, element.index, bin, limb));
     }
 }
 
-fn fill_own(first: u32, count: u32, lane: u32) {
+fn add_own_to_totals(lane: u32) {
     let limbs = sizes.bins * LIMBS;
-    let step = limbs * sizes.copies;
-    let last_copy = sizes.copies - 1u;
-    for (var at = lane; at < WORDS * step; at += INVOCATIONS) {
-        atomicStore(&own[at], 0u);
-    }
-    workgroupBarrier();
-    for (var i = lane; i < count; i += INVOCATIONS) {
-        let bin = u32(emc_value0(first + i));
-        let value = emc_value1(first + i);
-        if bin < sizes.bins {
-            let at = bin * LIMBS * sizes.copies + (lane & last_copy);
-            update(true, at, step, contribution(value, first + i, bin, 0u));
-            if LIMBS > 1u {
-                update(true, at + sizes.copies, step, contribution(value, first + i, bin, 1u));
-            }
-        }
-    }
-    workgroupBarrier();
     for (var limb = lane; limb < limbs; limb += INVOCATIONS) {
         var words = vec2u();
-        for (var copy = 0u; copy <= last_copy; copy++) {
+        for (var copy = 0u; copy < sizes.copies; copy++) {
             // Neighbours start at different copies, which lie in different banks.
-            let at = limb * sizes.copies + ((copy + lane) & last_copy);
-            words = combined(words, vec2u(atomicLoad(&own[at]), atomicLoad(&own[at + (WORDS - 1u) * step])));
+            let at = limb * sizes.copies + ((copy + lane) & (sizes.copies - 1u));
+            let high = at + (WORDS - 1u) * limbs * sizes.copies;
+            words = combined(words, vec2u(atomicLoad(&own[at]), atomicLoad(&own[high])));
         }
         update(false, limb * WORDS, 1u, words);
     }
@@ -93,6 +95,31 @@ fn fill_own(first: u32, count: u32, lane: u32) {
 
 @compute @workgroup_size(INVOCATIONS)
 fn bins(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    if IS_PRIVATE {
+        for (var at = lane; at < WORDS * LIMBS * sizes.bins * sizes.copies; at += INVOCATIONS) {
+            atomicStore(&own[at], 0u);
+        }
+        workgroupBarrier();
+    }
+    const LANES_PER_ELEMENT = select(LIMBS, 1u, IS_PRIVATE);
+    const STEP = INVOCATIONS / LANES_PER_ELEMENT;
     let first = group.x * sizes.elements_per_group;
-    fill(first, select(0u, min(sizes.elements_per_group, sizes.elements - first), is_needed()), lane);
+    let count = select(0u, min(sizes.elements_per_group, sizes.elements - first), is_needed());
+    for (var i = lane / LANES_PER_ELEMENT; i < count; i += select(STEP, 4u * STEP, IS_UNROLLED)) {
+        let a = load(first, count, i);
+        // No load can move above an atomic, so several are written first to keep them in flight together.
+        if IS_UNROLLED {
+            let b = load(first, count, i + STEP);
+            let c = load(first, count, i + 2u * STEP);
+            let d = load(first, count, i + 3u * STEP);
+            add(b, lane);
+            add(c, lane);
+            add(d, lane);
+        }
+        add(a, lane);
+    }
+    if IS_PRIVATE {
+        workgroupBarrier();
+        add_own_to_totals(lane);
+    }
 }
