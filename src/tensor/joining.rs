@@ -82,7 +82,7 @@ impl Tensor {
 
     /// Joins tensors of one shape along a new axis.
     pub fn stack(parts: &[&Self], axis: isize) -> Result<Self> {
-        if let Some([one, other]) = parts.array_windows().find(|[one, other]| one.shape() != other.shape()) {
+        if let Some([one, other]) = parts.windows(2).find(|pair| pair[0].shape() != pair[1].shape()) {
             let (one, other) = (Tuple(one.shape()), Tuple(other.shape()));
             return Err(error!(InvalidArgument, "the arrays to stack must have one shape, not {one} and {other}"));
         }

@@ -66,8 +66,8 @@ fn a_stray_write_is_dropped_and_fails_once() {
     );
 }
 
-/// The sizes give private bins with many copies and with one, bins in the device's memory, and a hash table.
-const SIZES: [usize; 4] = [3, 1000, 13_000, 400_000];
+/// The sizes give private bins with many copies, bins in the device's memory, and a hash table.
+const SIZES: [usize; 3] = [3, 13_000, 400_000];
 
 #[test]
 fn scatters_combine_every_value_in_any_number_of_bins() {

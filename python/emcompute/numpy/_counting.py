@@ -87,7 +87,8 @@ def histogramdd(
         sample = as_tensor(sample)
         coordinates = list(sample.T) if sample.ndim > 1 else [sample]
     like, count = coordinates[0], len(coordinates)
-    bins, ranges = list(bins) if np.iterable(bins) else [bins] * count, [None] * count if range is None else range
+    bins = list(bins) if np.iterable(bins) else [bins] * count
+    ranges: Any = [None] * count if range is None else range
     if not len(bins) == len(ranges) == count:
         raise ArgumentError(
             f"the points have {count} coordinates, but there are {len(bins)} bins and {len(ranges)} ranges"
@@ -110,7 +111,7 @@ def histogram2d(
     weights: ArrayLike | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """A histogram of points in a plane, and its edges along x and y."""
-    if np.iterable(bins) and len(bins) != 2:
+    if hasattr(bins, "__len__") and len(bins) != 2:
         bins = [bins, bins]
     counts, (x_edges, y_edges) = histogramdd((x, y), bins, range, density, weights)
     return counts, x_edges, y_edges

@@ -102,10 +102,10 @@ def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Tensor
 
 def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Tensor:
     """A copy of `arr` without the slices along an axis that the index `obj` selects."""
-    arr, axis = flatten_without_axis(arr, axis)
-    kept = xp.ones(arr.shape[axis], bool, device=arr.device)
+    x, axis = flatten_without_axis(arr, axis)
+    kept = xp.ones(x.shape[axis], bool, device=x.device)
     kept[list(obj) if isinstance(obj, tuple) else obj] = False
-    return arr[(slice(None),) * axis + (kept,)]
+    return x[(slice(None),) * axis + (kept,)]
 
 
 def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None) -> Tensor:
