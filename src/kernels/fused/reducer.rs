@@ -1,6 +1,5 @@
 //! How a reduction combines elements.
 
-use crate::Features;
 use crate::kernels::constant::{Constant, Number};
 use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::operations::Op;
@@ -61,10 +60,9 @@ impl Reducer {
     }
 
     /// The name of the function that combines two running results, and the declarations that it needs.
-    pub(super) fn combiner(self, dtype: DType, features: Features) -> (String, Vec<String>) {
+    pub(super) fn combiner(self, dtype: DType) -> (String, Vec<String>) {
         let (name, state, ty) = (format!("emc_{}_of_{dtype}", self.name()), self.state(dtype), dtype.wgsl());
-        let apply =
-            |op: Op, output, arguments: &[&str]| op.wgsl(&[dtype; 2][..arguments.len()], output, arguments, features);
+        let apply = |op: Op, output, arguments: &[&str]| op.wgsl(&[dtype; 2][..arguments.len()], output, arguments);
         let head = format!("fn {name}(a: {state}, b: {state}) -> {state}");
         let op = match self {
             Self::Sum => Op::Add,

@@ -163,8 +163,8 @@ impl<'a> Writer<'a> {
             StepKind::Offset => format!("{} + {} * {}", arguments[0], arguments[1], arguments[2]),
             StepKind::Load(buffer) if arguments.len() == 1 => format!("emc_buffer{buffer}_load({})", arguments[0]),
             StepKind::Load(buffer) => format!("emc_buffer{buffer}_load(min({}))", arguments.join(", ")),
-            StepKind::Cast => operations::cast(types[0], dtype, arguments[0], self.features),
-            StepKind::Apply(op) => op.wgsl(&types, dtype, &arguments, self.features),
+            StepKind::Cast => operations::cast(types[0], dtype, arguments[0]),
+            StepKind::Apply(op) => op.wgsl(&types, dtype, &arguments),
             StepKind::Call(function) => {
                 let name =
                     types.iter().fold(format!("emc_{}_{dtype}", function.name), |name, ty| format!("{name}_{ty}"));
@@ -209,7 +209,7 @@ impl<'a> Writer<'a> {
 
     /// The function that combines two running results of a reduction.
     pub fn combiner(&mut self, reduction: Value) -> String {
-        let (name, declarations) = self.reducer(reduction).combiner(self.program.step(reduction).dtype, self.features);
+        let (name, declarations) = self.reducer(reduction).combiner(self.program.step(reduction).dtype);
         declarations.into_iter().for_each(|text| self.declare(text));
         name
     }

@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use super::operand::{Reader, vector};
 use super::{cooperative, direct, registers};
-use crate::Features;
 use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::fused::{Access, Memory};
 use crate::kernels::operations;
@@ -50,7 +49,7 @@ pub(super) struct Structure {
 }
 
 pub(super) fn cast(from: DType, to: DType, value: &str) -> String {
-    operations::cast(from, to, value, Features::default())
+    operations::cast(from, to, value)
 }
 
 impl Structure {

@@ -2,7 +2,6 @@
 
 use super::Op;
 use super::table::Rule;
-use crate::Features;
 use crate::kernels::dtype::{DType, Kind};
 
 /// What the expressions need.
@@ -15,7 +14,7 @@ pub(crate) const INCLUDES: &str = "#include <emc/math.wgsl>
 
 impl Op {
     /// The types are those that `resolve` gave. An argument may be used more than once, so each must be a name.
-    pub(crate) fn wgsl(self, inputs: &[DType], output: DType, arguments: &[&str], _: Features) -> String {
+    pub(crate) fn wgsl(self, inputs: &[DType], output: DType, arguments: &[&str]) -> String {
         let row = self.row();
         let dtype = inputs[usize::from(row.rule == Rule::Choice)];
         let expression = match (self, inputs) {
@@ -31,20 +30,16 @@ impl Op {
     }
 }
 
-/// A conversion as `astype` makes it. The argument must be a name.
-pub(crate) fn cast(from: DType, to: DType, argument: &str, _: Features) -> String {
-    convert(from, to, argument)
-}
-
-fn convert(from: DType, to: DType, value: &str) -> String {
+/// A conversion as `astype` makes it. The value must be a name.
+pub(crate) fn cast(from: DType, to: DType, value: &str) -> String {
     let target = to.wgsl();
     let converted = match (from.kind(), to.kind()) {
         _ if from == to => return value.to_owned(),
         (Kind::Complex, Kind::Bool) => return format!("any({value} != {}())", from.wgsl()),
         (_, Kind::Bool) => return format!("({value} != 0)"),
         (Kind::Complex, Kind::Complex) => return format!("{target}({value})"),
-        (Kind::Complex, _) => return convert(from.real(), to, &format!("{value}.x")),
-        (_, Kind::Complex) => return format!("{target}({}, 0.0)", convert(from, to.real(), value)),
+        (Kind::Complex, _) => return cast(from.real(), to, &format!("{value}.x")),
+        (_, Kind::Complex) => return format!("{target}({}, 0.0)", cast(from, to.real(), value)),
         (Kind::Bool, _) => format!("select({target}(0), {target}(1), {value})"),
         // By way of an f32 it would be rounded twice.
         _ if (from, to) == (DType::F64, DType::F16) => return format!("emc_op_round_to_f16_f64({value})"),
@@ -119,9 +114,9 @@ mod tests {
     use naga::valid::Capabilities;
 
     use super::*;
-    use crate::Source;
     use crate::kernels::operations::{Typed, resolve};
     use crate::shader::Shader;
+    use crate::{Features, Source};
 
     /// A type's expressions may need only the features that the type does.
     #[test]
@@ -141,11 +136,11 @@ mod tests {
                 let inputs = Vec::from_iter(resolved.inputs.iter().map(|input| input.1));
                 let names = Vec::from_iter(inputs.iter().map(|input| format!("a_{input}")));
                 let arguments = Vec::from_iter(names.iter().map(String::as_str));
-                check(resolved.output, op.wgsl(&inputs, resolved.output, &arguments, features));
+                check(resolved.output, op.wgsl(&inputs, resolved.output, &arguments));
             }
             let mut parameters = String::new();
             for other in DType::ALL.into_iter().filter(|other| other.is_on(features)) {
-                check(other, convert(dtype, other, &format!("a_{dtype}")));
+                check(other, cast(dtype, other, &format!("a_{dtype}")));
                 parameters += &format!("var a_{other}: {};\n", other.wgsl());
             }
             let text = format!("{INCLUDES}@compute @workgroup_size(1) fn main() {{\n{parameters}{body}}}");

@@ -54,7 +54,7 @@ impl Values<'_> {
         let (dtype, combination, rest) = match self.purpose {
             Purpose::Scan { op, dtype, has_initial } => (
                 dtype,
-                op.wgsl(&[dtype; 2], dtype, &["a", "b"], self.program.device().info().features),
+                op.wgsl(&[dtype; 2], dtype, &["a", "b"]),
                 format!("const EMC_HAS_INITIAL = {has_initial};\n{}", include_str!("wgsl/segments.wgsl")),
             ),
             Purpose::Nonzero => {
