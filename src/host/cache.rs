@@ -5,23 +5,22 @@ use std::hash::{Hash, Hasher};
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use crate::error::Result;
 
 /// The bytes that a value gives a hasher. As a key they are exact, where a hash could collide.
-#[derive(Default)]
-pub(crate) struct KeyBytes(pub SmallVec<[u8; 512]>);
+pub(crate) struct KeyBytes(pub Vec<u8>);
 
 impl KeyBytes {
     pub fn of(value: impl Hash) -> Self {
-        let mut bytes = Self::default();
+        let mut bytes = Self(Vec::with_capacity(1000));
         value.hash(&mut bytes);
         bytes
     }
 }
 
 impl Hasher for KeyBytes {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
     }

@@ -210,9 +210,11 @@ impl Tensor {
             offset /= 2;
             strides.iter_mut().for_each(|stride| *stride /= 2);
         }
-        // By now the user's temporaries in a due reduction have gone, so its kernel knows what is worth storing.
-        if node.dtype != self.dtype || (graph.is_outermost && node.measure().is_due) {
+        if node.dtype != self.dtype {
             evaluate::store(&node)?;
+        } else if graph.is_outermost && node.measure().is_due {
+            // By now the user's temporaries have gone, so the kernels know what is worth storing.
+            evaluate::reduce_parts(&node)?;
         }
         Ok(Input::new(Source::Node(node), self.dtype, offset, strides))
     }

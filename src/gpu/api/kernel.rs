@@ -96,7 +96,7 @@ impl Kernel {
             None => {
                 let text = text();
                 let program = compiler.compile(Source::new(&text), is_trusted, &device.engine().queue)?;
-                compiler.generated.insert(key.to_vec(), Arc::new(program), text.len())
+                compiler.generated.insert(key.clone(), Arc::new(program), text.len())
             }
         };
         Ok(Self { program, device: device.clone() })

@@ -23,7 +23,7 @@ const FULL: usize = 256;
 const SMALL: usize = 16;
 /// An idle device is sent the library's own kernels once they move this much. A submission takes the host longer
 /// than less would take the device, and more such kernels usually follow at once.
-const WORTHWHILE_BYTES: u64 = 48 << 20;
+const WORTHWHILE_BYTES: u64 = 256 << 20;
 
 pub(crate) struct Batch {
     stream: Mutex<Stream>,

@@ -120,7 +120,7 @@ impl Program {
 
     /// Adds a step, unless it has the same one already.
     pub fn push(&mut self, kind: StepKind, dtype: DType, inputs: &[Value]) -> Value {
-        let step = Step { kind, dtype, inputs: inputs.into() };
+        let step = Step { kind, dtype, inputs: SmallVec::from_slice(inputs) };
         let first = inputs.iter().max().map_or(0, |&latest| usize::from(latest) + 1);
         let found = (first..self.steps.len()).find(|&value| self.steps[value] == step);
         found.unwrap_or_else(|| {

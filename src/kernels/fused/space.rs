@@ -18,10 +18,17 @@ pub(crate) struct Axis {
 }
 
 /// `offset` plus each coordinate times its stride. Axes past the last stride have a stride of zero.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Address {
     pub offset: isize,
     pub strides: Strides,
+}
+
+/// A `SmallVec` clones element by element, which is several times slower.
+impl Clone for Address {
+    fn clone(&self) -> Self {
+        Self { offset: self.offset, strides: Strides::from_slice(&self.strides) }
+    }
 }
 
 impl PartialEq for Address {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::fusion::{Fusion, Need, Sink};
 use super::lowering::Lowered;
-use super::node::{Contents, Expression, Input, Kind, Node, Source, Stored};
+use super::node::{Contents, Expression, Input, Kind, Measure, Node, Source, Stored};
 use super::state::Graph;
 use crate::error::{Error, Result, error};
 use crate::gpu::api::recording;
@@ -57,6 +57,19 @@ fn satisfy<T>(wanted: &[Arc<Node>], mut attempt: impl FnMut() -> Result<T, Obsta
 /// The node's memory, once a kernel has been launched that fills it.
 pub(in crate::tensor) fn store(node: &Arc<Node>) -> Result<Buffer> {
     node.buffer().map_or_else(|| satisfy(&[], || compute(node, &[])).map(|()| node.buffer().expect("it is stored")), Ok)
+}
+
+/// Runs the first kernel of each split reduction in a node. The small second ones can still fuse with what follows.
+pub(in crate::tensor) fn reduce_parts(node: &Arc<Node>) -> Result<()> {
+    let mut next = vec![Arc::clone(node)];
+    while let Some(node) = next.pop() {
+        if node.measure().is_due {
+            satisfy(&[], || compute_parts(&node, &[]))?;
+            node.set_measure(Measure { is_due: false, ..node.measure() });
+            next.extend(node.expression().iter().flat_map(|expression| expression.nodes().cloned()));
+        }
+    }
+    Ok(())
 }
 
 pub(in crate::tensor) fn store_all(mut nodes: Vec<Arc<Node>>) -> Result<()> {

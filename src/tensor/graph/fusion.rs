@@ -73,7 +73,7 @@ pub(super) struct Entry {
     pub address: Address,
     window: Window,
     /// One for each of the expression's inputs, unless it is a producer.
-    pub inputs: SmallVec<[Origin; 2]>,
+    pub inputs: Vec<Origin>,
     /// The axes that a reduction runs over.
     pub group: u8,
 }
@@ -106,7 +106,7 @@ impl Fusion {
 
     fn new(shape: &[usize], results: &[Input], sink: Sink, root: Option<u64>) -> Result<Self, Need> {
         let axes = shape.iter().map(|&extent| Axis { extent, group: ROWS }).collect();
-        let (entries, order, rank) = (Vec::new(), SmallVec::new(), shape.len());
+        let (entries, order, rank) = (Vec::with_capacity(16), SmallVec::new(), shape.len());
         let mut this = Self { sink, axes, entries, order, results: SmallVec::new(), root, rank, given: None };
         for input in results {
             let origin = this.origin(input, Address { offset: input.offset, strides: input.strides.clone() }, &[]);
@@ -149,7 +149,7 @@ impl Fusion {
         let known = self.entries.iter().position(|entry| entry.node.id == node.id && entry.address == address);
         let Some(position) = known else {
             let (node, window) = (Arc::clone(node), window.into());
-            self.entries.push(Entry { node, expression, address, window, inputs: SmallVec::new(), group: ROWS });
+            self.entries.push(Entry { node, expression, address, window, inputs: Vec::new(), group: ROWS });
             return Origin::Entry(self.entries.len() - 1);
         };
         let own = &mut self.entries[position].window;
@@ -345,7 +345,7 @@ fn compose_within(window: &Window, outer: &Address, axes: &[Axis], shape: &[usiz
 fn compose(outer: &Address, axes: &[Axis], shape: &[usize], input: &Input) -> Option<Address> {
     let runs = layout::runs(shape, &input.strides[..shape.len()]);
     if let [] | [(_, 1)] = runs[..] {
-        return Some(Address { offset: outer.offset + input.offset, strides: outer.strides.clone() });
+        return Some(Address { offset: outer.offset + input.offset, ..outer.clone() });
     }
     let mut inner = Address { offset: input.offset, strides: SmallVec::from_elem(0, outer.strides.len()) };
     let mut weight = 1;

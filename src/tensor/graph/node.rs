@@ -149,7 +149,7 @@ pub(in crate::tensor) struct Measure {
     pub unchecked: u32,
     /// The elements in the largest of those buffers.
     pub largest: usize,
-    /// It holds a reduction that takes kernels of its own, so that nothing is gained by putting it off further.
+    /// It holds a reduction that is split, and so takes a kernel of its own. Nothing is gained by putting that off.
     pub is_due: bool,
 }
 
