@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use emcompute::chain::{Chain, Element, Input, f16};
 use emcompute::{Buffer, Device};
 
-use crate::common::{Random, assert_same, each_device, each_own_device};
+use crate::common::{Random, assert_same, devices, each_device, each_own_device};
 use crate::{AWKWARD_SIZES, assert_same_bits};
 
 /// NumPy's order: a value that is unequal to itself goes last.
@@ -83,4 +83,22 @@ fn values_and_indices_follow_their_keys_through_steps() {
         Chain::new(Input::buffer::<u32>(&buffer)).sort().to_buffer().unwrap().fill(&0_u32).unwrap();
         assert_same(&buffer.to_vec().unwrap(), &x, "the source is unchanged");
     });
+}
+
+#[test]
+fn a_long_sort_carries_wide_and_narrow_values() {
+    fn check_values<T: Element>(keys: &[u32], order: &[usize]) {
+        let values = bytemuck::pod_collect_to_vec::<u8, T>(&Random(1).bytes(keys.len() * size_of::<T>()));
+        let sorted = Chain::new(keys).on(&devices()[0]).array("v", &values).sort_values("v").to_vec::<T>().unwrap();
+        assert_same_bits(&sorted, &Vec::from_iter(order.iter().map(|&at| values[at])), keys.len());
+    }
+    let (x, features) = (keys(270_001, &[0, u32::MAX]), devices()[0].info().features);
+    let mut order = Vec::from_iter(0..x.len());
+    order.sort_by_key(|&at| x[at]);
+    if features.i64 {
+        check_values::<u64>(&x, &order);
+    }
+    if features.f16 {
+        check_values::<f16>(&x, &order);
+    }
 }

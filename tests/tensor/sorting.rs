@@ -33,10 +33,12 @@ fn the_smallest_limits_move_keys_and_indices_apart() {
 }
 
 #[test]
-fn very_long_rows_have_their_sums_scanned() {
-    // Small workgroups make such a row short, and let even small subgroups rank the keys.
+fn many_tiles_have_their_tallies_scanned() {
+    // Small workgroups make many tiles of few keys, and let even small subgroups rank the keys.
     let mut options = DeviceOptions::default();
     options.limits.workgroup_invocations = 32;
     // Each of four digits is counted, scanned and moved, and then the keys are packed.
-    assert_eq!(check(&open(&options), 2, 270_001), 13);
+    let device = open(&options);
+    assert_eq!(check(&device, 2, 270_001), 13);
+    assert_eq!(check(&device, 30, 9001), 13);
 }

@@ -46,7 +46,7 @@ pub(super) struct Parameters {
     pub groups_per_row: u32,
     pub sums: u32,
     pub next_sums: u32,
-    pub is_scanned: u32,
+    pub scans_groups: u32,
 }
 
 /// A kernel's own WGSL, and the constants that it names.

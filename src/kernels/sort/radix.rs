@@ -1,11 +1,11 @@
 //! A radix sort of long rows, from the lowest digit up.
 //!
 //! In each pass one kernel tallies the digits of each tile and of each group of tiles, and another moves the keys. That
-//! one adds up the tallies before its own tile, so only very long rows need a scan in between.
+//! one adds up the tallies before its own tile, unless they are so many that a scan in between pays.
 
 use naga::valid::Capabilities as Language;
 
-use super::pass::{self, Code, Columns, Keys, Moved};
+use super::pass::{self, Code, Columns, Keys, Moved, Parameters};
 use crate::error::Result;
 use crate::host::deadline::Deadline;
 use crate::{Buffer, Device};
@@ -16,6 +16,8 @@ const ITEMS: u32 = 16;
 const GROUP: u32 = 16;
 /// A row with more groups than this has its sums scanned.
 const MOST_ADDED_GROUPS: u32 = 32;
+/// A sort with more tiles than this has their tallies scanned.
+const MOST_ADDED_TILES: u32 = MOST_ADDED_GROUPS * GROUP;
 /// The lanes that rank keys together, where no subgroup does. Each has a bit in half a word.
 const TEAM: u32 = 16;
 const MOST_LANES: u32 = 256;
@@ -48,11 +50,11 @@ fn subgroup_team(device: &Device, lanes: u32) -> Option<u32> {
 
 impl Columns<'_> {
     /// Sizes the tiles and their groups, and makes room for their tallies.
-    fn new_tallies(&mut self, lanes: u32, items: u32) -> Result<Buffer> {
+    fn new_tallies(&mut self, lanes: u32) -> Result<Buffer> {
         let parameters = &mut self.parameters;
-        parameters.tiles_per_row = parameters.length.div_ceil(lanes * items);
+        parameters.tiles_per_row = parameters.length.div_ceil(lanes * ITEMS);
         parameters.groups_per_row = parameters.tiles_per_row.div_ceil(GROUP);
-        parameters.is_scanned = (parameters.groups_per_row > MOST_ADDED_GROUPS).into();
+        parameters.scans_groups = (parameters.groups_per_row > MOST_ADDED_GROUPS).into();
         // There are two sets of sums. Each pass adds to one and clears the other.
         let [tallies, sums] = [parameters.tiles_per_row, parameters.groups_per_row]
             .map(|count| u64::from(parameters.rows) * u64::from(count * lanes));
@@ -72,26 +74,27 @@ impl Columns<'_> {
 
 pub(super) fn sort(columns: &mut Columns<'_>, wants_keys: bool) -> Result<()> {
     let device = columns.device;
-    let items = ITEMS;
     // Each lane has its items' cells and five more words in workgroup memory.
     let lanes = pass::lanes(device, MOST_LANES.min(device.info().limits.workgroup_bytes / (4 * (ITEMS + 5)))).max(TEAM);
-    let subgroup = subgroup_team(device, lanes);
-    let constants = [
-        ("LANES", lanes),
-        ("ITEMS", items),
-        ("GROUP", GROUP),
+    let tallies = &columns.new_tallies(lanes)?;
+    let Parameters { rows, tiles_per_row, groups_per_row, scans_groups, .. } = columns.parameters;
+    let (tiles, subgroup) = (rows * tiles_per_row, subgroup_team(device, lanes));
+    let scans_tiles = tiles > MOST_ADDED_TILES;
+    let sizes = [("LANES", lanes), ("ITEMS", ITEMS), ("GROUP", GROUP)];
+    let method = [
         ("DIGIT_BITS", lanes.ilog2()),
         ("TEAM", subgroup.unwrap_or(TEAM)),
         ("BY_BALLOTS", subgroup.is_some().into()),
         ("BY_BARRIERS", subgroup.is_none().into()),
+        ("SCANS_TILES", scans_tiles.into()),
+        ("ADDED_TILES", if scans_tiles { 0 } else { GROUP - 1 }),
     ];
-    let code = |name, texts| Code { name, texts, constants: &constants };
-    let moving = [DIGITS, MOVE, if subgroup.is_some() { MOVE_IN_SUBGROUPS } else { MOVE_IN_TEAMS }];
-    let (count, scan) = (code("count_digits", &[DIGITS, COUNT]), code("scan_groups", &[DIGITS, SCAN]));
-    let move_tiles = code("move_tiles", &moving);
+    let count = Code { name: "count_digits", texts: &[DIGITS, COUNT], constants: &sizes };
+    let scan = Code { name: "scan_tallies", texts: &[DIGITS, SCAN], constants: &sizes };
+    let entry = if subgroup.is_some() { MOVE_IN_SUBGROUPS } else { MOVE_IN_TEAMS };
+    let constants = &[&sizes[..], &method].concat();
+    let move_tiles = Code { name: "move_tiles", texts: &[DIGITS, MOVE, entry], constants };
 
-    let tallies = &columns.new_tallies(lanes, items)?;
-    let (rows, tiles) = (columns.parameters.rows, columns.parameters.rows * columns.parameters.tiles_per_row);
     let bits = 8 * columns.dtype.size() as u32;
     let digits_of_word = |low: u32| (low..bits.min(low + 32)).step_by(lanes.ilog2() as usize);
     let mut shifts = (0..bits).step_by(32).flat_map(digits_of_word).peekable();
@@ -104,8 +107,8 @@ pub(super) fn sort(columns: &mut Columns<'_>, wants_keys: bool) -> Result<()> {
         let stored = Moved { keys: is_computed.then(|| columns.room_for_keys(true)).transpose()?, values: None };
         columns.launch(&count, tiles, &stored, Some(tallies))?;
         columns.advance(stored);
-        if columns.parameters.is_scanned != 0 {
-            columns.launch(&scan, rows * lanes, &Moved::default(), Some(tallies))?;
+        if scans_tiles {
+            columns.launch(&scan, rows * (scans_groups * lanes + groups_per_row), &Moved::default(), Some(tallies))?;
         }
         let writes_keys = wants_keys || shifts.peek().is_some();
         let moved = columns.room(writes_keys)?;

@@ -15,7 +15,7 @@ struct Parameters {
     groups_per_row: u32,
     sums: u32,
     next_sums: u32,
-    is_scanned: u32,
+    scans_groups: u32,
 }
 
 @group(0) @binding(0) var<uniform> parameters: Parameters;

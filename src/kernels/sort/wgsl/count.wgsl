@@ -16,9 +16,10 @@ fn count_digits(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_i
     atomicStore(&histogram[lane], 0u);
     workgroupBarrier();
     for (var item = 0u; item < ITEMS; item++) {
-        if item * LANES + lane < tile.count {
-            atomicAdd(&histogram[digit_of(own[item])], 1u);
-            @if MOVES_KEYS {
+        let is_real = item * LANES + lane < tile.count;
+        atomicAdd(&histogram[digit_of(own[item], is_real)], 1u);
+        @if MOVES_KEYS {
+            if is_real {
                 moved_keys[tile.start + item * LANES + lane] = own[item];
             }
         }

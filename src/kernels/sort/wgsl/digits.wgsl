@@ -23,14 +23,14 @@ fn sum_index(row: u32, group: u32, digit: u32) -> u32 {
     return (row * parameters.groups_per_row + group) * LANES + digit;
 }
 
-// No digit crosses from one word to the next.
-fn digit_of(key: Key) -> u32 {
+// Places past the end of a row have the last digit, and so stay at the end. No digit crosses from one word to the next.
+fn digit_of(key: Key, is_real: bool) -> u32 {
     let words = key_words(ordered(key));
     var word = words.x;
     @unroll for (var number = 0u; number < KEY_WORDS; number++) {
         word = select(word, words[number], parameters.shift / 32u == number);
     }
-    return (word >> (parameters.shift % 32u)) % LANES;
+    return select(LANES - 1u, (word >> (parameters.shift % 32u)) % LANES, is_real);
 }
 
 var<workgroup> partial_sums: array<vec2u, 2u * LANES>;

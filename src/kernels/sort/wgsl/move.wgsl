@@ -16,7 +16,7 @@ var<workgroup> distances: array<u32, LANES>;
 
 // A lane's keys, and then its values.
 var<private> own: array<vec4u, ITEMS>;
-// Where in the sorted tile those that it loads belong. Until that is known, the high half names the key's cell.
+// Where in the sorted tile those that it loads belong.
 var<private> ranks: array<u32, ITEMS>;
 // Where in the whole array those that it holds after the trade belong.
 var<private> destinations: array<u32, ITEMS>;
@@ -32,14 +32,17 @@ fn held(lane: u32, item: u32) -> u32 {
 // How many keys with the digit are in earlier tiles of the row, and in the whole row.
 fn count_elsewhere(id: u32, tile: Tile, digit: u32) -> vec2u {
     var counts = vec2(0u);
-    @unroll for (var back = 0u; back < GROUP; back++) {
+    @if SCANS_TILES {
+        counts.x = tallies[id * LANES + digit];
+    }
+    @unroll for (var back = 0u; back < ADDED_TILES; back++) {
         if back < tile.number % GROUP {
             counts.x += tallies[(id - 1u - back) * LANES + digit];
         }
     }
     let own_group = tile.number / GROUP;
     let sums = parameters.sums + sum_index(tile.row, 0u, digit);
-    if parameters.is_scanned != 0u {
+    if parameters.scans_groups != 0u {
         let earlier = select(0u, tallies[sums + (max(own_group, 1u) - 1u) * LANES], own_group > 0u);
         return counts + vec2(earlier, tallies[sums + (parameters.groups_per_row - 1u) * LANES]);
     }
@@ -108,26 +111,25 @@ fn trade(word: u32, lane: u32) {
 // Sorts the tile's keys among the lanes.
 fn arrange(id: u32, tile: Tile, lane: u32) {
     @unroll for (var item = 0u; item < ITEMS; item++) {
-        // Places past the end of the row have the last digit, and so stay at the end.
-        own[item] = key_words(last_key());
-        if loaded(lane, item) < tile.count {
-            own[item] = key_words(keys[tile.start + loaded(lane, item)]);
-        }
+        own[item] = key_words(keys[tile.start + min(loaded(lane, item), tile.count - 1u)]);
     }
     let elsewhere = count_elsewhere(id, tile, lane);
     for (var team = 0u; team < TEAMS; team++) {
         atomicStore(&cells[team * LANES + lane], 0u);
     }
+    var own_cells: array<u32, ITEMS>;
+    @unroll for (var item = 0u; item < ITEMS; item++) {
+        own_cells[item] = lane / TEAM * LANES + digit_of(key_of(own[item]), loaded(lane, item) < tile.count);
+    }
     workgroupBarrier();
     @unroll for (var item = 0u; item < ITEMS; item++) {
-        let cell = lane / TEAM * LANES + digit_of(key_of(own[item]));
-        ranks[item] = cell * HALF + rank_in_team(cell, lane % TEAM);
+        ranks[item] = rank_in_team(own_cells[item], lane % TEAM);
     }
     workgroupBarrier();
     place_digits(tile.row * parameters.length, elsewhere, lane);
     workgroupBarrier();
     @unroll for (var item = 0u; item < ITEMS; item++) {
-        ranks[item] = ranks[item] % HALF + atomicLoad(&cells[ranks[item] / HALF]);
+        ranks[item] += atomicLoad(&cells[own_cells[item]]);
     }
     @unroll for (var word = 0u; word < KEY_WORDS; word++) {
         trade(word, lane);
@@ -138,7 +140,7 @@ fn move_tile(id: u32, lane: u32) {
     let tile = find_tile(id);
     arrange(id, tile, lane);
     @unroll for (var item = 0u; item < ITEMS; item++) {
-        destinations[item] = distances[digit_of(key_of(own[item]))] + held(lane, item);
+        destinations[item] = distances[digit_of(key_of(own[item]), true)] + held(lane, item);
         @if MOVES_KEYS {
             if held(lane, item) < tile.count * parameters.writes_keys {
                 moved_keys[destinations[item]] = key_of(own[item]);
