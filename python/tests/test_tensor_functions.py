@@ -60,6 +60,7 @@ REDUCTIONS = """
 a.sum(), np.sum(a, (0, 2), "f8", keepdims=True), a.sum(()), i.prod(1), m.sum(1, where=v > 1, initial=10)
 a.max(1), np.amin(m), m.max(1, where=v > 1, initial=0), m[:0].min(0, initial=3), np.ptp(m, 0)
 m.argmax(), np.argmin(m, 1, keepdims=True), (m > 1).any(0), np.all(i), np.count_nonzero(i, 1)
+(a < 9).all(), (a == a[2, 3, 3]).any(), (a > 1.5).argmax(), (a > -1.5).argmin(), np.all(np.ones(300) == 1)
 i.mean(0), m.var(1, ddof=1), np.std(a), m.mean(1, where=v > 1), m.std(1, where=v > 1, ddof=1)
 np.average(m, 1, v, returned=True), np.average(i), np.average(a, (2, 1), m.T ** 2)
 np.nansum(n, 1), np.nanprod(n), np.nanmean(n, 1), np.nanstd(n, 1), np.nanmax(n, 1), np.nanmin(n), np.nanargmax(n, 0)

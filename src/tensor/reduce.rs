@@ -92,6 +92,8 @@ impl Tensor {
         let mean = |dtype| Self::apply(Op::Divide, &[(&fold(Reducer::Sum, dtype)?).into(), count.into()]);
         let total = widened(if kind == dtype::Kind::Unsigned { kind } else { dtype::Kind::Signed });
         let (float, index) = (widened(dtype::Kind::Float), DType::widest(dtype::Kind::Signed, features));
+        // A search keeps its elements in workgroup memory, where NVIDIA's Vulkan driver gets bools wrong.
+        let searched = if self.dtype == DType::Bool { DType::U32 } else { self.dtype };
         let needs_elements =
             matches!(reduction, Reduction::Min | Reduction::Max | Reduction::ArgMin | Reduction::ArgMax);
         ensure!(
@@ -108,8 +110,8 @@ impl Tensor {
             Reduction::Max => fold(Reducer::Max, self.dtype),
             Reduction::Any => fold(Reducer::Max, DType::Bool),
             Reduction::All => fold(Reducer::Min, DType::Bool),
-            Reduction::ArgMin => fold(Reducer::ArgMin, self.dtype)?.astype(index),
-            Reduction::ArgMax => fold(Reducer::ArgMax, self.dtype)?.astype(index),
+            Reduction::ArgMin => fold(Reducer::ArgMin, searched)?.astype(index),
+            Reduction::ArgMax => fold(Reducer::ArgMax, searched)?.astype(index),
             Reduction::Mean => narrowed(mean(working(float))?, float),
             Reduction::Var => {
                 let distance = Self::apply(Op::Subtract, &[self.into(), (&mean(working(float))?).into()])?;

@@ -229,21 +229,23 @@ impl Passes<'_, '_> {
         let writer = &mut *self.writer;
         let (combine, ty) =
             (writer.combiner(reduction), writer.reducer(reduction).state(writer.program.step(reduction).dtype));
-        let shared = format!("emc_shared_{}", ty.replace(['<', '>'], "_"));
-        writer.declare(format!("var<workgroup> {shared}: array<{ty}, {}>;\n", self.lanes));
+        // NVIDIA's Vulkan driver gives wrong values from an array of bools in workgroup memory.
+        let (cell, to_cell, from_cell) = if ty == "bool" { ("u32", "u32", "bool") } else { (&*ty, "", "") };
+        let shared = format!("emc_shared_{}", cell.replace(['<', '>'], "_"));
+        writer.declare(format!("var<workgroup> {shared}: array<{cell}, {}>;\n", self.lanes));
         writer.line(format!(
             "if team > 1u {{
         workgroupBarrier();
-        {shared}[lane] = {state};
+        {shared}[lane] = {to_cell}({state});
         workgroupBarrier();
         for (var half = team >> 1u; half > 0u; half >>= 1u) {{
             if member < half {{
-                {state} = {combine}({state}, {shared}[lane + (half << member_shift)]);
-                {shared}[lane] = {state};
+                {state} = {combine}({state}, {from_cell}({shared}[lane + (half << member_shift)]));
+                {shared}[lane] = {to_cell}({state});
             }}
             workgroupBarrier();
         }}
-        {state} = {shared}[lane - (member << member_shift)];
+        {state} = {from_cell}({shared}[lane - (member << member_shift)]);
     }}"
         ));
         writer.finish_reduction(row, reduction, state);
