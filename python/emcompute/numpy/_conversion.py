@@ -15,7 +15,16 @@ from .._errors import ArgumentError
 from .._ffi import lib
 from .._host import HostArray, as_array, contiguous, pointer
 from .._tensor import ArrayLike, Tensor, as_tensor, is_number, make
-from .._tensor_types import DTYPES, as_dtype, check, default_dtype, dtype_code, find_device, number_for
+from .._tensor_types import (
+    DTYPES,
+    NumberOverflowError,
+    as_dtype,
+    check,
+    default_dtype,
+    dtype_code,
+    find_device,
+    number_for,
+)
 from ._results import as_output, check_cast, store
 
 __all__ = [
@@ -35,6 +44,7 @@ __all__ = [
 ]
 
 _PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+_NUMPY_WRAPS = np.__version__.startswith("1.")
 
 
 class Records:
@@ -94,6 +104,16 @@ def _leaves(nested: Any) -> Iterator[Any]:
         yield from kinds.values()
 
 
+def _numbers_as(value: Any, dtype: DType) -> HostArray:
+    """Python's numbers in an array. An integer that does not fit raises."""
+    host = np.array(value, dtype)
+    if _NUMPY_WRAPS and dtype.kind in "iu":
+        given = np.array(value)
+        if given.dtype.kind in "iu" and (given != host).any():
+            raise NumberOverflowError(f"the number {given[given != host][0]} is out of bounds for {dtype}")
+    return host
+
+
 def _from_python(value: Any, dtype: DTypeLike | None, device: DeviceLike) -> Tensor:
     leaves = list(_leaves(value)) if isinstance(value, (list, tuple)) else []
     resident = next((leaf for leaf in leaves if isinstance(leaf, (Tensor, Buffer))), None)
@@ -101,13 +121,12 @@ def _from_python(value: Any, dtype: DTypeLike | None, device: DeviceLike) -> Ten
         return xp.stack([asarray(item, dtype, device=resident.device if device is None else device) for item in value])
     device = find_device(device)
     if dtype is not None:
-        return _upload(np.array(value, as_dtype(dtype, device)), device)
+        return _upload(_numbers_as(value, as_dtype(dtype, device)), device)
     host = np.array(value)
     if host.dtype.kind in _PYTHON_TYPES and all(map(is_number, leaves)):
         default = default_dtype(_PYTHON_TYPES[host.dtype.kind], device)
         if default.itemsize != host.itemsize:
-            # From the numbers again, so that one which does not fit raises.
-            host = np.array(value, default)
+            host = _numbers_as(value, default)
     return _upload(host, device)
 
 
