@@ -5,6 +5,8 @@ import pytest
 
 import emcompute as emc
 import emcompute.numpy as xp
+from emcompute._ffi import ffi, lib
+from emcompute._tensor import receive
 
 TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64 complex64 complex128".split()
 
@@ -196,3 +198,11 @@ def test_bad_arguments_are_refused(default):
             call()
     with pytest.raises(IndexError):
         np.asarray(xp.searchsorted(t[0], 1, sorter=[0, 1, 3]))
+
+
+def test_the_c_function_makes_the_outputs_that_are_not_null(default):
+    t = xp.asarray([3, 1, 2])
+    (values, first), (indices, second) = receive(t), receive(t)
+    assert lib.emc_tensor_sort(t._handle, 0, False, ffi.NULL, ffi.NULL) == lib.EMC_STATUS_INVALID_ARGUMENT
+    assert lib.emc_tensor_sort(t._handle, 0, True, first, second) == 0
+    assert (values.tolist(), indices.tolist()) == ([3, 2, 1], [0, 2, 1])

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from .. import numpy as xp
 from .._errors import ArgumentError
 from .._ffi import ffi, lib
-from .._tensor import NO_TENSOR, ArrayLike, Tensor, as_tensor, as_tensors, make, receive
-from .._tensor_types import check, integer, integers, normalize_axis
+from .._tensor import ArrayLike, Tensor, as_tensor, as_tensors, make, receive
+from .._tensor_types import NO_TENSOR, check, integer, integers, normalize_axis
 
 __all__ = [
     "argpartition",
