@@ -1128,6 +1128,73 @@ typedef enum emc_distribution {
 } emc_distribution;
 
 /**
+ * A Fourier transform. Those with a real side hold only the first `n / 2 + 1` elements of the complex side along the
+ * last of their axes, as the rest are their conjugates.
+ */
+typedef enum emc_fft_kind {
+  /**
+   * Complex to complex: NumPy's `fft`.
+   */
+  EMC_FFT_KIND_FORWARD = 1,
+  /**
+   * Complex to complex: `ifft`.
+   */
+  EMC_FFT_KIND_INVERSE = 2,
+  /**
+   * Real to complex: `rfft`.
+   */
+  EMC_FFT_KIND_REAL_FORWARD = 3,
+  /**
+   * Complex to real: `irfft`.
+   */
+  EMC_FFT_KIND_REAL_INVERSE = 4,
+  /**
+   * Complex to real: `hfft`.
+   */
+  EMC_FFT_KIND_HERMITIAN_FORWARD = 5,
+  /**
+   * Real to complex: `ihfft`.
+   */
+  EMC_FFT_KIND_HERMITIAN_INVERSE = 6,
+} emc_fft_kind;
+
+/**
+ * Which direction of a transform is divided by its length.
+ */
+typedef enum emc_fft_norm {
+  /**
+   * The inverse.
+   */
+  EMC_FFT_NORM_BACKWARD = 0,
+  /**
+   * Both, by the length's square root.
+   */
+  EMC_FFT_NORM_ORTHO = 1,
+  /**
+   * The forward one.
+   */
+  EMC_FFT_NORM_FORWARD = 2,
+} emc_fft_norm;
+
+/**
+ * Which part of a convolution or a correlation is wanted.
+ */
+typedef enum emc_convolve_mode {
+  /**
+   * Every position at which the operands overlap.
+   */
+  EMC_CONVOLVE_MODE_FULL = 1,
+  /**
+   * The middle. In one dimension it is as long as the longer operand, and in two it has the first one's shape.
+   */
+  EMC_CONVOLVE_MODE_SAME = 2,
+  /**
+   * The positions at which one operand lies wholly within the other.
+   */
+  EMC_CONVOLVE_MODE_VALID = 3,
+} emc_convolve_mode;
+
+/**
  * A device. Zero is the default device, which compute() uses under the default config.
  *
  * Work on a device runs in the order of the calls. A call that needs no host memory afterwards
@@ -2390,6 +2457,27 @@ typedef struct emc_scan_desc {
   bool include_initial;
 } emc_scan_desc;
 
+/**
+ * The options of a Fourier transform.
+ */
+typedef struct emc_fft_desc {
+  uintptr_t struct_size;
+  /**
+   * The axes to transform. NULL stands for the last `axis_count`, or for all if that is zero.
+   */
+  const intptr_t *axes;
+  /**
+   * The transform's length along each, to which the input is cut, or padded with zeros. NULL
+   * stands for the input's own, but 2 * (m - 1) where m complex numbers become real ones.
+   */
+  const uintptr_t *lengths;
+  /**
+   * How many axes there are.
+   */
+  uintptr_t axis_count;
+  enum emc_fft_norm norm;
+} emc_fft_desc;
+
 
 
 
@@ -3402,6 +3490,49 @@ enum emc_status emc_tensor_scan(struct emc_tensor tensor,
  */
 enum emc_status emc_tensor_flat_nonzero(struct emc_tensor tensor,
                                         struct emc_tensor *result);
+
+/**
+ * Makes the Fourier transform of a tensor, of any length. With a NULL `desc` it is along all axes.
+ */
+enum emc_status emc_tensor_fft(struct emc_tensor tensor,
+                               enum emc_fft_kind kind,
+                               const struct emc_fft_desc *desc,
+                               struct emc_tensor *result);
+
+/**
+ * Transforms an array in ordinary memory, and returns when the result is in `output`.
+ *
+ * A zero `device` is the default one, and with a NULL `desc` all axes are transformed. `dtype` and
+ * `shape` are the input's, which is in C order and holds floats or complex numbers of 32 or 64
+ * bits a part. The output has the same precision. Their sizes are in bytes, and they may overlap.
+ * They may be larger than the device's memory, as long as one line along each axis fits.
+ */
+enum emc_status emc_device_fft(struct emc_device device,
+                               enum emc_fft_kind kind,
+                               const struct emc_fft_desc *desc,
+                               enum emc_dtype dtype,
+                               const uintptr_t *shape,
+                               uintptr_t ndim,
+                               const void *input,
+                               uintptr_t input_size,
+                               void *output,
+                               uintptr_t output_size);
+
+/**
+ * Convolves two vectors, as NumPy's `convolve` does, or two matrices, as SciPy's `convolve2d` does.
+ */
+enum emc_status emc_tensor_convolve(struct emc_tensor tensor,
+                                    struct emc_tensor other,
+                                    enum emc_convolve_mode mode,
+                                    struct emc_tensor *result);
+
+/**
+ * Like emc_tensor_convolve(), with `other` reversed and conjugated.
+ */
+enum emc_status emc_tensor_correlate(struct emc_tensor tensor,
+                                     struct emc_tensor other,
+                                     enum emc_convolve_mode mode,
+                                     struct emc_tensor *result);
 
 /**
  * Sorts along an axis. Equal elements keep their order, and NaN comes last, in either direction.

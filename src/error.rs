@@ -144,3 +144,13 @@ pub(crate) fn list(names: impl IntoIterator<Item = impl fmt::Display>) -> String
     let quoted: Vec<String> = names.into_iter().map(|name| format!("`{name}`")).collect();
     if quoted.is_empty() { "none".into() } else { quoted.join(", ") }
 }
+
+/// Shows a shape as NumPy does.
+pub(crate) struct Tuple<'a, T>(pub &'a [T]);
+
+impl<T: fmt::Display> fmt::Display for Tuple<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let items = Vec::from_iter(self.0.iter().map(T::to_string)).join(", ");
+        write!(formatter, "({items}{})", if self.0.len() == 1 { "," } else { "" })
+    }
+}

@@ -30,6 +30,7 @@ from ._errors import (
     WaitTimeoutError,
 )
 from ._event import Event
+from ._fourier import fft
 from ._job import run_job
 from ._job_callbacks import Output
 from ._job_report import BatchReport, JobReport
@@ -95,6 +96,7 @@ __all__ = [
     "chain",
     "devices",
     "expand_source",
+    "fft",
     "get_device",
     "matmul",
     "numpy",

@@ -2,7 +2,9 @@
 
 pub(crate) mod chains;
 pub(crate) mod constant;
+pub(crate) mod convolution;
 pub(crate) mod dtype;
+pub(crate) mod fft;
 pub(crate) mod fused;
 pub(crate) mod matmul;
 pub(crate) mod number;

@@ -1,10 +1,10 @@
 //! Shapes and strides. Needs no device.
 
 use std::cmp::Reverse;
-use std::fmt;
 
 use smallvec::SmallVec;
 
+pub(crate) use crate::error::Tuple;
 use crate::error::{Result, ensure, error};
 use crate::kernels::fused::Strides;
 
@@ -20,16 +20,6 @@ pub(crate) struct Layout {
     pub shape: Shape,
     pub strides: Strides,
     pub offset: isize,
-}
-
-/// Shows a shape as NumPy does.
-pub(crate) struct Tuple<'a, T>(pub &'a [T]);
-
-impl<T: fmt::Display> fmt::Display for Tuple<'_, T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let items = Vec::from_iter(self.0.iter().map(T::to_string)).join(", ");
-        write!(formatter, "({items}{})", if self.0.len() == 1 { "," } else { "" })
-    }
 }
 
 /// The number of elements, if a tensor may have this shape.

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod fft;
 mod fusion;
 mod indexing;
 mod memory;

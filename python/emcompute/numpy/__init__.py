@@ -7,12 +7,14 @@ results are needed. Only `np.asarray(tensor)`, `float(tensor)` and their like mo
 # ruff: noqa: F403
 
 from . import _methods
+from . import fft as fft
 from . import lib as lib
 from . import linalg as linalg
 from . import random as random
 from ._calculus import *
 from ._comparing import *
 from ._conversion import *
+from ._convolution import *
 from ._counting import *
 from ._covariance import *
 from ._creation import *

@@ -9,6 +9,7 @@ mod operand;
 mod products;
 mod random;
 mod scan;
+mod signal;
 mod sorting;
 mod views;
 

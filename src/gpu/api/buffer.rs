@@ -1,6 +1,7 @@
 //! Data that stays on a device.
 
 use std::fmt;
+use std::hash::Hash;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use super::recording::Recording;
 use crate::error::{Result, ensure, error};
 use crate::gpu::ops::operation::Operation;
 use crate::gpu::ops::ranges::{BufferRange, HostRange, Watcher};
+use crate::host::cache::KeyBytes;
 use crate::host::guard;
 use crate::host::slice::HostSlice;
 use crate::plan::pacing::PARAMETER_BYTES;
@@ -58,6 +60,22 @@ impl Buffer {
     /// It holds earlier work's data, so the caller must overwrite it all before users see it.
     pub(crate) fn unwritten(device: &Device, bytes: u64) -> Result<Self> {
         Self::zeroed_from(device, bytes, bytes)
+    }
+
+    /// A table that the library's kernels only read. The device keeps it for reuse, within a bound and until a trim.
+    /// `key` starts with a name of its own, and holds all that the contents depend on.
+    pub(crate) fn table(device: &Device, key: impl Hash, make: impl FnOnce() -> Result<Self>) -> Result<Self> {
+        let (engine, key) = (device.engine(), KeyBytes::of(key).0);
+        let kept = engine.tables.get(key.as_slice()).and_then(|table| table.downcast::<BufferRange>().ok());
+        if let Some(range) = kept.filter(|range| range.is_valid()) {
+            return Ok(Self { range: (*range).clone(), device: device.clone() });
+        }
+        let table = make()?;
+        // A larger one would push out all the others, and then itself.
+        if table.len() <= engine.table_bytes {
+            engine.tables.insert(key.to_vec(), Arc::new(table.range.clone()), table.len() as usize);
+        }
+        Ok(table)
     }
 
     fn zeroed_from(device: &Device, size: u64, from: u64) -> Result<Self> {

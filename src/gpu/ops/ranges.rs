@@ -92,6 +92,11 @@ impl BufferRange {
         self.storage.lease.region(self.offset, self.len)
     }
 
+    /// Whether no work that should have written it is known to have failed.
+    pub fn is_valid(&self) -> bool {
+        self.storage.validity.is_clear()
+    }
+
     pub fn origin(&self) -> Origin {
         Origin::Buffer { id: self.storage.lease.id(), size: self.storage.size }
     }

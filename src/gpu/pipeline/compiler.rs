@@ -35,6 +35,7 @@ pub(crate) struct Compiler {
     pub generated: Cache<Vec<u8>, Arc<Program>>,
     pub compiled: AtomicU64,
     move_bytes: OnceCell<Arc<Pipeline>>,
+    swap_words: OnceCell<Arc<Pipeline>>,
     check_grid: OnceCell<Arc<Pipeline>>,
     cuts_loops: OnceCell<bool>,
     working_bytes: u64,
@@ -48,6 +49,7 @@ impl Compiler {
             generated: Cache::new(CACHED_GENERATED, 4 * CACHED_SOURCE_BYTES),
             compiled: 0.into(),
             move_bytes: OnceCell::new(),
+            swap_words: OnceCell::new(),
             check_grid: OnceCell::new(),
             cuts_loops: OnceCell::new(),
             working_bytes,
@@ -99,6 +101,10 @@ impl Compiler {
 
     pub fn move_bytes(&self) -> Result<&Arc<Pipeline>> {
         self.move_bytes.get_or_try_init(|| self.built_in(include_str!("move_bytes.wgsl")))
+    }
+
+    pub fn swap_words(&self) -> Result<&Arc<Pipeline>> {
+        self.swap_words.get_or_try_init(|| self.built_in(include_str!("swap_words.wgsl")))
     }
 
     pub fn check_grid(&self) -> Result<&Arc<Pipeline>> {

@@ -18,6 +18,7 @@ use crate::host::cache::Cache;
 use crate::host::deadline::Deadline;
 
 const MIB: u64 = 1 << 20;
+const CACHED_TABLES: usize = 256;
 
 pub(crate) struct Engine {
     pub context: Arc<Context>,
@@ -25,6 +26,10 @@ pub(crate) struct Engine {
     pub compiler: Compiler,
     /// There are only a few hundred different samplers, so none is ever dropped.
     pub samplers: Cache<Sampler, Arc<DeviceSampler>>,
+    /// Ranges of buffers with constants for the library's kernels. Their type belongs to a later layer.
+    pub tables: Cache<Vec<u8>, Arc<dyn Any + Send + Sync>>,
+    /// The most that the tables take together.
+    pub table_bytes: u64,
     pub staging: Staging,
     pub pool: Arc<Pool>,
     /// How much device memory one operation should take for copies, where it has the choice.
@@ -44,10 +49,13 @@ impl Engine {
             if saves_memory { (32 * MIB, 32 * MIB) } else { ((dedicated_bytes / 16).max(256 * MIB), u64::MAX) };
         let working_bytes =
             (dedicated_bytes / 4).max(1024 * MIB).min(context.budget.map_or(u64::MAX, |budget| budget / 2));
+        let table_bytes = kept.min(working_bytes) / 4;
         Ok(Self {
             queue: Queue::new(&context)?,
             compiler: Compiler::new(&context, working_bytes),
             samplers: Cache::new(usize::MAX, 0),
+            tables: Cache::new(CACHED_TABLES, table_bytes as usize),
+            table_bytes,
             staging: Staging::new(&context, kept_staging),
             pool: Pool::new(&context, kept),
             working_bytes,
@@ -68,6 +76,7 @@ impl Engine {
     ) -> Result<T> {
         match allocate() {
             Err(error) if error.status() == Status::OutOfMemory => {
+                self.tables.clear();
                 submit_batch()?;
                 self.queue.fence.wait(self.queue.fence.last_submitted(), &mut Deadline::new(None))?;
                 self.pool.trim();
@@ -83,6 +92,7 @@ impl Engine {
     pub fn trim(&self) -> Result<()> {
         self.compiler.programs.clear();
         self.compiler.generated.clear();
+        self.tables.clear();
         self.pool.trim();
         self.staging.trim();
         self.queue.trim()

@@ -61,6 +61,12 @@ fn worst(failures: impl IntoIterator<Item = Option<Arc<Failure>>>) -> Option<Arc
 #[derive(Default)]
 pub(crate) struct Validity(Mutex<Option<Arc<Failure>>>);
 
+impl Validity {
+    pub fn is_clear(&self) -> bool {
+        self.0.lock().is_none()
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
     Read,

@@ -15,6 +15,8 @@ use crate::plan::limits::ALIGNMENT;
 
 /// The most temporary memory that a copy within one buffer takes.
 const BOUNCE_BYTES: u64 = 16 << 20;
+/// `swap_words.wgsl` moves this much each way in a workgroup.
+const SWAPPED_PER_GROUP: u64 = 256 * 4;
 
 pub(crate) struct Recorder<'a> {
     pub engine: &'a Arc<Engine>,
@@ -106,6 +108,20 @@ impl<'a> Recorder<'a> {
             }
             [from.part(offset, len), to]
         })
+    }
+
+    /// A download and an upload in one dispatch, which keeps both directions of the bus busy. Each is whole words, and
+    /// fits one submission and one binding. Kernels must be able to reach staging memory.
+    pub fn exchange(&mut self, (from, results): (&Region, HostRows), (data, to): (HostRows, &Region)) -> Result<()> {
+        let (kernel, len) = (self.engine.compiler.swap_words()?, results.len().max(data.len()));
+        let submission = self.stream.reserve(Needs { staging: len.next_multiple_of(ALIGNMENT), ..Needs::default() })?;
+        let staged = submission.upload_start(data.parts(0..data.len()).map(|(_, part)| part), len);
+        for (at, part) in results.parts(0..results.len()) {
+            submission.download(&staged, at, part, None);
+        }
+        let bindings = [staged, from.part(0, results.len()), to.part(0, data.len())];
+        submission.commands.push(Command::dispatch(kernel, bindings, len.div_ceil(SWAPPED_PER_GROUP) as u32));
+        Ok(())
     }
 
     /// Writes exactly the bytes of `to`.

@@ -96,14 +96,21 @@ impl Submission {
 
     /// Staging memory that will hold `len` bytes: the parts one after another, and then zeros up to a whole word.
     pub fn upload(&mut self, parts: impl IntoIterator<Item = HostSlice>, len: u64) -> Region {
+        let mut filled = 0;
+        let region = self.upload_start(parts.into_iter().inspect(|part| filled += part.len()), len);
+        let (offset, len) = (region.offset + filled, region.len - filled);
+        self.uploads.extend((len > 0).then_some(HostCopy { host: None, offset, len, skipped_word: None }));
+        region
+    }
+
+    /// Like [`upload`](Self::upload), but what follows the parts is undefined.
+    pub fn upload_start(&mut self, parts: impl IntoIterator<Item = HostSlice>, len: u64) -> Region {
         let region = self.block.upload.clone().region(self.stage(len), len.next_multiple_of(4));
         let mut offset = region.offset;
         for part in parts {
             self.uploads.push(HostCopy { host: Some(part), offset, len: part.len(), skipped_word: None });
             offset += part.len();
         }
-        let len = region.offset + region.len - offset;
-        self.uploads.extend((len > 0).then_some(HostCopy { host: None, offset, len, skipped_word: None }));
         region
     }
 

@@ -1,0 +1,4 @@
+//! Fourier transforms and convolutions of tensors.
+
+pub(super) mod convolution;
+mod fft;
