@@ -3135,6 +3135,11 @@ enum emc_status emc_tensor_to_buffer(struct emc_tensor tensor, struct emc_buffer
 struct emc_buffer emc_tensor_as_argument(struct emc_tensor tensor);
 
 /**
+ * Gives an operation's name, such as "floor_divide". The text lasts for ever.
+ */
+enum emc_status emc_op_get_name(enum emc_op op, const char **name);
+
+/**
  * Applies an operation to each element of the operands, which are broadcast to one shape.
  *
  * At least one of them must be a tensor.

@@ -74,6 +74,13 @@ static void a_reshape_says_when_it_would_copy(void) {
     TENSOR_HOLDS(flat, 12, i % 3 * 4 + i / 3);
 }
 
+static void operations_have_names(void) {
+    const char *name;
+    OK(emc_op_get_name(EMC_OP_FLOOR_DIVIDE, &name));
+    CHECK(strcmp(name, "floor_divide") == 0);
+    REFUSED(emc_op_get_name((emc_op)0, &name), INVALID_ARGUMENT, "op");
+}
+
 static void bad_arguments_are_refused(void) {
     const emc_tensor matrix = new_matrix();
     const emc_operand operand = {.tensor = matrix};
@@ -107,6 +114,7 @@ int main(int argc, char **argv) {
         TEST(a_kernel_writes_through_a_view),
         TEST(a_member_of_structs_shares_their_memory),
         TEST(a_reshape_says_when_it_would_copy),
+        TEST(operations_have_names),
         TEST(bad_arguments_are_refused),
     };
     return RUN_TOGETHER(tests);

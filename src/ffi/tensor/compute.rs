@@ -1,11 +1,14 @@
 //! Elementwise operations, assignments and reductions.
 
+use std::collections::HashMap;
+use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
+use std::sync::LazyLock;
 
 use super::operand::{emc_operand, one, with_operands};
 use super::{emc_tensor, export_tensor, optional_dtype, read_dtype};
 use crate::error::error;
-use crate::ffi::convert::{flag, items, raw_enum, read_enum, store};
+use crate::ffi::convert::{c_string, flag, items, raw_enum, read_enum, store};
 use crate::ffi::device::emc_device;
 use crate::ffi::growth::{Growable, descriptor};
 use crate::ffi::status::export;
@@ -34,6 +37,15 @@ pub(super) fn read_op(op: &MaybeUninit<Op>) -> Result<Op> {
     let given = raw_enum(op);
     let found = Op::ALL.iter().find(|&&op| op as i32 == given);
     found.copied().ok_or_else(|| error!(InvalidArgument, "`op` is {given}, which is no value of its enum"))
+}
+
+/// Gives an operation's name, such as "floor_divide". The text lasts for ever.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn emc_op_get_name(op: MaybeUninit<Op>, name: *mut *const c_char) -> Status {
+    static NAMES: LazyLock<HashMap<Op, CString>> =
+        LazyLock::new(|| Op::ALL.iter().map(|&op| (op, c_string(op.name()))).collect());
+    // SAFETY: the caller passes a writable pointer.
+    export(|| unsafe { store(name, "name", || Ok(NAMES[&read_op(&op)?].as_ptr())) })
 }
 
 /// Applies an operation to each element of the operands, which are broadcast to one shape.
