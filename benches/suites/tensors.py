@@ -1,6 +1,7 @@
 """Single steps on a large resident tensor, and on a small one, beside CuPy."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import array_libraries
@@ -9,7 +10,7 @@ from array_libraries import Library
 from harness import Settings, check, median_us, ratio, table
 
 # Calls are queued so many at a time, so that the time is that of the work and not of one wait.
-QUEUED = 10
+QUEUED = 20
 
 
 def softmax(xp: Any, x: Any) -> Any:
@@ -46,12 +47,12 @@ def times(library: Library, host: Any, expected: dict[str, Any], calls: int) -> 
     for name, work in WORK.items():
         result = xp.asnumpy(work(xp, x)[:64])
         check(np.allclose(result, expected[name][:64], rtol=1e-3, atol=1e-5), f"{xp.__name__}'s {name}")
-        found.append(queued_us(library, lambda: work(xp, x), QUEUED))  # noqa: B023
+        found.append(queued_us(library, partial(work, xp, x), QUEUED))
 
-    def normal() -> Any:
-        return random.standard_normal(host.size, dtype=xp.float32)
-
-    check(abs(float(normal().var()) - 1) < 0.05, f"{xp.__name__}'s normal numbers")
+    for source in (xp.random, random):
+        normal = partial(source.standard_normal, host.size, dtype=xp.float32)
+        check(abs(float(normal().var()) - 1) < 0.05, f"{xp.__name__}'s normal numbers")
+        found.append(queued_us(library, normal, QUEUED))
     a, b = xp.asarray(host[0, :1000].copy()), xp.asarray(host[1, :1000].copy())
 
     def add_up() -> Any:
@@ -62,7 +63,7 @@ def times(library: Library, host: Any, expected: dict[str, Any], calls: int) -> 
 
     check(np.allclose(xp.asnumpy(add_up()), host[0, :1000] + calls * host[1, :1000], rtol=1e-3), "the small sums")
     small = [queued_us(library, add_up, 1) / calls, queued_us(library, lambda: a + b, calls)]
-    return [*found, queued_us(library, normal, QUEUED), *small]
+    return found + small
 
 
 def run(settings: Settings) -> None:
@@ -73,7 +74,8 @@ def run(settings: Settings) -> None:
     # Only the first results are compared, and they need only these elements.
     parts = {name: host[:, :64] if "axis 0" in name or "transposed" in name else host[:66] for name in WORK}
     expected = {name: work(np, parts[name]) for name, work in WORK.items()}
-    names = [*WORK, "normal numbers", "a sum of 1,000, added to the last", "a sum of 1,000, each one launched"]
+    names = [*WORK, "normal numbers", "normal numbers from a `Generator`"]
+    names += ["`total = total + b`, on 1,000", "`evaluate(a + b)`, on 1,000"]
     own, cupy = times(ours, host, expected, calls), array_libraries.cupy(settings)
     theirs = times(cupy, host, expected, calls) if cupy else [None] * len(names)
     rows = [[name, us, peer, ratio(peer, us)] for name, us, peer in zip(names, own, theirs, strict=True)]

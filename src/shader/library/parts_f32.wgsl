@@ -49,16 +49,19 @@ fn remainder_f32(x: f32, y: f32) -> f32 {
 
 // The correctly rounded quotient, from a reciprocal that is a unit or two out. It needs an `fma` that is fused.
 fn rounded_quotient_f32(dividend: f32, divisor: f32) -> f32 {
-    // Neither the reciprocal nor the residual may be a denormal, which a device may flush.
-    let scale = select(select(1.0, 0x1p+48, abs(dividend) < 0x1p-64), 0.25, abs(divisor) > 0x1p+64);
-    let x = dividend * scale;
+    // Neither the reciprocal nor the residual may be a denormal, which a device may flush. The reciprocal does not
+    // depend on the dividend, so the elements of a row can share it.
+    let scale = select(1.0, 0.25, abs(divisor) > 0x1p+64);
     let y = divisor * scale;
     let estimate = 1.0 / y;
-    let reciprocal = fma(fma(-y, estimate, 1.0), estimate, estimate);
+    let refined = fma(fma(-y, estimate, 1.0), estimate, estimate);
+    // The corrections turn an infinity into a NaN, and lose the sign of a zero.
+    let reciprocal = select(estimate, refined, abs(refined) > 0.0);
+    let is_small = abs(dividend) < 0x1p-64;
+    let x = select(dividend, dividend * 0x1p+48, is_small);
     let near = x * reciprocal;
     let quotient = fma(fma(-y, near, x), reciprocal, near);
-    // The corrections turn an infinity into a NaN, and lose the sign of a zero.
-    return select(x * estimate, quotient, abs(quotient) > 0.0);
+    return select(near, quotient, abs(quotient) > 0.0) * select(scale, scale * 0x1p-48, is_small);
 }
 
 // The same for a square root.
