@@ -131,3 +131,20 @@ def test_operators_do_not_answer_from_identity(kind):
 def test_a_single_element_is_true_or_false():
     flags = emc.Buffer([0, 7], "u4")
     assert (bool(flags[:1]), bool(flags[1:])) == (False, True)
+
+
+@pytest.mark.parametrize(("element", "part"), [("bool", ""), ("vec2<bool>", ".y"), ("Pair", ".second")])
+def test_bools_in_workgroup_memory_keep_their_values(element, part):
+    kernel = emc.Kernel(f"""
+        struct Pair {{ first: bool, second: bool }}
+        var<storage, read_write> x: array<u32>;
+        var<workgroup> flags: array<{element}, 64>;
+        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {{
+            flags[i]{part} = x[i] != 0;
+            workgroupBarrier();
+            x[i] = u32(flags[(i + 1) % 64]{part});
+        }}""")
+    x = np.random.default_rng(1).integers(0, 2, 64, np.uint32)
+    expected = np.roll(x, -1)
+    kernel(64, x=x)
+    assert (x == expected).all()

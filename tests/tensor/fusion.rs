@@ -22,7 +22,7 @@ fn a_softmax_is_one_kernel_for_every_shape() {
     let device = own_device();
     // Large tensors whose rows fit registers have a kernel of their own.
     for (shape, compiled) in
-        [([64, 1000], 1), ([7, 5000], 1), ([3001, 10], 1), ([5, 3], 1), ([99, 4001], 2), ([3001, 99], 2)]
+        [([64, 1000], 1), ([7, 5000], 1), ([3001, 10], 1), ([5, 3], 1), ([1100, 4001], 2), ([3001, 99], 2)]
     {
         let (x, data) = upload(&device, &shape, 1);
         let e = unary(Op::Exp, &binary(Op::Subtract, &x, &reduced(&x, Reduction::Max, &[1])));
@@ -53,7 +53,7 @@ fn short_reductions_do_not_nest_into_one_long_loop() {
 #[test]
 fn a_layer_norm_is_one_kernel() {
     let (device, length) = (own_device(), 777);
-    let (x, data) = upload(&device, &[33, length], 2);
+    let (x, data) = upload(&device, &[6000, length], 2);
     let (count, found) = launches(&device, || {
         let spread = unary(Op::Sqrt, &binary(Op::Add, &reduced(&x, Reduction::Var, &[1]), 1e-5));
         binary(Op::Divide, &binary(Op::Subtract, &x, &reduced(&x, Reduction::Mean, &[1])), &spread)

@@ -25,6 +25,8 @@ const SHORT_LOOP: usize = 8;
 const LONGEST_LOOP: usize = 64;
 /// Loops within loops would otherwise leave a large reduction to a few invocations.
 const MOST_NESTED_ITERATIONS: usize = SHORT_LOOP * LONGEST_LOOP;
+/// A standard deviation is three steps after its sum. The search for the sum takes exponential time in this.
+const STEPS_AFTER_REDUCTION: u32 = 6;
 /// The groups of axes are bits of a `u64`.
 const MOST_GROUPS: u8 = 32;
 
@@ -200,7 +202,8 @@ impl Fusion {
                 return Err(Need::Partials(node));
             }
             Kind::Reduce { extents, .. } => {
-                let group = self.place_reduction(&node, &address, extents).ok_or_else(stored)?;
+                let placed = self.place_reduction(&node, &address, extents);
+                let group = placed.ok_or_else(|| Need::Stored(Arc::clone(self.last_step_after(position))))?;
                 reduced.extend((0..self.axes.len()).filter(|&axis| self.axes[axis].group == group));
                 self.entries[position].group = group;
                 self.check_nesting(address.groups(&self.axes) | 1 << group)?;
@@ -250,6 +253,21 @@ impl Fusion {
         cost > free_cost
             && !is_spared
             && repeats.saturating_mul(cost) > size.saturating_mul(STORE_COST).saturating_add(LAUNCH_COST)
+            // If the reduction joins the kernel, this is computed once for each row, and not for each element.
+            && !follows_reduction(node, STEPS_AFTER_REDUCTION)
+    }
+
+    /// The last of the steps on an entry's own elements, which are best stored with it.
+    fn last_step_after(&self, mut position: usize) -> &Arc<Node> {
+        let size = self.entries[position].node.size;
+        let follows = |entry: &Entry, position| {
+            let reads = entry.inputs.iter().any(|input| matches!(*input, Origin::Entry(other) if other == position));
+            reads && entry.node.size == size && !self.is_root(&entry.node)
+        };
+        while let Some(next) = self.entries.iter().position(|entry| follows(entry, position)) {
+            position = next;
+        }
+        &self.entries[position].node
     }
 
     /// If the plain loops among these groups take too long together, the outermost one's result is stored first.
@@ -318,6 +336,14 @@ impl Fusion {
             && self.evaluations(address) == node.size
             && !layout.overlaps_itself()
     }
+}
+
+/// Whether a node is a pending reduction, or at most so many steps after one, each on as many elements.
+fn follows_reduction(node: &Node, steps: u32) -> bool {
+    node.expression().is_some_and(|expression| {
+        let mut alike = expression.nodes().filter(|input| steps > 0 && input.size == node.size);
+        matches!(expression.kind, Kind::Reduce { .. }) || alike.any(|input| follows_reduction(input, steps - 1))
+    })
 }
 
 /// Like [`compose`], for the points in a window.

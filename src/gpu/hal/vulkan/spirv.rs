@@ -1,5 +1,7 @@
 //! Writes a kernel as SPIR-V, for either executor, and decorates it so that its floats behave as in C.
 
+use std::collections::HashSet;
+
 use ash::{ext, vk};
 use naga::back::spv::{self, Capability};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
@@ -57,6 +59,7 @@ impl Spirv {
         }
         let code = spv::write_vec(&kernel.module, &kernel.info, &options, None)
             .map_err(|cause| Error::from_causes(Status::Unsupported, &cause))?;
+        let code = without_layout_of_bools(code);
         let code = if kernel.has_tiles { super::matrices::with_visibility(&code) } else { code };
         Ok(if matches!(kernel.floats, Floats::Decorated { .. }) { decorated(code, &self.modes) } else { code })
     }
@@ -82,6 +85,29 @@ fn modes(adapter: &raw::Adapter) -> Vec<(Mode, u32)> {
     };
     let denormals = widths(DENORM_PRESERVE, denormals).filter(|_| is_independent);
     denormals.chain(widths(SIGNED_ZERO_INF_NAN_PRESERVE, specials)).collect()
+}
+
+/// naga lays out every array and struct, and gives a bool one byte. NVIDIA's driver follows that in workgroup memory,
+/// though its bools take four. A type that holds bools is in no binding, so the driver may lay it out itself.
+fn without_layout_of_bools(code: Vec<u32>) -> Vec<u32> {
+    let (mut holders, mut parts, mut at) = (HashSet::new(), Vec::new(), HEADER_WORDS);
+    while at < code.len() {
+        let words = &code[at..at + (code[at] >> 16) as usize];
+        let holds_bools = match words[0] & 0xffff {
+            op::TYPE_BOOL => true,
+            op::TYPE_VECTOR | op::TYPE_ARRAY => holders.contains(&words[2]),
+            op::TYPE_STRUCT => words[2..].iter().any(|member| holders.contains(member)),
+            _ => false,
+        };
+        holders.extend(holds_bools.then(|| words[1]));
+        parts.push(words);
+        at += words.len();
+    }
+    parts.retain(|words| {
+        !(matches!(words[0] & 0xffff, op::DECORATE | op::MEMBER_DECORATE) && holders.contains(&words[1]))
+    });
+    parts.insert(0, &code[..HEADER_WORDS]);
+    parts.concat()
 }
 
 fn decorated(mut code: Vec<u32>, modes: &[(Mode, u32)]) -> Vec<u32> {
