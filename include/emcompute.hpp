@@ -6,10 +6,20 @@
 #error "emcompute.hpp needs C++17 or later; C programs include emcompute.h"
 #else
 
+// <windows.h> makes these macros. They come back at the end.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include "emcompute/core.hpp"
 
 #include "emcompute/array.hpp"
 #include "emcompute/chain.hpp"
 #include "emcompute/job.hpp"
+#include "emcompute/tensor.hpp"
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")
 
 #endif
