@@ -67,7 +67,7 @@ double imbalance_on_cpu(const std::vector<float> &heat, const std::vector<float>
 
 int main() try {
     // A round heater, and a strip that cools.
-    const grid x = emc::arange<float>(side), y = x(emc::all, emc::newaxis);
+    const grid x = emc::arange<float>(side), y = x(emc::whole, emc::newaxis);
     grid sources = where(hypot(x - 16, y - 20) < 6, 1.0f, 0.0f);
     sources.at(emc::slice(8, -8), 36) = -2;
 

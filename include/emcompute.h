@@ -3387,12 +3387,12 @@ enum emc_status emc_tensor_repeat(struct emc_tensor tensor,
  * in C order, has `size` bytes, and may overlap the operands. All three have the type `dtype`, and
  * may be larger than the device. A zero `device` is the default one.
  */
-enum emc_status emc_matmul(struct emc_device device,
-                           enum emc_dtype dtype,
-                           struct emc_matrices a,
-                           struct emc_matrices b,
-                           void *result,
-                           uintptr_t size);
+enum emc_status emc_device_matmul(struct emc_device device,
+                                  enum emc_dtype dtype,
+                                  struct emc_matrices a,
+                                  struct emc_matrices b,
+                                  void *result,
+                                  uintptr_t size);
 
 /**
  * The matrix product over the last two axes, as NumPy's `@`.

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-using emc::all;
+using emc::whole;
 using emc::slice;
 using emc::tensor;
 using ints = std::vector<int>;
@@ -89,10 +89,10 @@ static void views_are_numpys() {
 
 static void arrays_and_masks_select_elements() {
     const tensor<int> m = matrix(), picks({2, 0});
-    HOLDS(m(all, picks), 2, 0, 5, 3);
+    HOLDS(m(whole, picks), 2, 0, 5, 3);
     HOLDS(m(ints{1, 0}, picks), 5, 0);
     HOLDS(m[m > 3], 4, 5);
-    HOLDS(take_along_axis(m, picks(all, emc::newaxis)), 2, 3);
+    HOLDS(take_along_axis(m, picks(whole, emc::newaxis)), 2, 3);
     const auto places = nonzero(m > 3), unravelled = unravel_index(flatnonzero(m > 3), m.shape());
     for (const auto *found : {&places, &unravelled}) {
         HOLDS(found->at(0), 1, 1);
@@ -108,14 +108,14 @@ static void at_writes_and_assignment_rebinds() {
     HOLDS(m, 10, 11, 12, 3, 4, 5);
     m.at(1) = row;
     m.at(m > 11) = -1;
-    m.at(all, 0) += 2;
+    m.at(whole, 0) += 2;
     HOLDS(m, 12, 11, -1, 2, 0, 0);
     m.at(1, twice) += tensor<int>({3, 4});
     m.at(0, twice) *= 2;
     m.at(twice, 2).maximum(tensor<int>({8, 6}));
     HOLDS(m, 12, 22, -1, 2, 7, 8);
     m.at() = before;
-    put_along_axis(m, twice(all, emc::newaxis), 9);
+    put_along_axis(m, twice(whole, emc::newaxis), 9);
     HOLDS(m, 0, 9, 2, 3, 9, 5);
 }
 

@@ -29,7 +29,7 @@ public:
 };
 
 /// Python's `:`, `None` and `...` in an index.
-inline constexpr emc_index_kind all = EMC_INDEX_KIND_ALL, newaxis = EMC_INDEX_KIND_NEW_AXIS,
+inline constexpr emc_index_kind whole = EMC_INDEX_KIND_ALL, newaxis = EMC_INDEX_KIND_NEW_AXIS,
                                 ellipsis = EMC_INDEX_KIND_ELLIPSIS;
 
 namespace detail {
@@ -60,11 +60,11 @@ public:
 
     /// It points into this item.
     emc_index raw() const noexcept {
-        emc_index whole = raw_;
-        whole.integers = positions_.data();
-        whole.shape = &count_;
-        whole.ndim = 1;
-        return whole;
+        emc_index item = raw_;
+        item.integers = positions_.data();
+        item.shape = &count_;
+        item.ndim = 1;
+        return item;
     }
 
 private:

@@ -164,7 +164,7 @@ public:
         return __VA_ARGS__;                     \
     }
 
-    /// NumPy's `x[items]`. Integers, emc::slice, emc::all, emc::newaxis and emc::ellipsis give a view. Masks, and
+    /// NumPy's `x[items]`. Integers, emc::slice, emc::whole, emc::newaxis and emc::ellipsis give a view. Masks, and
     /// tensors or containers of integers, give a copy.
     EMC_METHOD(template <class... Items> tensor, operator(), (Items &&...items),
                self.indexed(std::forward<Items>(items)...))

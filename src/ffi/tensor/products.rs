@@ -47,7 +47,7 @@ impl emc_matrices {
 /// in C order, has `size` bytes, and may overlap the operands. All three have the type `dtype`, and
 /// may be larger than the device. A zero `device` is the default one.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn emc_matmul(
+pub unsafe extern "C" fn emc_device_matmul(
     device: emc_device,
     dtype: MaybeUninit<DType>,
     a: emc_matrices,
