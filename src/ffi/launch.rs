@@ -137,7 +137,9 @@ impl emc_arg {
             // SAFETY: the caller lends the memory for `'a`, and it is written only if it came as `data`.
             unsafe { Arg::from_raw(key, data.cast(), data.len(), self.const_data.is_null()) }
         };
-        Ok(arg.role(role).element_size(self.element_size).scalar(scalar))
+        // A tensor has a type of its own, which is checked unless the caller names another.
+        let is_described = self.element_size != 0 || is_typed;
+        Ok(if is_described { arg.element_size(self.element_size).scalar(scalar) } else { arg }.role(role))
     }
 }
 
