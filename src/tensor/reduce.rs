@@ -114,7 +114,9 @@ impl Tensor {
             Reduction::ArgMax => fold(Reducer::ArgMax, searched)?.astype(index),
             Reduction::Mean => narrowed(mean(working(float))?, float),
             Reduction::Var => {
-                let distance = Self::apply(Op::Subtract, &[self.into(), (&mean(working(float))?).into()])?;
+                // With a float32 mean, int32 would be promoted to float64, which the device may lack.
+                let values = narrowed(self.clone(), working(float))?;
+                let distance = Self::apply(Op::Subtract, &[(&values).into(), (&mean(working(float))?).into()])?;
                 let mut squares = Self::apply(Op::Square, &[(&distance.real()?).into()])?;
                 if kind == dtype::Kind::Complex {
                     let other = Self::apply(Op::Square, &[(&distance.imag()?).into()])?;
