@@ -22,7 +22,7 @@ constexpr bool adds_to<Target, Value, std::void_t<decltype(std::declval<Target>(
 
 static_assert(std::is_assignable_v<floats &, floats> && std::is_nothrow_move_constructible_v<floats>);
 static_assert(!std::is_assignable_v<floats &, floats &> && !std::is_assignable_v<floats &, float>, "it is ambiguous");
-static_assert(!std::is_assignable_v<floats, floats> && !std::is_assignable_v<floats, float>, "nothing would be written");
+static_assert(!std::is_assignable_v<floats, floats> && !std::is_assignable_v<floats, float>, "it would be lost");
 static_assert(adds_to<floats &, float> && !adds_to<floats, float>, "a temporary may be a copy");
 static_assert(!std::is_constructible_v<floats, std::vector<double>> && !std::is_constructible_v<floats, tensor<int>>);
 static_assert(!std::is_constructible_v<bool, tensor<bool>>, "a comparison has many answers");

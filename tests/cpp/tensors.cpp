@@ -208,7 +208,7 @@ static void kernels_take_tensors() {
     const tensor x(ramp(4));
     triple(2, {{emc::slot{0, 0}, x(slice({}, {}, -2))}});
     HOLDS(x, 0, 4, 2, 10);
-    THROWS(LAYOUT, "f32", triple(1, {{emc::slot{0, 0}, tensor<float>({1})}}));
+    THROWS(LAYOUT, "u32", triple(1, {{emc::slot{0, 0}, tensor<float>({1})}}));
 }
 
 static void products_match_the_cpu() {

@@ -56,7 +56,9 @@ public:
     }
 
     /// Whether it makes the result a copy.
-    bool is_array() const noexcept { return raw_.kind == EMC_INDEX_KIND_TENSOR || raw_.kind == EMC_INDEX_KIND_INTEGERS; }
+    bool is_array() const noexcept {
+        return raw_.kind == EMC_INDEX_KIND_TENSOR || raw_.kind == EMC_INDEX_KIND_INTEGERS;
+    }
 
     /// It points into this item.
     emc_index raw() const noexcept {
@@ -86,7 +88,8 @@ public:
     template <class A, detail::require<detail::is_operand<A>> = 0>
     void operator=(A &&value) && {
         const emc_operand operand = detail::operand_of(value);
-        check(Count == 0 ? emc_tensor_assign(target_, &operand) : emc_tensor_set(target_, key_.data(), Count, &operand));
+        check(Count == 0 ? emc_tensor_assign(target_, &operand)
+                         : emc_tensor_set(target_, key_.data(), Count, &operand));
         detail::release(std::forward<A>(value));
     }
 

@@ -52,7 +52,8 @@ auto pad(A &&x, std::initializer_list<pad_width> widths, emc_padding mode = EMC_
     std::vector<std::uintptr_t> flat;
     for (const pad_width &width : widths) flat.insert(flat.end(), {width.before, width.after});
     const emc_number raw = detail::number_of(value);
-    return detail::make<detail::value_of<A>>(emc_tensor_pad, std::forward<A>(x), flat.data(), widths.size(), mode, &raw);
+    return detail::make<detail::value_of<A>>(emc_tensor_pad, std::forward<A>(x), flat.data(), widths.size(), mode,
+                                             &raw);
 }
 
 /// Lays copies side by side. The shape and the counts are lined up at their ends.

@@ -21,7 +21,7 @@ template <class To, class From>
 To exactly(From number) {
     const auto converted = static_cast<To>(number);
     if (static_cast<From>(converted) != number || (converted > 0) != (number > 0)) {
-        throw error(EMC_STATUS_OUT_OF_RANGE, std::to_string(number) + " is out of range for a size, an axis or an index");
+        throw error(EMC_STATUS_OUT_OF_RANGE, std::to_string(number) + " is out of range for a size or an index");
     }
     return converted;
 }
@@ -58,7 +58,7 @@ template <class A, class B>
 void check_paired(const integers<A> &a, const char *a_name, const integers<B> &b, const char *b_name) {
     if (a.size() != b.size()) {
         throw error(EMC_STATUS_INVALID_ARGUMENT, "there are " + std::to_string(a.size()) + " " + a_name + " and " +
-                                                     std::to_string(b.size()) + " " + b_name + "; give as many of each");
+                                                     std::to_string(b.size()) + " " + b_name + "; they go in pairs");
     }
 }
 

@@ -62,8 +62,8 @@ public:
         const Struct sample{};
         const auto offset = reinterpret_cast<const char *>(&(sample.*member)) - reinterpret_cast<const char *>(&sample);
         const std::intptr_t strides[] = {sizeof(Struct), sizeof(T)};
-        const std::size_t bytes = sizeof(Member);
-        const sizes shape = dtype_of<Member> == dtype_of<T> ? sizes(part.size()) : sizes(part.size(), bytes / sizeof(T));
+        std::vector<std::size_t> shape{part.size()};
+        if (dtype_of<Member> != dtype_of<T>) shape.push_back(sizeof(Member) / sizeof(T));
         *this = share(part, shape, strides, static_cast<std::uint64_t>(offset));
     }
 

@@ -137,10 +137,12 @@ constexpr emc_dtype promote(emc_dtype a, emc_dtype b) {
     return static_cast<emc_dtype>(at + 1);
 }
 
-/// The type itself if it is of that kind or a higher one, and otherwise the default of that kind.
-constexpr emc_dtype at_least(kind family, emc_dtype type) {
-    return facts(type).family >= family ? type : find_dtype(family, facts(type).size == 8 ? 8 : 4);
+/// The type itself if it is of that kind or a higher one, and otherwise that kind's default for operands of a size.
+constexpr emc_dtype at_least(kind family, emc_dtype type, std::size_t size) {
+    return facts(type).family >= family ? type : find_dtype(family, size == 8 ? 8 : 4);
 }
+
+constexpr emc_dtype at_least(kind family, emc_dtype type) { return at_least(family, type, facts(type).size); }
 
 constexpr emc_dtype real_part(emc_dtype type) {
     return facts(type).family == kind::complex ? find_dtype(kind::floating, facts(type).size) : type;
@@ -173,6 +175,15 @@ struct typed {
     bool is_tensor;
 };
 
+/// The bytes in the widest of the tensors that are not of bools, or zero.
+constexpr std::size_t widest(std::initializer_list<typed> operands) {
+    std::size_t size = 0;
+    for (const typed one : operands) {
+        if (one.is_tensor && one.type != EMC_DTYPE_BOOL && facts(one.type).size > size) size = facts(one.type).size;
+    }
+    return size;
+}
+
 constexpr emc_dtype common(std::initializer_list<typed> operands) {
     // Promotion is not associative, and NumPy starts from the highest kind.
     emc_dtype type = EMC_DTYPE_BOOL;
@@ -183,19 +194,17 @@ constexpr emc_dtype common(std::initializer_list<typed> operands) {
         if (!one.is_tensor && family > numbers) numbers = family;
     }
     for (const typed one : operands) type = one.is_tensor ? promote(type, one.type) : type;
-    if (numbers >= kind::floating) return at_least(numbers, type);
+    if (numbers >= kind::floating) {
+        return at_least(numbers, type, facts(type).family < kind::floating ? widest(operands) : facts(type).size);
+    }
     return type == EMC_DTYPE_BOOL && numbers != kind::boolean ? EMC_DTYPE_I32 : type;
 }
 
 constexpr emc_dtype inexact(std::initializer_list<typed> operands) {
     const emc_dtype type = common(operands);
     if (facts(type).family >= kind::floating) return type;
-    std::size_t widest = 0;
-    for (const typed one : operands) {
-        if (one.is_tensor && one.type != EMC_DTYPE_BOOL && facts(one.type).size > widest) widest = facts(one.type).size;
-    }
-    if (widest == 0) widest = facts(type).size;
-    return widest == 1 ? EMC_DTYPE_F16 : widest == 8 ? EMC_DTYPE_F64 : EMC_DTYPE_F32;
+    const std::size_t size = widest(operands) > 0 ? widest(operands) : facts(type).size;
+    return size == 1 ? EMC_DTYPE_F16 : at_least(kind::floating, type, size);
 }
 
 constexpr emc_dtype result_dtype(rule how, std::initializer_list<typed> operands) {
@@ -204,7 +213,7 @@ constexpr emc_dtype result_dtype(rule how, std::initializer_list<typed> operands
     case rule::same: return type;
     case rule::numeric: return type == EMC_DTYPE_BOOL ? EMC_DTYPE_I8 : type;
     case rule::inexact: return inexact(operands);
-    case rule::quotient: return at_least(kind::floating, type);
+    case rule::quotient: return at_least(kind::floating, type, widest(operands));
     case rule::part: return real_part(type);
     case rule::pair: return at_least(kind::complex, inexact(operands));
     default: return EMC_DTYPE_BOOL;
