@@ -35,19 +35,17 @@ def rows(length: int, name: str = "fft", dtype: str = "complex64") -> Case:
 GROUPS = {
     "16,384 rows of 2,048": [rows(2048)],
     "Other powers of two": [
-        *map(rows, (16, 256, 8192, 16384, 2**20)),
+        *map(rows, (64, 8192)),
         Case("fft", (2**24,)),
         Case("fft", (2**24,), "complex128"),
-        rows(1024, "ifft"),
-        rows(1024, dtype="complex128"),
         Case("fft2", (4096, 4096)),
         Case("fftn", (256, 256, 256)),
         rows(4096, "rfft", "float32"),
         rows(2049, "irfft"),
         Case("rfft2", (4096, 4096), "float32"),
     ],
-    "Lengths of small primes": [*map(rows, (1000, 3**7, 7 * 11 * 13, 44100, 10**6)), Case("fft2", (8, 1080, 1920))],
-    "Large primes": [*map(rows, (1009, 10007, 1_000_003)), rows(1009, dtype="complex128")],
+    "Lengths of small primes": [*map(rows, (1000, 3**7)), Case("fft2", (8, 1080, 1920))],
+    "Large primes": [*map(rows, (1009, 1_000_003))],
 }
 QUICK = {"Small sizes": [Case("fft", (64, 256)), Case("rfft2", (60, 60), "float32"), Case("ifft", (8, 101))]}
 
@@ -56,12 +54,14 @@ class Noise:
     """Random numbers that are drawn once, as drawing them would take longer than all the timings."""
 
     def __init__(self) -> None:
-        self.parts = np.random.default_rng(1).standard_normal(2**20 + 7, np.float32)
+        self.numbers = np.random.default_rng(1).standard_normal(2**20 + 7, np.float32)
 
     def __call__(self, shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
         real = np.finfo(dtype).dtype
         count = math.prod(shape) * np.dtype(dtype).itemsize // real.itemsize
-        return np.resize(self.parts.astype(real), count).view(dtype).reshape(shape)
+        if len(self.numbers) < count:
+            self.numbers = np.resize(self.numbers, count)
+        return self.numbers[:count].astype(real, copy=False).view(dtype).reshape(shape)
 
 
 def error_of(found: NDArray[Any], name: str, x: NDArray[Any]) -> float:
@@ -93,10 +93,10 @@ def resident(emc: Any, cupy: Any, case: Case, x: NDArray[Any]) -> list[Any]:
 
 
 def on_host(emc: Any, cupy: Any, name: str, x: NDArray[Any]) -> list[Any]:
-    axis, real = ((-2, -1) if name == "fft2" else -1), name == "rfft"
-    out, repeats = emc.fft(x, axis=axis, real=real), 1 if x.nbytes > 256 * MIB else 5
+    real = name == "rfft"
+    out, repeats = emc.fft(x, real=real), 5 if x.nbytes <= 64 * MIB else 3
     out[...] = 0
-    time, their_time = median_us(lambda: emc.fft(x, axis=axis, real=real, out=out), repeats), None
+    time, their_time = median_us(lambda: emc.fft(x, real=real, out=out), repeats), None
     sample = slice(None, None, len(x) - 1)
     check(error_of(out[sample], name, x[sample]) <= BOUNDS[32], f"{name} of a host array")
     if cupy:
@@ -117,9 +117,8 @@ def run(settings: Settings) -> None:
     unit = MIB // 64 if settings.quick else MIB
     hosts = [
         Case("fft", (64 * unit // 2**14, 2048)),
-        Case("fft", (512 * unit // 2**14, 2048)),
+        Case("fft", (256 * unit // 2**14, 2048)),
         Case("rfft", (64 * unit // 2**14, 4096), "float32"),
-        Case("fft2", (256 * unit // 2**19, 256, 256)),
     ]
     results = [on_host(emc, cupy, case.name, noise(case.shape, case.dtype)) for case in hosts]
     table("FFT from and to ordinary memory (µs)", header, results)

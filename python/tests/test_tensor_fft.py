@@ -7,7 +7,7 @@ import emcompute as emc
 import emcompute.numpy as xp
 
 # A workgroup holds rows of 448 complex64 and columns of 112, so short transforms take several passes.
-SMALL = {"workgroup_bytes": 2048, "workgroup_invocations": 64, "storage_bindings": 7}
+SMALL = {"workgroup_bytes": 2048, "workgroup_invocations": 64, "storage_bindings": 4}
 
 
 @pytest.fixture(scope="module")

@@ -72,7 +72,7 @@ pub(super) fn reading(design: &Design, is_fused: bool) -> String {
     let chirped = match design.chirps_input {
         true => {
             "let last = min(position, parameters.length - 1u);
-    return select(Complex(), times(signal_at(first, last, turn), chirp[last]), position == last);"
+    return select(Complex(), times(signal_at(first, last, turn), chirps[parameters.padded + last]), position == last);"
         }
         false => "return signal_at(first, position, turn);",
     };
@@ -109,7 +109,8 @@ pub(super) fn writing(design: &Design) -> String {
         _ => "true",
     };
     // Bluestein's second transform is an inverse: a forward one between two conjugations.
-    let result = if design.chirps_output { "times(conjugate(value), chirp[position])" } else { "value" };
+    let result =
+        if design.chirps_output { "times(conjugate(value), chirps[parameters.padded + position])" } else { "value" };
     format!(
         "@group(0) @binding(2) var<storage, read_write> output: array<{element}>;
 fn write_at(first: u32, position: u32, value: Complex) {{

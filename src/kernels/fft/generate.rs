@@ -1,6 +1,6 @@
 //! Writes the kernel of a pass.
 //!
-//! Stage `s` has the functions `place{s}`, `load{s}`, `compute{s}` and `store{s}`, and `main` calls them for each of a
+//! Stage `s` has the functions `load{s}`, `compute{s}` and `store{s}`, and `main` calls them for each of a
 //! lane's butterflies. There are no loops, and every index into registers is a constant.
 
 use std::fmt::Write;
@@ -12,8 +12,8 @@ use super::stages::{Room, Schedule, Stage, Work};
 use super::{ends, tables};
 
 const TABLES: &str = "@group(0) @binding(3) var<storage, read> twiddles: array<Complex>;
-@group(0) @binding(4) var<storage, read> chirp: array<Complex>;
-@group(0) @binding(5) var<storage, read> spectrum: array<Complex>;
+// The spectrum that Bluestein's method multiplies by, and then its chirp.
+@group(0) @binding(4) var<storage, read> chirps: array<Complex>;
 ";
 
 struct Generator<'a> {
@@ -43,7 +43,6 @@ pub(super) fn pass(design: &Design, room: Room, is_fused: bool) -> String {
     .concat();
     let mut table_start = 0;
     for (number, stage) in stages.iter().enumerate() {
-        text += &generator.place(number, stage);
         text += &if number == 0 { generator.read(stage) } else { generator.load(number, stage) };
         text += &generator.compute(number, stage, table_start);
         text +=
@@ -54,16 +53,16 @@ pub(super) fn pass(design: &Design, room: Room, is_fused: bool) -> String {
 }
 
 impl Generator<'_> {
-    /// Gives the line in the workgroup and the butterfly in the line. Spare lanes repeat the last butterfly.
-    fn place(&self, number: usize, stage: &Stage) -> String {
+    /// Declares the line in the workgroup, and the butterfly in the line, of the lane's butterfly `#`. Spare lanes
+    /// repeat the last one. They are plain numbers, so that indices made from them can be proved to be in range.
+    fn place(&self, stage: &Stage) -> String {
         let (Stage { span, .. }, Schedule { lines, lanes, .. }) = (stage, &self.schedule);
         let count = lines * span;
-        let id = if count.is_multiple_of(*lanes) { "id".to_owned() } else { format!("min(id, {}u)", count - 1) };
-        let place = match stage.is_along_lines {
-            true => format!("{id} / {span}u, {id} % {span}u"),
-            false => format!("{id} % {lines}u, {id} / {lines}u"),
-        };
-        format!("fn place{number}(id: u32) -> vec2u {{ return vec2u({place}); }}\n")
+        let id = if count.is_multiple_of(*lanes) { "(@)".to_owned() } else { format!("min(@, {}u)", count - 1) };
+        match stage.is_along_lines {
+            true => format!("let row# = {id} / {span}u; let at# = {id} % {span}u;"),
+            false => format!("let row# = {id} % {lines}u; let at# = {id} / {lines}u;"),
+        }
     }
 
     /// The first stage's inputs, from device memory.
@@ -72,7 +71,7 @@ impl Generator<'_> {
         let turns = match (follows, reading) {
             (true, _) => {
                 let circle = format!("Circle(parameters.done * {length}u, parameters.pass_angle)");
-                format!("roots{radix}(line.turn * at.y, line.turn * {span}u, {circle})")
+                format!("roots{radix}(line.turn * at, line.turn * {span}u, {circle})")
             }
             (_, Reading::Folded) => format!("roots{radix}(position, step, half_steps())"),
             _ => format!("array<Complex, {radix}>()"),
@@ -82,9 +81,9 @@ impl Generator<'_> {
             if follows { format!("times({value}, turns[{index}])") } else { value }
         });
         format!(
-            "fn load0(first_line: u32, at: vec2u) -> array<Complex, {radix}> {{
-    let line = line_at(first_line + at.x);
-    let position = line.input_position + at.y * parts();
+            "fn load0(first_line: u32, row: u32, at: u32) -> array<Complex, {radix}> {{
+    let line = line_at(first_line + row);
+    let position = line.input_position + at * parts();
     let step = {span}u * parts();
     let turns = {turns};
     return {values};
@@ -98,7 +97,7 @@ impl Generator<'_> {
         let (Exchange { pitch, block, padding }, pieces) = (exchange, self.schedule.pieces);
         let count = radix / pieces;
         let values = match work {
-            Work::Unfold => format!("array(cells[first], cells[at.x * {pitch}u + ({length}u - at.y) % {length}u])"),
+            Work::Unfold => format!("array(cells[first], cells[row * {pitch}u + ({length}u - at) % {length}u])"),
             _ => array(count, |index| format!("cells[first + {}u]", exchange.cell(index * span))),
         };
         let joined = array(radix, |index| {
@@ -107,8 +106,8 @@ impl Generator<'_> {
         });
         let turns = Vec::from_iter((0..2 * pieces).map(|turn| format!("turn{turn}: array<Real, {count}>"))).join(", ");
         format!(
-            "fn load{number}(at: vec2u) -> array<Real, {count}> {{
-    let first = at.x * {pitch}u + at.y + at.y / {block}u * {padding}u;
+            "fn load{number}(row: u32, at: u32) -> array<Real, {count}> {{
+    let first = row * {pitch}u + at + at / {block}u * {padding}u;
     return {values};
 }}
 fn join{number}({turns}) -> array<Complex, {radix}> {{ return {joined}; }}\n"
@@ -124,7 +123,7 @@ fn join{number}({turns}) -> array<Complex, {radix}> {{ return {joined}; }}\n"
             for power in 1..radix {
                 let twiddle = if tables::is_stored(power) {
                     stored += 1;
-                    format!("twiddles[{}u + at.y % {done}u]", table_start + (stored - 1) * done)
+                    format!("twiddles[{}u + at % {done}u]", table_start + (stored - 1) * done)
                 } else {
                     format!("times(w{}, w{})", power / 4 * 4, power % 4)
                 };
@@ -135,18 +134,18 @@ fn join{number}({turns}) -> array<Complex, {radix}> {{ return {joined}; }}\n"
         }
         let result = match work {
             Work::Transform => format!("transform{radix}({inputs})"),
-            Work::Unfold => format!("unfold(x[0], x[1], twiddles[{table_start}u + at.y])"),
+            Work::Unfold => format!("unfold(x[0], x[1], twiddles[{table_start}u + at])"),
             Work::Convolve => {
                 let _ = writeln!(body, "    let y = transform{radix}({inputs});");
-                let _ = writeln!(body, "    let first = line_at(first_line + at.x).input_position + at.y * parts();");
+                let _ = writeln!(body, "    let first = line_at(first_line + row).input_position + at * parts();");
                 let product =
-                    |index| format!("conjugate(times(y[{index}], spectrum[first + {}u * parts()]))", index * span);
+                    |index| format!("conjugate(times(y[{index}], chirps[first + {}u * parts()]))", index * span);
                 format!("transform{radix}({})", array(radix, product))
             }
         };
         let values = format!("array<Complex, {radix}>");
         format!(
-            "fn compute{number}(first_line: u32, at: vec2u, x: {values}) -> {values} {{\n{body}    return {result};\n}}\n"
+            "fn compute{number}(first_line: u32, row: u32, at: u32, x: {values}) -> {values} {{\n{body}    return {result};\n}}\n"
         )
     }
 
@@ -155,10 +154,10 @@ fn join{number}({turns}) -> array<Complex, {radix}> {{ return {joined}; }}\n"
         let (Exchange { pitch, block, padding }, pieces) = (self.exchanges[number], self.schedule.pieces);
         let (radix, step, in_piece) = (stage.radix, stage.output_step(), stage.span / pieces);
         let mut text = format!(
-            "fn store{number}(at: vec2u, y: array<Complex, {radix}>, turn: u32) {{
-    if {pieces}u > 1u && at.y / {in_piece}u != turn % {pieces}u {{ return; }}
-    let butterfly = at.y - turn % {pieces}u * {in_piece}u;
-    let first = at.x * {pitch}u + butterfly / {step}u * {}u + butterfly % {step}u;
+            "fn store{number}(row: u32, at: u32, y: array<Complex, {radix}>, turn: u32) {{
+    if {pieces}u > 1u && at / {in_piece}u != turn % {pieces}u {{ return; }}
+    let butterfly = at % {in_piece}u;
+    let first = row * {pitch}u + butterfly / {step}u * {}u + butterfly % {step}u;
     let is_real = turn < {pieces}u;\n",
             block + padding
         );
@@ -172,14 +171,14 @@ fn join{number}({turns}) -> array<Complex, {radix}> {{ return {joined}; }}\n"
     /// The last stage's outputs, to device memory.
     fn write(&self, number: usize, &Stage { radix, span, work, .. }: &Stage) -> String {
         let mut text = format!(
-            "fn store{number}(first_line: u32, at: vec2u, y: array<Complex, {radix}>) {{
-    if at.x >= parameters.lines - first_line {{ return; }}
-    let line = line_at(first_line + at.x);\n"
+            "fn store{number}(first_line: u32, row: u32, at: u32, y: array<Complex, {radix}>) {{
+    if row >= parameters.lines - first_line {{ return; }}
+    let line = line_at(first_line + row);\n"
         );
         for index in 0..radix {
             let position = match (work, index) {
-                (Work::Unfold, 1) => format!("{}u - at.y", self.design.length),
-                _ => format!("line.output_position + (at.y + {}u) * line.output_step", index * span),
+                (Work::Unfold, 1) => format!("{}u - at", self.design.length),
+                _ => format!("line.output_position + (at + {}u) * line.output_step", index * span),
             };
             let _ = writeln!(text, "    write_at(line.output, {position}, y[{index}]);");
         }
@@ -209,21 +208,21 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         };
         const BARRIER: &str = "    workgroupBarrier();\n";
         for number in 0..stages.len() {
-            text += &each(number, false, &format!("let at# = place{number}(@);"));
+            text += &each(number, false, &self.place(&stages[number]));
             if let Some(before) = number.checked_sub(1) {
                 for turn in 0..2 * pieces {
                     text += if before > 0 || turn > 0 { BARRIER } else { "" };
-                    text += &(each(before, true, &format!("store{before}(at#, y#, {turn}u);")) + BARRIER);
-                    text += &each(number, false, &format!("let turn#_{turn} = load{number}(at#);"));
+                    text += &(each(before, true, &format!("store{before}(row#, at#, y#, {turn}u);")) + BARRIER);
+                    text += &each(number, false, &format!("let turn#_{turn} = load{number}(row#, at#);"));
                 }
                 let turns = Vec::from_iter((0..2 * pieces).map(|turn| format!("turn#_{turn}"))).join(", ");
                 text += &each(number, false, &format!("let x# = join{number}({turns});"));
             } else {
-                text += &each(number, false, "let x# = load0(first_line, at#);");
+                text += &each(number, false, "let x# = load0(first_line, row#, at#);");
             }
-            text += &each(number, false, &format!("let y# = compute{number}(first_line, at#, x#);"));
+            text += &each(number, false, &format!("let y# = compute{number}(first_line, row#, at#, x#);"));
         }
         let last = stages.len() - 1;
-        text + &each(last, true, &format!("store{last}(first_line, at#, y#);")) + "}\n"
+        text + &each(last, true, &format!("store{last}(first_line, row#, at#, y#);")) + "}\n"
     }
 }

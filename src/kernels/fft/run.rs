@@ -117,7 +117,7 @@ impl Run<'_> {
         fused::allocate(self.device, dtype, count)
     }
 
-    fn pass(&self, number: usize, input: Input<'_>, chirps: Option<&[Buffer; 2]>) -> Result<Buffer> {
+    fn pass(&self, number: usize, input: Input<'_>, chirps: Option<&Buffer>) -> Result<Buffer> {
         let (device, step, Pass { ref design, done, extents }) = (self.device, self.step, self.plan.passes[number]);
         let writes_reals = matches!(design.writing, Writing::Real | Writing::Pairs);
         let output = self.allocate(if writes_reals { design.real } else { complex_of(design.real) }, extents[1])?;
@@ -139,9 +139,7 @@ impl Run<'_> {
             Arg::buffer("output", &output),
             Arg::buffer("twiddles", &twiddles)
         ];
-        if let Some([chirp, spectrum]) = chirps {
-            args.extend([Arg::buffer("chirp", chirp), Arg::buffer("spectrum", spectrum)]);
-        }
+        args.extend(chirps.map(|chirps| Arg::buffer("chirps", chirps)));
         let groups = [lines.div_ceil(room.lines(design)), 1, 1];
         match input {
             Input::Fused(program) => {
@@ -162,22 +160,25 @@ impl Run<'_> {
         self.each_element("unfold_pair", count as u32, Some(pairs), &output).map(|()| output)
     }
 
-    /// The chirp of Bluestein's method, and the spectrum that it convolves with.
-    fn chirps(&self) -> Result<[Buffer; 2]> {
+    /// The spectrum that Bluestein's method multiplies by, and then its chirp. They share a binding, as some devices
+    /// have only four.
+    fn chirps(&self) -> Result<Buffer> {
         let (device, &Plan { length, padded, .. }) = (self.device, self.plan);
         let complex = complex_of(self.step.input);
-        let table = |function, count: u32, input| {
-            let table = fused::allocate(device, complex, count as usize)?;
-            self.each_element(function, count, input, &table).map(|()| table)
+        let filled = |function, count: u32, input: Option<&Buffer>| {
+            let output = fused::allocate(device, complex, count as usize)?;
+            self.each_element(function, count, input, &output).map(|()| output)
         };
-        let chirp = Buffer::table(device, ("chirp", complex, length), || table("write_chirp", length, None))?;
-        let spectrum = Buffer::table(device, ("chirp's spectrum", complex, length), || {
-            let (length, scale, domain) = (padded as usize, f64::from(padded).recip(), Domain::Complex);
-            let whole =
-                Step { outer: 1, extent: length, inner: 1, length, domain, is_inverse: false, scale, input: complex };
-            steps(device, &[whole], Input::Stored(&table("write_filter", padded, Some(&chirp))?))
-        })?;
-        Ok([chirp, spectrum])
+        Buffer::table(device, ("chirps", complex, length), || {
+            let chirp = filled("write_chirp", length, None)?;
+            let (extent, scale) = (padded as usize, f64::from(padded).recip());
+            let (domain, is_inverse) = (Domain::Complex, false);
+            let whole = Step { outer: 1, extent, inner: 1, length: extent, domain, is_inverse, scale, input: complex };
+            let spectrum = steps(device, &[whole], Input::Stored(&filled("write_filter", padded, Some(&chirp))?))?;
+            let both = fused::allocate(device, complex, extent + length as usize)?;
+            both.slice(..spectrum.len())?.copy_from(&spectrum)?;
+            both.slice(spectrum.len()..)?.copy_from(&chirp).map(|()| both)
+        })
     }
 
     /// Calls a function of `whole.wgsl` with each index below `count`.
