@@ -42,6 +42,11 @@ def test_the_manual(run_python):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_the_page_on_matrix_products(run_python):
+    done = run_python("\n".join(python_blocks("docs/matmul.md")))
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_the_debugging_page(run_python):
     done = run_python("\n".join(python_blocks("docs/debugging.md")))
     page = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")
