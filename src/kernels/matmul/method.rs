@@ -14,14 +14,14 @@ const LONGEST_SUM: usize = 1 << 15;
 /// Each tile's extents, those of an invocation's sums, and its speed on a full device beside the first one's.
 const REGISTER_TILES: [([usize; 2], [usize; 2], f32); 9] = [
     ([128, 256], [8, 16], 1.0),
-    ([128, 128], [8, 8], 0.94),
-    ([64, 128], [8, 8], 0.88),
-    ([128, 64], [8, 8], 0.87),
-    ([64, 64], [8, 4], 0.81),
-    ([32, 128], [4, 8], 0.7),
-    ([128, 32], [8, 4], 0.7),
-    ([32, 64], [4, 4], 0.58),
-    ([32, 32], [4, 4], 0.52),
+    ([128, 128], [8, 8], 0.97),
+    ([128, 64], [8, 8], 0.95),
+    ([64, 128], [8, 8], 0.94),
+    ([64, 64], [8, 4], 0.82),
+    ([128, 32], [8, 4], 0.8),
+    ([32, 128], [4, 8], 0.79),
+    ([32, 64], [4, 4], 0.65),
+    ([32, 32], [4, 4], 0.59),
 ];
 /// Each tile's subgroups, the matrices of each of those, and its speed.
 const COOPERATIVE_TILES: [([usize; 2], [usize; 2], f32); 4] =
@@ -29,6 +29,8 @@ const COOPERATIVE_TILES: [([usize; 2], [usize; 2], f32); 4] =
 
 // Costs are in the time that a compute unit takes for one product in the first tile.
 const LAUNCH_COST: f32 = 600_000.0;
+/// To wait for the loads of one slice.
+const LATENCY: f32 = 115_000.0;
 /// To store one sum of a part and read it back.
 const PART_COST: f32 = 40.0;
 /// To start a tile and to store it, for each of its results.
@@ -117,11 +119,6 @@ impl Method {
         tiled.unwrap_or_else(|| Self::direct(hardware, sizes))
     }
 
-    /// The width of the loads that an operand must be made fit for, even by a copy.
-    pub fn packed_width(&self, _sizes: &Sizes, _side: usize) -> Option<usize> {
-        matches!(self.blocks, Blocks::Cooperative(_)).then_some(cooperative::WIDTH)
-    }
-
     /// Has about `parts` parts, each a multiple of `step` long.
     fn new(blocks: Blocks, lanes: Lanes, inner: usize, parts: usize, step: usize) -> Self {
         let part_length = inner.div_ceil(parts.max(1)).min(LONGEST_SUM * lanes.count).next_multiple_of(step);
@@ -132,13 +129,19 @@ impl Method {
         let (&Sizes { outer: [m, n], inner, sum, readers, .. }, threads) = (sizes, hardware.threads.min(256));
         // Up to eight rows or columns are one block, so that the other operand is read once.
         let is_whole = |own: usize, other: usize| own <= 8 && other > 8 && sum.size() == 4;
-        let extents =
+        let mut extents =
             [(m, n), (n, m)].map(|(own, other)| own.next_power_of_two().min(if is_whole(own, other) { 8 } else { 4 }));
+        if readers[0].is_along_inner && m >= n {
+            // With short rows, fewer to a block keep the loads and the stores of neighbours close together.
+            extents[0] = extents[0].min(1 << (inner / extents[1].max(4)).max(1).ilog2());
+        }
         let (blocks, step) = (sizes.block_count(extents), direct::step(readers));
-        let (steps, wanted) = (inner / step, 1024 * hardware.units);
+        // This many invocations keep enough loads under way.
+        let larger = readers[usize::from(n >= m)];
+        let (steps, wanted) = (inner / step, hardware.units * if larger.width > 1 { 512 } else { 1024 });
 
         // Neighbouring invocations should read neighbouring elements of the larger operand.
-        let are_adjacent = readers[usize::from(n >= m)].is_along_inner || m.max(n) <= 4;
+        let are_adjacent = larger.is_along_inner || m.max(n) <= 4;
         let (fewest, most) = match are_adjacent {
             true => (if inner >= 32 { (steps / 2).min(32) } else { 1 }, threads),
             false => (1, threads / blocks.next_power_of_two().min(8)),
@@ -159,7 +162,7 @@ impl Method {
             let tiles = sizes.block_count(candidate.blocks.extents());
             // More parts than these would only add to a device that is full.
             let most = hardware.most_parts(sizes).min(8 * units / tiles);
-            let counts = [1, 2, 3, 4, units / tiles, 2 * units / tiles, 4 * units / tiles];
+            let counts = [1, 2, 3, 4, units / tiles, 2 * units / tiles, 4 * units / tiles, 8 * units / tiles];
             counts.into_iter().filter(move |&parts| parts == 1 || (2..=most).contains(&parts)).map(move |parts| {
                 let method = Self::new(candidate.blocks, lanes, sizes.inner, parts, candidate.depth);
                 (candidate.cost(&method, sizes, tiles, units), method)
@@ -173,7 +176,6 @@ impl Method {
 #[derive(Clone, Copy)]
 struct Candidate {
     blocks: Blocks,
-    threads: usize,
     depth: usize,
     speed: f32,
 }
@@ -183,15 +185,10 @@ impl Candidate {
         let fits = |threads, bytes| threads <= hardware.threads && bytes <= hardware.workgroup_bytes;
         let plain = REGISTER_TILES.into_iter().filter_map(move |(extents, sums, speed)| {
             let tile = registers::Tile { extents, sums };
-            // Half of the registers are left for the operands. The smallest block is always allowed.
-            let has_registers = sums[0] * sums[1] * sum.size() / 4 <= hardware.registers / 2 || sums == [4, 4];
+            // Half of the registers are left for the operands, and more if those are wide. Any device takes 4 by 4.
+            let has_registers = sums[0] * sums[1] * sum.size().pow(2) / 8 <= hardware.registers || sums == [4, 4];
             let (blocks, threads, depth) = (Blocks::Registers(tile), tile.threads(), registers::depth(sum));
-            (has_registers && fits(threads, tile.workgroup_bytes(sum))).then_some(Self {
-                blocks,
-                threads,
-                depth,
-                speed,
-            })
+            (has_registers && fits(threads, tile.workgroup_bytes(sum))).then_some(Self { blocks, depth, speed })
         });
         let is_half = readers.iter().all(|reader| reader.dtype == DType::F16);
         let with_matrices = COOPERATIVE_TILES.into_iter().filter_map(move |(subgroups, matrices, speed)| {
@@ -200,18 +197,20 @@ impl Candidate {
             let (blocks, threads, depth) = (Blocks::Cooperative(tile), tile.threads(), cooperative::DEPTH);
             let all_load = tile.extents().iter().all(|extent| extent * depth >= threads * cooperative::WIDTH);
             let bytes = tile.workgroup_bytes(readers.map(|reader| reader.is_along_inner));
-            (all_load && fits(threads, bytes)).then_some(Self { blocks, threads, depth, speed })
+            (all_load && fits(threads, bytes)).then_some(Self { blocks, depth, speed })
         });
         plain.chain(with_matrices)
     }
 
     fn cost(self, method: &Method, sizes: &Sizes, tiles: usize, units: usize) -> f32 {
         let ([rows, columns], turns) = (self.blocks.extents(), (tiles * method.parts).div_ceil(units));
-        // A unit with few invocations cannot hide their waits.
-        let busy = ((turns * self.threads) as f32 / 256.0).min(1.0).sqrt();
-        let each = method.part_length as f32 / (self.speed * busy) + RESULT_COST;
+        let results = (turns * rows * columns) as f32;
+        // A slice takes about the longer of its arithmetic and its wait, which more tiles on a unit hide.
+        let slice = ((results * self.depth as f32 / self.speed).powi(2) + LATENCY * LATENCY).sqrt();
         let parts = LAUNCH_COST + PART_COST * (method.parts * sizes.results()) as f32 / units as f32;
-        (turns * rows * columns) as f32 * each + if method.parts > 1 { parts } else { 0.0 }
+        slice * (method.part_length / self.depth) as f32
+            + results * RESULT_COST
+            + if method.parts > 1 { parts } else { 0.0 }
     }
 }
 

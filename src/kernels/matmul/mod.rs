@@ -97,10 +97,10 @@ impl Product {
         let sizes = Sizes { batches: self.batch.iter().product(), outer: self.outer, inner: self.inner, sum, readers };
         let method = Method::choose(&Hardware::of(device), &sizes);
         log::debug!("matmul of {sizes}: {method}");
-        for side in 0..2 {
-            if let Some(width) = method.packed_width(&sizes, side) {
-                let operand = &mut self.operands[side];
-                readers[side] = operand.repack(&self.batch, self.outer[side], self.inner, readers[side], width)?;
+        if let Blocks::Cooperative(_) = method.blocks {
+            for (side, reader) in readers.iter_mut().enumerate() {
+                reader.width = cooperative::WIDTH;
+                self.operands[side].make_fit(&self.batch, [self.outer[side], self.inner], *reader)?;
             }
         }
         let stores_runs = self.outer[1].is_multiple_of(4) && method.blocks.stores_runs();

@@ -8,19 +8,12 @@ use crate::kernels::fused::{self, Access, Memory};
 use crate::{Arg, Grid, Kernel};
 
 impl Matrices {
-    /// Gives a reader of this width, and first makes a copy if that is needed.
-    pub(super) fn repack(
-        &mut self,
-        batch: &[usize],
-        outer: usize,
-        inner: usize,
-        reader: Reader,
-        width: usize,
-    ) -> Result<Reader> {
-        let (packed, device) = (Reader { width, ..reader }, self.buffer.device().clone());
-        if self.is_aligned([outer, inner], packed) {
-            return Ok(packed);
+    /// Replaces them with a copy, unless the reader can take them as they are.
+    pub(super) fn make_fit(&mut self, batch: &[usize], [outer, inner]: [usize; 2], reader: Reader) -> Result<()> {
+        if self.is_aligned([outer, inner], reader) {
+            return Ok(());
         }
+        let (width, device) = (reader.width, self.buffer.device().clone());
         let (mut along, mut across) = ((inner, &mut self.inner), (outer, &mut self.outer));
         if !reader.is_along_inner {
             std::mem::swap(&mut along, &mut across);
@@ -38,13 +31,13 @@ impl Matrices {
         }
         words[0] = (count / width) as u32;
         let (copy, axes) = (fused::allocate(&device, self.dtype, count)?, words.len() / 4 - 1);
-        let kernel = Kernel::trusted(&device, ("matmul repack", self.dtype, width, axes), || source(packed, axes))?;
+        let kernel = Kernel::trusted(&device, ("matmul repack", self.dtype, width, axes), || source(reader, axes))?;
         let source = Reader { width: 1, ..reader }.bindable(&self.buffer);
         let numbers = Arg::untyped("copy", bytemuck::cast_slice(&words));
         let grid = Grid::Groups([words[0].div_ceil(THREADS), 1, 1]);
         kernel.launch(grid, &[numbers, Arg::buffer("source", &source), Arg::buffer("output", &copy)])?;
         (self.buffer, self.offset) = (copy, 0);
-        Ok(packed)
+        Ok(())
     }
 }
 
