@@ -132,7 +132,7 @@ def run(settings: Settings) -> None:
         rows: list[list[str | float | None]] = []
         ratios = []
         for case in map(shrunk, cases[::3]) if settings.quick else cases:
-            if case.dtype == np.float64 and not device.info.features.f64:
+            if case.dtype == np.float64 and "f64" not in device.info.features:
                 continue
             ours, theirs = times(case)
             sums = int(np.prod(case.a)) * (case.b[-1] if len(case.b) > 1 else 1)
