@@ -13,7 +13,7 @@ use crate::host::slice::HostRows;
 use crate::host::{callback, guard, trace};
 
 /// Submissions in flight. That is enough to stage the next part's input while the last part's output is on its way.
-const DEPTH: usize = 6;
+const DEPTH: usize = 10;
 
 /// Each transfer takes its place in call order among the device's other work.
 pub(crate) struct Transfers<'a> {

@@ -52,8 +52,8 @@ impl Tile {
             let (line, along) = if readers[side].is_along_inner { (outer, inner) } else { (inner, outer) };
             format!("{line} * {}u + {along} / 4u", layouts[side][1])
         };
-        let put = |side: usize, Load { name, outer, inner }: &Load| {
-            let (tile, place) = (NAMES[side], place(side, outer, inner));
+        let put = |side: usize, Load { name, line, position, .. }: &Load| {
+            let (tile, place) = (NAMES[side], format!("{line} * {}u + {position} * 2u", layouts[side][1]));
             let half =
                 |offset, words| format!("{tile}_slice[{place} + {offset}u] = bitcast<vec4<f16>>({name}.{words});\n");
             half(0, "xy") + &half(1, "zw")

@@ -44,7 +44,7 @@ impl Tile {
     pub fn source(self, structure: &Structure) -> String {
         let (Self { extents, sums }, &Structure { readers, sum, .. }) = (self, structure);
         let (depth, threads) = (depth(sum), self.threads());
-        let put = |side: usize, Load { name, outer, inner }: &Load| {
+        let put = |side: usize, Load { name, outer, inner, .. }: &Load| {
             let (reader, pitch, tile) = (readers[side], self.pitch(side), NAMES[side]);
             String::from_iter((0..reader.width).map(|at| {
                 let (offset, value) =

@@ -14,6 +14,9 @@ pub(super) struct Load {
     /// These are expressions for its first element's place in the slice.
     pub outer: String,
     pub inner: String,
+    /// The same place, as a line of neighbours in memory and the number of loads along that.
+    pub line: String,
+    pub position: String,
 }
 
 /// A kernel's own parts of the loop.
@@ -42,10 +45,11 @@ impl Tiled<'_> {
         let (Reader { is_along_inner, width, .. }, extent) = (self.readers[side], self.extents[side]);
         let per_line = if is_along_inner { self.depth } else { extent } / width;
         (0..extent * self.depth / width).step_by(self.threads).map(move |first| {
-            let along = format!("(thread % {per_line}u * {width}u + {}u)", first % per_line * width);
-            let line = format!("(thread / {per_line}u + {}u)", first / per_line);
-            let (outer, inner) = if is_along_inner { (line, along) } else { (along, line) };
-            Load { name: format!("next_{}{first}", NAMES[side]), outer, inner }
+            let position = format!("(thread % {per_line}u + {}u)", first % per_line);
+            let (line, along) =
+                (format!("(thread / {per_line}u + {}u)", first / per_line), format!("{position} * {width}u"));
+            let (outer, inner) = if is_along_inner { (line.clone(), along) } else { (along, line.clone()) };
+            Load { name: format!("next_{}{first}", NAMES[side]), outer, inner, line, position }
         })
     }
 
@@ -55,7 +59,7 @@ impl Tiled<'_> {
         for (side, start) in ["row", "column"].into_iter().enumerate() {
             let (operand, ty) = (NAMES[side], self.readers[side].loaded_type());
             for load in self.loads(side) {
-                let Load { name, outer, inner } = &load;
+                let Load { name, outer, inner, .. } = &load;
                 let at = |k| format!("{name} = {operand}_at(block.{operand}, block.{start} + {outer}, {k} + {inner});");
                 let _ = writeln!(first, "var {name} = {ty}();\nif {inner} < tail {{ {} }}", at("tail_start"));
                 let _ = writeln!(fetch, "{}", at("k"));
