@@ -115,11 +115,13 @@ def run(settings: Settings) -> None:
     emc, cupy = optional("emcompute"), settings.peer("cupy")
     if emc is None:
         return
-    xp, device, seconds = emc.numpy, emc.get_device(), 0 if settings.quick else 0.02
+    xp, device = emc.numpy, emc.get_device()
     host = RANDOM.random(POOL_SIZE >> 9 if settings.quick else POOL_SIZE, np.float32) - np.float32(0.5)
     pool, peer_pool = xp.asarray(host), cupy and cupy.asarray(host)
 
     def times(case: Case) -> tuple[float, float | None]:
+        # Longer runs make less of the time to wake from a wait.
+        seconds = 0 if settings.quick else 0.1 if case in LARGE[:2] else 0.015
         a, b = operands(xp, pool, case)
         check_product(a @ b, host, case)
         ours = resident_us(lambda: xp.evaluate(a @ b), device.wait, seconds)

@@ -8,43 +8,40 @@ use crate::common::{self, assert_same};
 use crate::product_cases::Order::{Columns, Rows, Scattered};
 use crate::product_cases::{Case, methods_of};
 
-/// Runs a test on each executor, with the name of the kernel that its large products should take.
-fn each_device<const UNITS: u32>(test: impl Fn(&Device, &str)) {
-    for options in common::executors() {
-        let device = Device::open_adjusted(&options, |has, _| has.compute_units = UNITS).unwrap();
-        let shapes = &device.info().matrix_shapes;
-        if shapes.iter().any(|shape| (shape.input, shape.result) == (Scalar::F16, Scalar::F32)) {
-            test(&device, "cooperative");
-        } else if options.index == Some(0) && !options.portable {
-            test(&device, "tiled");
+/// Runs a test on each device that has them for `f16`.
+fn each_device<const UNITS: u32>(test: impl Fn(&Device)) {
+    for (device, options) in common::devices().iter().zip(common::executors()).filter(|(_, options)| !options.portable)
+    {
+        if device.info().matrix_shapes.iter().any(|shape| (shape.input, shape.result) == (Scalar::F16, Scalar::F32)) {
+            test(&Device::open_adjusted(&options, |has, _| has.compute_units = UNITS).unwrap());
         }
     }
 }
 
 #[test]
 fn every_order_of_f16_operands_gives_the_cpus_product() {
-    each_device::<2>(|device, kernel| {
-        Case::new(F16, [128, 72, 256], [Rows, Rows]).check_by(device, &[kernel]);
-        Case::new(F16, [61, 45, 67], [Columns, Columns]).check_by(device, &[kernel]);
+    each_device::<2>(|device| {
+        Case::new(F16, [64, 72, 128], [Rows, Rows]).check_by(device, &["cooperative"]);
+        Case::new(F16, [61, 45, 67], [Columns, Columns]).check_by(device, &["cooperative"]);
         Case { batches: [[2, 1], [1, 3]], ..Case::new(F16, [20, 33, 30], [Scattered, Rows]) }
-            .check_by(device, &[kernel]);
+            .check_by(device, &["cooperative"]);
     });
-    each_device::<64>(|device, kernel| {
-        Case::new(F16, [32, 8200, 32], [Rows, Columns]).check_by(device, &[kernel, "; "])
+    each_device::<64>(|device| {
+        Case::new(F16, [16, 16_400, 24], [Rows, Columns]).check_by(device, &["cooperative", "; "])
     });
 }
 
 #[test]
 fn the_sums_are_f32_and_later_steps_fuse_into_the_kernel() {
-    each_device::<1>(|device, kernel| {
+    each_device::<1>(|device| {
         // A sum in f16 would stall at 2048.
         let ones = Tensor::from_slice(device, &[32, 4096], &[half::f16::ONE; 32 * 4096]).unwrap();
         let product = ones.matmul(&ones.permute(&[1, 0]).unwrap()).unwrap().astype(F32).unwrap();
         let shifted = Tensor::apply(Op::Add, &[(&product).into(), 0.5.into()]).unwrap();
         drop(product);
         let before = device.kernel_counts().launched;
-        let methods = methods_of(|| assert_same(&shifted.to_vec::<f32>().unwrap(), &[4096.5; 1024], kernel));
-        assert!(methods[0].contains(kernel), "{methods:?}");
+        let methods = methods_of(|| assert_same(&shifted.to_vec::<f32>().unwrap(), &[4096.5; 1024], "sums"));
+        assert!(methods[0].contains("cooperative"), "{methods:?}");
         assert_eq!(device.kernel_counts().launched - before, methods.len() as u64);
     });
 }

@@ -13,7 +13,7 @@ use crate::host::slice::HostRows;
 use crate::host::{callback, guard, trace};
 
 /// Submissions in flight. That is enough to stage the next part's input while the last part's output is on its way.
-const DEPTH: usize = 10;
+const DEPTH: usize = 8;
 
 /// Each transfer takes its place in call order among the device's other work.
 pub(crate) struct Transfers<'a> {
@@ -41,6 +41,7 @@ impl Device {
             staging_bytes,
             right_to_overlap: self.scheduler.right_to_overlap.try_lock(),
         };
+        transfers.stream.is_continuous = true;
         let outcome = guard::call(|| work(&mut transfers).and_then(|()| transfers.stream.finish()));
         outcome.map_err(|error| transfers.stream.explain(error))
     }

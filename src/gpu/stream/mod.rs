@@ -39,6 +39,8 @@ pub(crate) struct Stream {
     has_written: bool,
     /// The open submission writes to pinned memory.
     pub writes_pinned: bool,
+    /// Transfers follow each other with no wait between, so none need be cut small to overlap with itself.
+    pub is_continuous: bool,
     staging_bytes: u64,
     depth: usize,
     open: Option<Submission>,
@@ -56,6 +58,7 @@ impl Stream {
             has_submitted: false,
             has_written: false,
             writes_pinned: false,
+            is_continuous: false,
             staging_bytes,
             depth,
             open: None,
@@ -80,7 +83,7 @@ impl Stream {
 
     /// How much of a transfer of `len` bytes each submission should carry.
     pub fn chunk_bytes(&self, len: u64) -> u64 {
-        let ideal = self.engine.context.capabilities.pacing.chunk_bytes(len);
+        let ideal = if self.is_continuous { len } else { self.engine.context.capabilities.pacing.chunk_bytes(len) };
         ideal.min(self.staging_bytes).max(1).next_multiple_of(ALIGNMENT)
     }
 

@@ -70,8 +70,10 @@ let k = block.start + done;
                     if reader.is_along_inner { [outer, inner - position] } else { [outer - position, inner] };
                 let load = format!("{name}_load{across}_{down}");
                 if position == 0 {
-                    let _ =
-                        writeln!(text, "let {load} = {name}_at(block.{name}, block.{first} + {across}u, k + {down}u);");
+                    let _ = writeln!(
+                        text,
+                        "let {load} = {name}_load({name}_place(block.{name}, block.{first} + {across}u, k + {down}u));"
+                    );
                 }
                 let _ =
                     writeln!(text, "let {name}{outer}_{inner} = {};", reader.element(&load, position, structure.sum));

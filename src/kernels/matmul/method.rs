@@ -25,12 +25,12 @@ const REGISTER_TILES: [([usize; 2], [usize; 2], f32); 9] = [
 ];
 /// Each tile's subgroups, the matrices of each of those, and its speed.
 const COOPERATIVE_TILES: [([usize; 2], [usize; 2], f32); 4] =
-    [([2, 4], [4, 4], 5.9), ([2, 2], [4, 4], 5.5), ([2, 2], [2, 2], 3.0), ([1, 4], [2, 2], 2.2)];
+    [([2, 4], [4, 4], 6.4), ([2, 2], [4, 4], 6.2), ([2, 2], [2, 2], 3.0), ([1, 4], [2, 2], 2.2)];
 
 // Costs are in the time that a compute unit takes for one product in the first tile.
-const LAUNCH_COST: f32 = 600_000.0;
+const LAUNCH_COST: f32 = 1_500_000.0;
 /// To wait for the loads of one slice.
-const LATENCY: f32 = 115_000.0;
+const LATENCY: f32 = 100_000.0;
 /// To store one sum of a part and read it back.
 const PART_COST: f32 = 40.0;
 /// To start a tile and to store it, for each of its results.
@@ -151,6 +151,8 @@ impl Method {
         let lanes = Lanes { count: 1 << count.ilog2(), are_adjacent };
         let shared_sums = if lanes.count == 1 { 0 } else { 1 << room.min(extents[0] * extents[1]).ilog2() };
         let parts = (wanted / (blocks * lanes.count)).min(steps / (8 * lanes.count)).min(hardware.most_parts(sizes));
+        // A few parts do not pay for the kernel that adds them.
+        let parts = if parts < 4 { 1 } else { parts };
         let block = direct::Block { extents, threads, shared_sums };
         Self::new(Blocks::Direct(block), lanes, inner, parts, step * lanes.count)
     }

@@ -80,22 +80,30 @@ impl Reader {
         }
     }
 
-    /// Declares the binding, and `{name}_at(matrix, outer, inner)`. Past the outer axis's end, that repeats the last.
+    /// Declares the binding, `{name}_load(place)` and `{name}_place(matrix, outer, inner)`. Past the end of the outer
+    /// axis, that gives the last place again.
     pub fn declare(self, name: &str) -> String {
-        let (ty, width) = (self.loaded_type(), self.width);
-        let outer = format!("min(outer, product.{name}.last)");
-        let [across, down] = [(outer.as_str(), "outer"), ("inner", "inner")]
-            .map(|(index, axis)| format!("{index} * product.{name}.{axis}_stride"));
-        let binding = match width {
+        let (ty, outer) = (self.loaded_type(), format!("min(outer, product.{name}.last)"));
+        let binding = match self.width {
             1 => Memory { name, dtype: self.dtype, access: Access::Read }.declare(),
-            _ => format!("var<storage> {name}: array<{ty}>;\n"),
+            _ => format!("var<storage> {name}: array<{ty}>;\nfn {name}_load(i: u32) -> {ty} {{ return {name}[i]; }}\n"),
         };
-        let load = match (width, self.is_along_inner) {
-            (1, _) => format!("{name}_load(matrix + {across} + {down})"),
-            (_, true) => format!("{name}[matrix + {across} + inner / {width}u]"),
-            (_, false) => format!("{name}[matrix + {outer} / {width}u + {down}]"),
+        let across = match self.width {
+            width @ 2.. if !self.is_along_inner => format!("{outer} / {width}u"),
+            _ => format!("{outer} * product.{name}.outer_stride"),
         };
-        format!("{binding}fn {name}_at(matrix: u32, outer: u32, inner: u32) -> {ty} {{ return {load}; }}\n")
+        let down = self.distance(name, "inner");
+        format!(
+            "{binding}fn {name}_place(matrix: u32, outer: u32, inner: u32) -> u32 {{ return matrix + {across} + {down}; }}\n"
+        )
+    }
+
+    /// How many loads lie between elements that are `steps` apart along the inner axis.
+    pub fn distance(self, name: &str, steps: &str) -> String {
+        match self.width {
+            width @ 2.. if self.is_along_inner => format!("{steps} / {width}u"),
+            _ => format!("{steps} * product.{name}.inner_stride"),
+        }
     }
 
     /// One element of a load, as `sum`.

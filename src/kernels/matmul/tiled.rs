@@ -17,6 +17,9 @@ pub(super) struct Load {
     /// The same place, as a line of neighbours in memory and the number of loads along that.
     pub line: String,
     pub position: String,
+    /// It is this many steps along the inner axis from a cursor, which loads of one outer index share.
+    cursor: String,
+    steps: usize,
 }
 
 /// A kernel's own parts of the loop.
@@ -49,26 +52,41 @@ impl Tiled<'_> {
             let (line, along) =
                 (format!("(thread / {per_line}u + {}u)", first / per_line), format!("{position} * {width}u"));
             let (outer, inner) = if is_along_inner { (line.clone(), along) } else { (along, line.clone()) };
-            Load { name: format!("next_{}{first}", NAMES[side]), outer, inner, line, position }
+            let (leader, steps) = if is_along_inner { (first, 0) } else { (first % per_line, first / per_line) };
+            let [name, cursor] =
+                [("next", first), ("cursor", leader)].map(|(kind, at)| format!("{kind}_{}{at}", NAMES[side]));
+            Load { name, outer, inner, line, position, cursor, steps }
         })
     }
 
     /// Statements that add the products of `block` to the sums. `thread` is the invocation's index.
     pub fn source(&self) -> String {
-        let (mut first, mut fetch, mut put) = (String::new(), String::new(), String::new());
+        let (depth, [mut first, mut fetch, mut advance, mut put]) = (self.depth, [const { String::new() }; 4]);
         for (side, start) in ["row", "column"].into_iter().enumerate() {
-            let (operand, ty) = (NAMES[side], self.readers[side].loaded_type());
+            let (operand, reader) = (NAMES[side], self.readers[side]);
+            let distance = |steps: usize| reader.distance(operand, &format!("{steps}u"));
             for load in self.loads(side) {
-                let Load { name, outer, inner, .. } = &load;
-                let at = |k| format!("{name} = {operand}_at(block.{operand}, block.{start} + {outer}, {k} + {inner});");
-                let _ = writeln!(first, "var {name} = {ty}();\nif {inner} < tail {{ {} }}", at("tail_start"));
-                let _ = writeln!(fetch, "{}", at("k"));
+                let Load { name, outer, inner, cursor, steps, .. } = &load;
+                let place = |k| format!("{operand}_place(block.{operand}, block.{start} + {outer}, {k} + {inner})");
+                if *steps == 0 {
+                    let _ = writeln!(first, "var {cursor} = {};", place("k"));
+                    let _ = writeln!(advance, "{cursor} += {};", distance(depth));
+                }
+                let _ = writeln!(first, "var {name} = {}();", reader.loaded_type());
+                let _ = writeln!(first, "if {inner} < tail {{ {name} = {operand}_load({}); }}", place("tail_start"));
+                let _ = writeln!(fetch, "{name} = {operand}_load({cursor} + {});", distance(*steps));
                 put += &(self.put)(side, &load);
             }
         }
-        let depth = self.depth;
-        let fetch = format!("if k < tail_start {{\n{fetch}k += {depth}u;\n}}\n");
-        let (early, late) = if self.loads_early { (fetch.as_str(), "") } else { ("", fetch.as_str()) };
+        let fetch_if = |condition: &str| format!("if {condition} {{\n{fetch}{advance}k += {depth}u;\n}}\n");
+        let next = fetch_if("k < tail_start");
+        // The two loops make the same turns. NVIDIA's compiler schedules each kernel well only with its own.
+        let (second, turns, late, early) = if self.loads_early {
+            let turns = format!("var done = {depth}u; done <= block.length + {}u; done += {depth}u", depth - 1);
+            (next, turns, String::new(), fetch_if(&format!("done + {depth}u < block.length")))
+        } else {
+            (String::new(), "var slice = 0u; slice <= whole_slices; slice++".into(), next, String::new())
+        };
         let read = |step: usize, keyword: &str| {
             String::from_iter((self.reads)(step).iter().map(|(name, value)| format!("{keyword}{name} = {value};\n")))
         };
@@ -80,8 +98,8 @@ impl Tiled<'_> {
 let tail = block.length - whole_slices * {depth}u;
 let tail_start = block.start + whole_slices * {depth}u;
 var k = block.start;
-{first}{put}{early}workgroupBarrier();
-{declare}for (var slice = 0u; slice <= whole_slices; slice++) {{
+{first}{put}{second}workgroupBarrier();
+{declare}for ({turns}) {{
 {late}{steps}workgroupBarrier();
 {put}{early}workgroupBarrier();
 {read_first}{last}}}
