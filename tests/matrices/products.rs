@@ -20,14 +20,12 @@ fn each_device<const UNITS: u32>(test: impl Fn(&Device)) {
 
 #[test]
 fn every_order_of_f16_operands_gives_the_cpus_product() {
-    each_device::<2>(|device| {
-        Case::new(F16, [64, 72, 128], [Rows, Rows]).check_by(device, &["cooperative"]);
-        Case::new(F16, [61, 45, 67], [Columns, Columns]).check_by(device, &["cooperative"]);
-        Case { batches: [[2, 1], [1, 3]], ..Case::new(F16, [20, 33, 30], [Scattered, Rows]) }
-            .check_by(device, &["cooperative"]);
-    });
+    each_device::<1>(|device| Case::new(F16, [128, 72, 128], [Rows, Rows]).check_by(device, &["cooperative 64x"]));
     each_device::<64>(|device| {
-        Case::new(F16, [16, 16_400, 24], [Rows, Columns]).check_by(device, &["cooperative", "; "])
+        Case::new(F16, [61, 45, 67], [Columns, Columns]).check_by(device, &["cooperative"]);
+        let broadcast = Case { batches: [[2, 1], [1, 3]], ..Case::new(F16, [20, 33, 30], [Scattered, Rows]) };
+        broadcast.check_by(device, &["cooperative"]);
+        Case::new(F16, [16, 16_400, 24], [Rows, Columns]).check_by(device, &["cooperative", "; "]);
     });
 }
 

@@ -30,11 +30,11 @@ fn the_direct_kernel_takes_vectors_thin_matrices_and_small_ones() {
     Case::new(F32, [301, 256, 1], [Rows, Rows]).check_by(&device, &["direct 1x4, lanes 32, parts 1"]);
     Case::new(F32, [1, 999, 300], [Rows, Rows]).check_by(&device, &["loads of 1 and 4: direct 1x4, lanes 8"]);
     Case::new(F32, [7, 64, 50], [Rows, Columns]).check_by(&device, &["direct 8x4, lanes 8"]);
-    Case::new(F32, [3000, 12, 8], [Columns, Rows]).check_by(&device, &["direct 4x8, lanes 2"]);
+    Case::new(F32, [3000, 12, 8], [Columns, Rows]).check_by(&device, &["direct 4x8, lanes 1,"]);
     let small = Case { batches: [[40, 1], [1, 30]], ..Case::new(F32, [3, 3, 3], [Rows, Rows]) };
-    small.check_by(&device, &["1200 of 3x3", "direct 4x4, lanes 1,"]);
-    let whole = Case { batches: [[7, 9]; 2], ..Case::new(F16, [16, 4, 12], [Rows, Rows]) };
-    whole.check_by(&device, &["63 of 16x4", "loads of 4 and 4: direct 4x4, lanes 1,"]);
+    small.check_by(&device, &["1200 of 3x3", "direct 1x4, lanes 1,"]);
+    let whole = Case { batches: [[7, 9]; 2], ..Case::new(F16, [16, 16, 12], [Rows, Rows]) };
+    whole.check_by(&device, &["63 of 16x16", "loads of 4 and 4: direct 4x4, lanes 1,"]);
 }
 
 #[test]
