@@ -207,8 +207,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
             rounds.collect()
         };
         const BARRIER: &str = "    workgroupBarrier();\n";
-        for number in 0..stages.len() {
-            text += &each(number, false, &self.place(&stages[number]));
+        for (number, stage) in stages.iter().enumerate() {
+            text += &each(number, false, &self.place(stage));
             if let Some(before) = number.checked_sub(1) {
                 for turn in 0..2 * pieces {
                     text += if before > 0 || turn > 0 { BARRIER } else { "" };
