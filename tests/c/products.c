@@ -10,7 +10,7 @@ static void one_call_multiplies_a_matrix_by_its_transpose(void) {
     emc_matrices transpose = MATRIX(two_by_three, 3, 2);
     transpose.column_major = true;
     float c[4];
-    OK(emc_matmul(DEFAULT_DEVICE, EMC_DTYPE_F32, MATRIX(two_by_three, 2, 3), transpose, c, sizeof c));
+    OK(emc_device_matmul(DEFAULT_DEVICE, EMC_DTYPE_F32, MATRIX(two_by_three, 2, 3), transpose, c, sizeof c));
     EACH(c, 4, times_its_transpose[i]);
 }
 
@@ -25,7 +25,7 @@ static void the_result_may_take_the_place_of_an_operand(void) {
     for (size_t at = 0; at < N * N; at++) {
         for (size_t k = 0; k < N; k++) expected[at] += x[at / N * N + k] * x[k * N + at % N];
     }
-    OK(emc_matmul(device, EMC_DTYPE_U32, MATRIX(x, N, N), MATRIX(x, N, N), x, N * N * 4));
+    OK(emc_device_matmul(device, EMC_DTYPE_U32, MATRIX(x, N, N), MATRIX(x, N, N), x, N * N * 4));
     EACH(x, N * N, expected[i]);
     OK(emc_device_destroy(device));
     free(x);
@@ -35,10 +35,11 @@ static void the_result_may_take_the_place_of_an_operand(void) {
 static void bad_matrices_are_refused(void) {
     const emc_matrices a = MATRIX(two_by_three, 2, 3), b = MATRIX(two_by_three, 3, 2);
     float c[4] = {0};
-    REFUSED(emc_matmul(DEFAULT_DEVICE, EMC_DTYPE_F32, a, a, c, sizeof c), INVALID_ARGUMENT, "inner sizes");
-    REFUSED(emc_matmul(DEFAULT_DEVICE, EMC_DTYPE_F32, a, b, c, 4), INVALID_ARGUMENT, "16 are needed");
-    REFUSED(emc_matmul(DEFAULT_DEVICE, EMC_DTYPE_F32, a, MATRIX(NULL, 3, 2), c, sizeof c), INVALID_ARGUMENT, "b.data");
-    REFUSED(emc_matmul(DEFAULT_DEVICE, (emc_dtype)0, a, b, c, sizeof c), INVALID_ARGUMENT, "dtype");
+    REFUSED(emc_device_matmul(DEFAULT_DEVICE, EMC_DTYPE_F32, a, a, c, sizeof c), INVALID_ARGUMENT, "inner sizes");
+    REFUSED(emc_device_matmul(DEFAULT_DEVICE, EMC_DTYPE_F32, a, b, c, 4), INVALID_ARGUMENT, "16 are needed");
+    REFUSED(emc_device_matmul(DEFAULT_DEVICE, EMC_DTYPE_F32, a, MATRIX(NULL, 3, 2), c, sizeof c), INVALID_ARGUMENT,
+            "b.data");
+    REFUSED(emc_device_matmul(DEFAULT_DEVICE, (emc_dtype)0, a, b, c, sizeof c), INVALID_ARGUMENT, "dtype");
     EACH(c, 4, 0);
 }
 
