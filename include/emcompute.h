@@ -241,6 +241,88 @@ typedef enum emc_chain_operation {
 } emc_chain_operation;
 
 /**
+ * The type of a tensor's elements. Each is stored as it is on the host.
+ */
+typedef enum emc_dtype {
+  /**
+   * One byte, which is 0 or 1.
+   */
+  EMC_DTYPE_BOOL = 1,
+  /**
+   * `int8_t`.
+   */
+  EMC_DTYPE_I8 = 2,
+  /**
+   * `uint8_t`.
+   */
+  EMC_DTYPE_U8 = 3,
+  /**
+   * `int16_t`.
+   */
+  EMC_DTYPE_I16 = 4,
+  /**
+   * `uint16_t`.
+   */
+  EMC_DTYPE_U16 = 5,
+  /**
+   * `int32_t`.
+   */
+  EMC_DTYPE_I32 = 6,
+  /**
+   * `uint32_t`.
+   */
+  EMC_DTYPE_U32 = 7,
+  /**
+   * `int64_t`, on a device with the feature `i64`.
+   */
+  EMC_DTYPE_I64 = 8,
+  /**
+   * `uint64_t`, on a device with the feature `i64`.
+   */
+  EMC_DTYPE_U64 = 9,
+  /**
+   * A 16-bit float, on every device.
+   */
+  EMC_DTYPE_F16 = 10,
+  /**
+   * `float`.
+   */
+  EMC_DTYPE_F32 = 11,
+  /**
+   * `double`, on a device with the feature `f64`.
+   */
+  EMC_DTYPE_F64 = 12,
+  /**
+   * Two `float`, the real part first.
+   */
+  EMC_DTYPE_C64 = 13,
+  /**
+   * Two `double`, on a device with the feature `f64`.
+   */
+  EMC_DTYPE_C128 = 14,
+} emc_dtype;
+
+/**
+ * What the name of an array stands for in a chain's steps.
+ */
+typedef enum emc_chain_usage {
+  /**
+   * Its element at `i`.
+   */
+  EMC_CHAIN_USAGE_ELEMENTS = 0,
+  /**
+   * The whole array, of any length, which steps and helpers index. An index past its end gives
+   * zero or another of its elements.
+   */
+  EMC_CHAIN_USAGE_TABLE = 1,
+  /**
+   * Its one element, or a vector of its two to four. They stay on the device, so a reduction's
+   * result can be used with no wait.
+   */
+  EMC_CHAIN_USAGE_SCALAR = 2,
+} emc_chain_usage;
+
+/**
  * Where to look for a device.
  *
  */
@@ -572,68 +654,6 @@ typedef enum emc_type_kind {
    */
   EMC_TYPE_KIND_STRUCT = 5,
 } emc_type_kind;
-
-/**
- * The type of a tensor's elements. Each is stored as it is on the host.
- */
-typedef enum emc_dtype {
-  /**
-   * One byte, which is 0 or 1.
-   */
-  EMC_DTYPE_BOOL = 1,
-  /**
-   * `int8_t`.
-   */
-  EMC_DTYPE_I8 = 2,
-  /**
-   * `uint8_t`.
-   */
-  EMC_DTYPE_U8 = 3,
-  /**
-   * `int16_t`.
-   */
-  EMC_DTYPE_I16 = 4,
-  /**
-   * `uint16_t`.
-   */
-  EMC_DTYPE_U16 = 5,
-  /**
-   * `int32_t`.
-   */
-  EMC_DTYPE_I32 = 6,
-  /**
-   * `uint32_t`.
-   */
-  EMC_DTYPE_U32 = 7,
-  /**
-   * `int64_t`, on a device with the feature `i64`.
-   */
-  EMC_DTYPE_I64 = 8,
-  /**
-   * `uint64_t`, on a device with the feature `i64`.
-   */
-  EMC_DTYPE_U64 = 9,
-  /**
-   * A 16-bit float, on every device.
-   */
-  EMC_DTYPE_F16 = 10,
-  /**
-   * `float`.
-   */
-  EMC_DTYPE_F32 = 11,
-  /**
-   * `double`, on a device with the feature `f64`.
-   */
-  EMC_DTYPE_F64 = 12,
-  /**
-   * Two `float`, the real part first.
-   */
-  EMC_DTYPE_C64 = 13,
-  /**
-   * Two `double`, on a device with the feature `f64`.
-   */
-  EMC_DTYPE_C128 = 14,
-} emc_dtype;
 
 /**
  * An elementwise operation on the operands `a`, `b` and `c`. Its types and results are NumPy's.
@@ -1299,7 +1319,7 @@ typedef struct emc_buffer {
 } emc_buffer;
 
 /**
- * An array that a chain reads. Set one of `data`, `buffer` and `indices`.
+ * An array that a chain reads. Set one of `data`, `buffer` and `indices`, or its options' `tensor`.
  */
 typedef struct emc_chain_array {
   /**
@@ -1307,7 +1327,8 @@ typedef struct emc_chain_array {
    */
   const char *name;
   /**
-   * f32, i32 or u32, or f16, f64, i64 or u64 where the device has them.
+   * f32, i32 or u32, or f16, f64, i64 or u64 where the device has them. Zero if its options
+   * give the type.
    */
   enum emc_scalar type;
   /**
@@ -1324,7 +1345,8 @@ typedef struct emc_chain_array {
    */
   bool indices;
   /**
-   * How many elements it has: at most 2^32 - 1, and the same for every array of a chain.
+   * How many elements it has: at most 2^32 - 1, and the source's number unless it is a table or
+   * a scalar.
    */
   uint64_t count;
 } emc_chain_array;
@@ -1378,6 +1400,17 @@ typedef struct emc_chain_step {
 typedef void (*emc_chain_operation_function)(const void *a, const void *b, void *result, void *user);
 
 /**
+ * A typed, strided view of memory on a device, or an expression that will fill some.
+ *
+ * Results are NumPy's. A call that makes a tensor returns at once, and its work runs, fused with
+ * later steps, when the values are needed. Destroy a step's handle once you are done with it, so
+ * that its values need not be stored. A negative axis counts from the end.
+ */
+typedef struct emc_tensor {
+  uint64_t id;
+} emc_tensor;
+
+/**
  * More about an emc_chain_array, which cannot itself grow.
  */
 typedef struct emc_chain_array_options {
@@ -1389,6 +1422,16 @@ typedef struct emc_chain_array_options {
    * With `indices`, what each element adds to the one before. Zero means 1.
    */
   int64_t step;
+  /**
+   * A tensor of any layout, whose elements are taken in C order. The array then needs only a name.
+   */
+  struct emc_tensor tensor;
+  /**
+   * In place of `type`, any type but the complex ones. Steps see integers of 8 and 16 bits as i32
+   * or u32. With `tensor` it is zero or is checked.
+   */
+  enum emc_dtype dtype;
+  enum emc_chain_usage usage;
 } emc_chain_array_options;
 
 /**
@@ -1423,7 +1466,7 @@ typedef struct emc_chain_desc {
   emc_chain_operation_function expression_cpu;
   void *expression_user;
   /**
-   * NULL, or a value of the results' type that goes before the first element, once.
+   * NULL, or a value of the output's type that goes before the first element, once.
    */
   const void *initial;
   /**
@@ -1442,12 +1485,14 @@ typedef struct emc_chain_desc {
 } emc_chain_desc;
 
 /**
- * Where a chain's results go, and what came of it.
+ * Where a chain's results go, and what came of it. Set at most one of `data`, `to_buffer`,
+ * `new_tensor`, `target` and `target_tensor`.
  */
 typedef struct emc_chain_output {
   uintptr_t struct_size;
   /**
-   * The type that the caller expects, which is checked. See emc_chain_get_type().
+   * The type that the caller expects, which is checked. See emc_chain_get_info(). Zero if
+   * `dtype`, `element_size` or `target_tensor` gives it.
    */
   enum emc_scalar type;
   /**
@@ -1456,7 +1501,7 @@ typedef struct emc_chain_output {
    */
   void *data;
   /**
-   * How many results `data` has room for. If there are more, the call fails and writes none.
+   * How many results `data` or `target` has room for. If there are more, the call fails and writes none.
    */
   uint64_t capacity;
   /**
@@ -1475,7 +1520,78 @@ typedef struct emc_chain_output {
    * Set by the call if the CPU functions ran, because no device could be opened.
    */
   bool on_cpu;
+  /**
+   * An existing buffer for the results, which may be one of the inputs. Since 7.1, as are the
+   * fields after it.
+   */
+  struct emc_buffer target;
+  /**
+   * Where they start in it, in bytes.
+   */
+  uint64_t target_offset;
+  /**
+   * An existing tensor of any layout, whose first elements in C order take the results.
+   */
+  struct emc_tensor target_tensor;
+  /**
+   * Takes the handle of a new tensor with the results, which the caller destroys. Maps of a tensor
+   * keep its shape, and a reduction of numbers has no axes.
+   */
+  struct emc_tensor *new_tensor;
+  /**
+   * In place of `type`. Results that are i32 or u32 may be taken as 8 or 16 bits with the same
+   * signedness, and then wrap.
+   */
+  enum emc_dtype dtype;
+  /**
+   * In place of `type`, the size of the vector or the struct that a reduction gives. A tensor
+   * takes a vector by the type of its components.
+   */
+  uint32_t element_size;
 } emc_chain_output;
+
+/**
+ * What a chain gives.
+ */
+typedef struct emc_chain_info {
+  uintptr_t struct_size;
+  /**
+   * The results' own type. For a vector or a struct it is that of the first number.
+   */
+  enum emc_dtype dtype;
+  /**
+   * The same for the elements after the last step, which are the keys of a sort.
+   */
+  enum emc_dtype element_dtype;
+  /**
+   * The bytes in one result.
+   */
+  uint32_t size;
+  /**
+   * Zero for numbers. A vector has one member, with an empty name.
+   */
+  uint32_t member_count;
+} emc_chain_info;
+
+/**
+ * A number or a vector within the result of a reduction.
+ */
+typedef struct emc_chain_member {
+  uintptr_t struct_size;
+  /**
+   * It lasts until this thread's next call of emc_chain_get_member().
+   */
+  const char *name;
+  enum emc_dtype dtype;
+  /**
+   * 1 for a number.
+   */
+  uint32_t components;
+  /**
+   * Where it starts, in bytes.
+   */
+  uint64_t offset;
+} emc_chain_member;
 
 /**
  * Takes one line that a kernel printed, as UTF-8 without its line break, which lasts until it
@@ -2284,17 +2400,6 @@ typedef struct emc_source_info {
 } emc_source_info;
 
 /**
- * A typed, strided view of memory on a device, or an expression that will fill some.
- *
- * Results are NumPy's. A call that makes a tensor returns at once, and its work runs, fused with
- * later steps, when the values are needed. Destroy a step's handle once you are done with it, so
- * that its values need not be stored. A negative axis counts from the end.
- */
-typedef struct emc_tensor {
-  uint64_t id;
-} emc_tensor;
-
-/**
  * A description of a tensor.
  */
 typedef struct emc_tensor_info {
@@ -2666,12 +2771,12 @@ enum emc_status emc_buffer_copy(struct emc_buffer target,
 
 /**
  * Checks a chain's inputs and steps, and gives the type of `x` after the last. Opens no device,
- * and does not look at the ending.
+ * and does not look at the ending. A bool or a narrow integer is given as i32 or u32.
  */
 enum emc_status emc_chain_get_type(const struct emc_chain_desc *desc, enum emc_scalar *type);
 
 /**
- * Runs a chain, and returns when its results are in host memory. With results in a buffer it may
+ * Runs a chain, and returns when its results are in host memory. With results on the device it may
  * return before the device is done, as a launch does.
  *
  * `keys` is NULL, except to get the sorted elements too from a sort with `values`. If no device
@@ -2681,6 +2786,19 @@ enum emc_status emc_chain_get_type(const struct emc_chain_desc *desc, enum emc_s
 enum emc_status emc_chain_run(const struct emc_chain_desc *desc,
                               struct emc_chain_output *results,
                               struct emc_chain_output *keys);
+
+/**
+ * Checks a chain with its ending, and describes its results. Opens no device, and does not read
+ * the initial value. Set `info->struct_size` first.
+ */
+enum emc_status emc_chain_get_info(const struct emc_chain_desc *desc, struct emc_chain_info *info);
+
+/**
+ * Describes a member of the vector or the struct that a reduction gives. Set `member->struct_size` first.
+ */
+enum emc_status emc_chain_get_member(const struct emc_chain_desc *desc,
+                                     uint32_t index,
+                                     struct emc_chain_member *member);
 
 /**
  * Sends what kernels print with `debugPrintf` to `callback`, for the whole process. NULL restores

@@ -1,138 +1,9 @@
 // Map, filter, reduce, scan and sort from WGSL expressions.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstring>
-#include <memory>
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
-
-#include "buffer.hpp"
+#include "chain_parts.hpp"
 
 namespace emc {
-
-namespace detail {
-
-template <class T>
-constexpr emc_scalar chain_type() {
-    constexpr emc_scalar type = scalar_of<T>();
-    static_assert(sizeof(T) == 2 ? type == EMC_SCALAR_F16 : std::is_arithmetic_v<T> && type != emc_scalar{},
-                  "a chain works on float, double, _Float16, and integers of 32 and 64 bits");
-    return type;
-}
-
-inline std::string chain_text(const std::string &text) { return whole_text(text, "a chain's text"); }
-
-/// Owns the text and the values that an `emc_chain_desc` points to.
-struct chain_parts {
-    struct number {
-        emc_scalar type;
-        std::uint32_t components;
-        std::array<unsigned char, 32> bytes;
-    };
-
-    emc_device device{};
-    emc_chain_array source{};
-    std::vector<std::pair<std::string, emc_chain_array>> arrays;
-    std::vector<std::pair<std::string, number>> scalars;
-    std::string helpers;
-    /// True for a filter.
-    std::vector<std::pair<std::string, bool>> steps;
-    emc_chain_ending ending = EMC_CHAIN_ENDING_ELEMENTS;
-    emc_chain_operation operation = EMC_CHAIN_OPERATION_SUM;
-    std::optional<std::string> expression, values;
-    std::optional<number> initial;
-
-    template <class T>
-    static number number_of(const T *components, std::size_t count) {
-        number made{chain_type<T>(), static_cast<std::uint32_t>(count), {}};
-        std::memcpy(made.bytes.data(), components, count * sizeof(T));
-        return made;
-    }
-
-    bool is_filtered() const {
-        return std::any_of(steps.begin(), steps.end(), [](const auto &step) { return step.second; });
-    }
-
-    void run(emc_chain_output &results, emc_chain_output *keys = nullptr) const {
-        std::vector<emc_chain_array> raw_arrays;
-        for (const auto &[name, array] : arrays) raw_arrays.emplace_back(array).name = name.c_str();
-        std::vector<emc_chain_scalar> raw_scalars;
-        for (const auto &[name, value] : scalars) {
-            raw_scalars.push_back({name.c_str(), value.type, value.bytes.data(), value.components});
-        }
-        std::vector<emc_chain_step> raw_steps;
-        for (const auto &[text, is_filter] : steps) {
-            emc_chain_step &step = raw_steps.emplace_back();
-            (is_filter ? step.filter : step.map) = text.c_str();
-        }
-        auto desc = sized<emc_chain_desc>();
-        desc.device = device;
-        desc.source = source;
-        desc.arrays = raw_arrays.data();
-        desc.array_count = raw_arrays.size();
-        desc.scalars = raw_scalars.data();
-        desc.scalar_count = raw_scalars.size();
-        desc.helpers = helpers.c_str();
-        desc.steps = raw_steps.data();
-        desc.step_count = raw_steps.size();
-        desc.ending = ending;
-        desc.operation = operation;
-        desc.expression = expression ? expression->c_str() : nullptr;
-        desc.initial = initial ? initial->bytes.data() : nullptr;
-        desc.values = values ? values->c_str() : nullptr;
-        check(emc_chain_run(&desc, &results, keys));
-    }
-};
-
-template <class T>
-emc_chain_output host_output(T *data, std::size_t capacity) {
-    auto output = sized<emc_chain_output>();
-    output.type = chain_type<T>();
-    output.data = data;
-    output.capacity = capacity;
-    return output;
-}
-
-/// Room for a chain's results, which then become a vector.
-template <class T>
-class room {
-public:
-    explicit room(const chain_parts &parts) {
-        const bool is_single = parts.ending == EMC_CHAIN_ENDING_REDUCE;
-        const std::size_t most = is_single ? 1 : parts.source.count;
-        // A vector would write to every page, of which a filter's results may need very few.
-        if (!is_single && parts.is_filtered()) {
-            untouched_.reset(new T[most]);
-        } else {
-            exact_.resize(most);
-        }
-        output = host_output(untouched_ ? untouched_.get() : exact_.data(), most);
-    }
-
-    std::vector<T> take() {
-        if (untouched_) exact_.assign(untouched_.get(), untouched_.get() + output.count);
-        return std::move(exact_);
-    }
-
-    emc_chain_output output;
-
-private:
-    std::vector<T> exact_;
-    std::unique_ptr<T[]> untouched_;
-};
-
-template <class T>
-emc_chain_output buffer_output() {
-    auto output = host_output<T>(nullptr, 0);
-    output.to_buffer = true;
-    return output;
-}
-
-}  // namespace detail
 
 /// The `std::uint32_t` values from 0 up to `count`, as an array that takes no memory.
 struct indices {
@@ -141,26 +12,37 @@ struct indices {
 
 /// An array that a chain reads. It is not copied, so a temporary container is refused.
 template <class T>
-class chain_input {
+class chain_input : public detail::chain_array {
 public:
     template <class Host, detail::require<detail::holds<Host, T> && detail::lasts<Host>> = 0>
     chain_input(Host &&host) : chain_input(std::size(host), 0) {
         raw.data = std::data(host);
     }
 
-    chain_input(const range<T> &part) : chain_input(part.size(), part.offset_bytes()) { raw.buffer = part.handle(); }
-    chain_input(buffer<T> &&) = delete;
+    template <class U, detail::require<std::is_same_v<U, T>> = 0>
+    chain_input(const range<U> &part) : chain_input(part.size(), part.offset_bytes()) {
+        raw.buffer = part.handle();
+    }
+
+    template <class U>
+    chain_input(buffer<U> &&) = delete;
 
     template <class U = T, detail::require<std::is_same_v<U, std::uint32_t>> = 0>
     chain_input(indices all) : chain_input(all.count, 0) {
         raw.indices = true;
     }
 
-    emc_chain_array raw{};
+    /// A tensor of `T`, in any layout. Its elements are taken in C order.
+    chain_input(emc_tensor tensor) : chain_input(0, 0) {
+        auto info = detail::sized<emc_tensor_info>();
+        check(emc_tensor_get_info(tensor, &info));
+        raw.count = info.size;
+        options.tensor = tensor;
+    }
 
 private:
     chain_input(std::size_t count, std::uint64_t offset) {
-        raw.type = detail::chain_type<T>();
+        options.dtype = detail::chain_dtype<T>();
         raw.count = count;
         raw.offset = offset;
     }
@@ -207,6 +89,34 @@ public:
         return output.count;
     }
 
+    /// The same for a buffer or a part of one, which may be one of the inputs. It may return before the device is done.
+    template <class U, detail::require<std::is_same_v<U, T>> = 0>
+    std::size_t write(const range<U> &target) const {
+        auto output = detail::host_output<T>(nullptr, target.size());
+        output.target = target.handle();
+        output.target_offset = target.offset_bytes();
+        parts_.run(output);
+        return output.count;
+    }
+
+    /// The same for a tensor's elements in C order.
+    std::size_t write(emc_tensor target) const {
+        auto output = detail::sized<emc_chain_output>();
+        output.target_tensor = target;
+        parts_.run(output);
+        return output.count;
+    }
+
+    /// The results in a new tensor, whose handle the caller destroys.
+    emc_tensor to_tensor() const {
+        auto output = detail::sized<emc_chain_output>();
+        output.dtype = detail::chain_dtype<detail::number_in<T>>();
+        emc_tensor made{};
+        output.new_tensor = &made;
+        parts_.run(output);
+        return made;
+    }
+
     std::vector<T> to_vector() const {
         detail::room<T> results(parts_);
         parts_.run(results.output);
@@ -250,7 +160,7 @@ public:
 template <class T>
 class chain : public chain_results<T> {
 public:
-    explicit chain(const chain_input<T> &source) : chain_results<T>({}) { this->parts_.source = source.raw; }
+    explicit chain(const chain_input<T> &source) : chain_results<T>({}) { this->parts_.source = source; }
 
     /// The default is the device of the chain's buffers, or else the default one.
     chain on(const device &chosen) const {
@@ -260,8 +170,21 @@ public:
     /// Names another array of the same length. In a step the name stands for its element at `i`.
     template <class Array, class Input = decltype(chain_input(std::declval<Array>()))>
     chain array(std::string name, Array &&elements) const {
-        const Input input(std::forward<Array>(elements));
-        return with([&](auto &parts) { parts.arrays.emplace_back(detail::chain_text(name), input.raw); });
+        return named(name, Input(std::forward<Array>(elements)), EMC_CHAIN_USAGE_ELEMENTS);
+    }
+
+    /// Names an array of any length, which steps and helpers index, as in `name[x]`. An index past its end gives
+    /// zero or another of its elements.
+    template <class Array, class Input = decltype(chain_input(std::declval<Array>()))>
+    chain table(std::string name, Array &&elements) const {
+        return named(name, Input(std::forward<Array>(elements)), EMC_CHAIN_USAGE_TABLE);
+    }
+
+    /// Names the one element of a buffer or a tensor as a number, or its two to four as a vector. They stay on the
+    /// device, so a reduction's result can be used with no wait.
+    template <class Array, class Input = decltype(chain_input(std::declval<Array>()))>
+    chain scalar_from(std::string name, Array &&elements) const {
+        return named(name, Input(std::forward<Array>(elements)), EMC_CHAIN_USAGE_SCALAR);
     }
 
     /// Names a number, or a vector of two to four. Other values of the same type compile nothing.
@@ -278,7 +201,8 @@ public:
         return with([&](auto &parts) { parts.helpers = detail::chain_text(source); });
     }
 
-    /// Replaces `x`. Name the new type if it changes; that of the last map is checked against the WGSL.
+    /// Replaces `x`. Name the new type if it changes; that of the last map is checked against the WGSL. Results
+    /// wrap if it is a narrow integer. For a reduction it may be a `std::array` or a struct with the WGSL's layout.
     template <class U = T>
     chain<U> map(std::string expression) const {
         return with<chain<U>>([&](auto &parts) { parts.steps.emplace_back(detail::chain_text(expression), false); });
@@ -301,12 +225,12 @@ public:
 
     /// Integers wrap. Floats are added pairwise, in the same order on every run.
     /// `sum<std::int64_t>()` and `sum<std::uint64_t>()` give the exact sum of 32-bit integers, on every device.
-    template <class Total = T>
+    template <class Total = detail::widened<T>>
     Total sum() const {
-        static_assert(std::is_same_v<Total, T> || (std::is_integral_v<T> && std::is_integral_v<Total> &&
+        static_assert(std::is_same_v<Total, detail::widened<T>> || (std::is_integral_v<T> && std::is_integral_v<Total> &&
                                                    sizeof(Total) == 8 && std::is_signed_v<Total> == std::is_signed_v<T>),
                       "a sum has the elements' type, or is the 64-bit integer with their signedness");
-        const auto how = sizeof(Total) > sizeof(T) ? EMC_CHAIN_OPERATION_WIDE_SUM : operation::sum;
+        const auto how = sizeof(Total) > sizeof(detail::widened<T>) ? EMC_CHAIN_OPERATION_WIDE_SUM : operation::sum;
         return chain<Total>(this->parts_).reduce(how);
     }
 
@@ -360,12 +284,18 @@ private:
         return Result(std::move(parts));
     }
 
+    chain named(const std::string &name, detail::chain_array input, emc_chain_usage usage) const {
+        input.options.usage = usage;
+        return with([&](auto &parts) { parts.arrays.emplace_back(detail::chain_text(name), input); });
+    }
+
     chain_results<T> combine(emc_chain_ending ending, const operation &how, const std::optional<T> &initial) const {
         return with<chain_results<T>>([&](auto &parts) {
             parts.ending = ending;
             parts.operation = how.kind_;
             parts.expression = how.expression_;
-            if (initial) parts.initial = detail::chain_parts::number_of(&*initial, 1);
+            const auto *bytes = reinterpret_cast<const unsigned char *>(initial ? &*initial : nullptr);
+            if (bytes) parts.initial.assign(bytes, bytes + sizeof(T));
         });
     }
 };

@@ -25,6 +25,11 @@ SCALAR_DTYPES: dict[int, DType] = {
     lib.EMC_SCALAR_U32: np.dtype("u4"),
     lib.EMC_SCALAR_U64: np.dtype("u8"),
 }
+# By `emc_dtype`.
+DTYPES: dict[int, DType] = {
+    code: np.dtype(name)
+    for code, name in enumerate(("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"), 1)
+}
 # Each pair is a dtype that the library takes, and the one that the WGSL has.
 _ALIKE = {
     (given, wanted)

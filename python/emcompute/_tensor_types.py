@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _status
 from ._device import Device, DeviceLike, get_device
+from ._dtypes import DTYPES as DTYPES
 from ._dtypes import DType, Shape
 from ._errors import ArgumentError, LayoutError, OutOfRangeError
 from ._ffi import CData, ffi, lib
@@ -31,11 +32,6 @@ class NumberOverflowError(LayoutError, OverflowError):
     """A Python number is out of bounds for a tensor's type."""
 
 
-# By `emc_dtype`.
-DTYPES: dict[int, DType] = {
-    code: np.dtype(name)
-    for code, name in enumerate(("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"), 1)
-}
 _CODES: dict[object, int] = {key: code for code, dtype in DTYPES.items() for key in (dtype, dtype.type)}
 
 FLOAT, INT, UNSIGNED = lib.EMC_NUMBER_KIND_FLOAT, lib.EMC_NUMBER_KIND_INT, lib.EMC_NUMBER_KIND_UNSIGNED

@@ -175,7 +175,7 @@ def test_a_python_integer_of_any_size_goes_with_floats():
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
-        (lambda: emc.chain(np.zeros(3, bool)), emc.LayoutError, "bool.*asarray"),
+        (lambda: emc.chain(np.zeros(3, "c8")), emc.LayoutError, "complex64.*asarray"),
         (lambda: emc.chain(X.astype(">f4")), emc.LayoutError, ">f4"),
         (lambda: emc.chain(X, y=X[:2]), emc.LayoutError, r"`y` has the shape \(2,\)"),
         (lambda: emc.chain(X, v=()), emc.LayoutError, "empty"),

@@ -3,37 +3,23 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::run::{Checked, Outcome};
-use crate::error::{Result, error};
-use crate::host::guard;
+use bytemuck::Pod;
+
+use super::results::{Results, compound};
+use crate::error::Result;
+use crate::kernels::chains::input::Input;
 use crate::kernels::chains::recipe::{
-    Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Input, Operation, Recipe, Step, StepKind,
+    Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Operation, Recipe, Step, StepKind, Value,
 };
-use crate::kernels::chains::sink::Sink;
-use crate::kernels::number::{Bits, Element};
-use crate::{Buffer, Config, Device, Scalar};
+use crate::kernels::number::{Bits, Element, Storable};
+use crate::{Buffer, Config, Device, Tensor};
 
 /// Steps over the elements of an array. Nothing is checked or run until a result is asked for.
 ///
 /// In a step's WGSL expression `x` is the running value, and `i` its index in the source.
 #[derive(Clone)]
 #[must_use]
-pub struct Chain<'a>(Recipe<'a>);
-
-/// A chain with its ending, ready to run to the host or to a buffer.
-#[derive(Clone)]
-#[must_use]
-pub struct Results<'a>(Recipe<'a>);
-
-/// What a run did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Report {
-    /// How many results it wrote.
-    pub count: usize,
-    /// Whether the CPU functions ran, because no device could be opened.
-    pub on_cpu: bool,
-}
+pub struct Chain<'a>(pub(super) Recipe<'a>);
 
 impl<'a> Operation<'a> {
     /// Addition. Integers wrap, and floats are added in a tree, in the same order on every run.
@@ -62,13 +48,19 @@ impl<'a> Operation<'a> {
 
     /// Puts a value before the first element. It is used once, so it need not be an identity.
     #[must_use]
-    pub fn starting_from<T: Element>(self, initial: T) -> Self {
-        Self { initial: Some((T::TYPE, Bits::of(initial))), ..self }
+    pub fn starting_from<T: Storable>(self, initial: T) -> Self {
+        Self { initial: Some((T::DTYPE.into(), bytemuck::bytes_of(&initial).into())), ..self }
+    }
+
+    /// The same for a reduction of vectors or structs. `T` has their layout.
+    #[must_use]
+    pub fn starting_from_compound<T: Pod>(self, initial: T) -> Self {
+        Self { initial: Some((compound::<T>(), bytemuck::bytes_of(&initial).into())), ..self }
     }
 }
 
 impl<'a> Chain<'a> {
-    /// A chain over a slice or another [`Input`].
+    /// A chain over a slice, a tensor or another [`Input`].
     pub fn new(source: impl Into<Input<'a>>) -> Self {
         Self(Recipe::new(source.into()))
     }
@@ -91,6 +83,20 @@ impl<'a> Chain<'a> {
         self
     }
 
+    /// Names an array of any length, which steps and helpers index, as in `name[x]`. An index past its end gives zero
+    /// or another of its elements.
+    pub fn table(mut self, name: impl Into<Cow<'a, str>>, table: impl Into<Input<'a>>) -> Self {
+        self.0.tables.push((name.into(), table.into()));
+        self
+    }
+
+    /// Names the one element of a tensor or a buffer as a number, or its two to four as a vector. They stay on the
+    /// device, so a reduction's result can be used with no wait.
+    pub fn scalar_from(mut self, name: impl Into<Cow<'a, str>>, elements: impl Into<Input<'a>>) -> Self {
+        self.0.constants.push(Constant { name: name.into(), value: Value::Read(elements.into()) });
+        self
+    }
+
     /// Names a number. Another value of the same type compiles nothing.
     pub fn scalar<T: Element>(self, name: impl Into<Cow<'a, str>>, value: T) -> Self {
         self.vector(name, &[value])
@@ -98,7 +104,9 @@ impl<'a> Chain<'a> {
 
     /// Names a vector of two to four numbers.
     pub fn vector<T: Element>(mut self, name: impl Into<Cow<'a, str>>, value: &[T]) -> Self {
-        self.0.constants.push(Constant { name: name.into(), ty: T::TYPE, bytes: bytemuck::cast_slice(value).into() });
+        self.0
+            .constants
+            .push(Constant { name: name.into(), value: Value::Given(T::TYPE, bytemuck::cast_slice(value).into()) });
         self
     }
 
@@ -184,13 +192,18 @@ impl<'a> Chain<'a> {
     }
 
     /// Its elements, on the host.
-    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+    pub fn to_vec<T: Storable + Pod>(&self) -> Result<Vec<T>> {
         self.elements().to_vec()
     }
 
     /// Its elements, in a new buffer.
     pub fn to_buffer(&self) -> Result<Buffer> {
         self.elements().to_buffer()
+    }
+
+    /// Its elements, in a new tensor.
+    pub fn to_tensor(&self) -> Result<Tensor> {
+        self.elements().to_tensor()
     }
 
     /// How many elements its filters keep.
@@ -204,92 +217,12 @@ impl<'a> Chain<'a> {
     }
 
     /// See [`Operation::MIN`].
-    pub fn min<T: Element>(&self) -> Result<T> {
+    pub fn min<T: Storable + Pod>(&self) -> Result<T> {
         self.reduce(Operation::MIN).value()
     }
 
     /// See [`Operation::MAX`].
-    pub fn max<T: Element>(&self) -> Result<T> {
+    pub fn max<T: Storable + Pod>(&self) -> Result<T> {
         self.reduce(Operation::MAX).value()
-    }
-}
-
-fn sink_for<T: Element>(output: &mut [T]) -> Sink {
-    // SAFETY: each caller drops the sink before it uses the output again.
-    unsafe { Sink::host(T::TYPE, bytemuck::cast_slice_mut::<T, u8>(output)) }
-}
-
-/// Zeroed pages take no memory until a result is written to them.
-fn room_for<T: Element>(count: u32) -> Result<Vec<T>> {
-    let failure = |()| error!(OutOfMemory, "cannot allocate host memory for {count} results");
-    bytemuck::allocation::try_zeroed_vec(count as usize).map_err(failure)
-}
-
-fn trimmed<T>(mut results: Vec<T>, report: Report) -> Vec<T> {
-    results.truncate(report.count);
-    results.shrink_to_fit();
-    results
-}
-
-impl Results<'_> {
-    fn checked<T>(&self, body: impl FnOnce(&Checked<'_>) -> Result<T>) -> Result<T> {
-        guard::call(|| body(&Checked::new(&self.0)?))
-    }
-
-    /// Allocates for every element. If that fails, it counts those that are kept and allocates for them.
-    fn allocate<T>(&self, chain: &Checked<'_>, allocate: impl Fn(u32) -> Result<T>) -> Result<T> {
-        allocate(chain.most_results()).or_else(|_| allocate(Chain(self.0.clone()).count()?))
-    }
-
-    /// Checks the chain, without a device, and gives the type of its results.
-    pub fn result_type(&self) -> Result<Scalar> {
-        self.checked(|chain| Ok(chain.result_type()))
-    }
-
-    /// Writes the results to the start of `output`, which must have room for them.
-    pub fn write<T: Element>(&self, output: &mut [T]) -> Result<Report> {
-        self.checked(|chain| Ok(chain.run(sink_for(output), None)?.report))
-    }
-
-    /// The only result, as of a reduction.
-    pub fn value<T: Element>(&self) -> Result<T> {
-        let mut output = [T::zeroed()];
-        let is_given = self.write(&mut output)?.count == 1;
-        is_given.then_some(output[0]).ok_or_else(|| error!(OutOfRange, "the chain has no results"))
-    }
-
-    /// The results, on the host.
-    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        self.checked(|chain| {
-            let mut results = self.allocate(chain, room_for)?;
-            let report = chain.run(sink_for(&mut results), None)?.report;
-            Ok(trimmed(results, report))
-        })
-    }
-
-    /// The results, in a new buffer. Like a launch, this may return before the device is done.
-    pub fn to_buffer(&self) -> Result<Buffer> {
-        self.checked(|chain| {
-            let outcome = chain.run(Sink::new_buffer(chain.result_type()), None)?;
-            Ok(outcome.buffer.expect("the sink makes a buffer"))
-        })
-    }
-
-    /// The sorted elements and the values of [`Chain::sort_values`] or [`Chain::argsort`].
-    pub fn to_vec_with_keys<K: Element, V: Element>(&self) -> Result<(Vec<K>, Vec<V>)> {
-        self.checked(|chain| {
-            let (mut keys, mut values) = self.allocate(chain, |count| Ok((room_for(count)?, room_for(count)?)))?;
-            let report = chain.run(sink_for(&mut values), Some(sink_for(&mut keys)))?.report;
-            Ok((trimmed(keys, report), trimmed(values, report)))
-        })
-    }
-
-    /// Like [`to_vec_with_keys`](Self::to_vec_with_keys), in new buffers.
-    pub fn to_buffer_with_keys(&self) -> Result<(Buffer, Buffer)> {
-        self.checked(|chain| {
-            let sinks = (Sink::new_buffer(chain.result_type()), Sink::new_buffer(chain.element_type()));
-            let Outcome { keys, buffer, .. } = chain.run(sinks.0, Some(sinks.1))?;
-            Ok(keys.zip(buffer).expect("both sinks make buffers"))
-        })
     }
 }

@@ -2,13 +2,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::run::{Checked, nothing_to_reduce};
+use super::run::Checked;
 use crate::Scalar;
 use crate::error::{Result, ensure, error};
 use crate::host::deadline::Deadline;
 use crate::kernels::chains::algebra::Algebra;
 use crate::kernels::chains::infer::{Typed, step_title};
-use crate::kernels::chains::recipe::{Combiner, CpuFunction, Elements, Ending, Input, Recipe, StepKind};
+use crate::kernels::chains::recipe::{Combiner, CpuFunction, Ending, Recipe, StepKind};
+use crate::kernels::chains::reduce::nothing_to_reduce;
 use crate::kernels::chains::sink::Sink;
 use crate::kernels::number::{self, Bits};
 
@@ -42,17 +43,11 @@ pub(super) fn check_types(recipe: &Recipe<'_>, typed: &Typed) -> Result<()> {
         let gives = if step.kind == StepKind::Map { &typed.types[position + 1] } else { "bool" };
         check(&|| step_title(position, step.kind), function, &typed.types[position], gives)?;
     }
-    let (operation, ty) = (recipe.custom_operation().and_then(|own| own.cpu.as_ref()), number::name(typed.result));
+    let (operation, ty) = (
+        recipe.custom_operation().and_then(|own| own.cpu.as_ref()),
+        typed.types.last().expect("the source has a type"),
+    );
     operation.map_or(Ok(()), |function| check(&|| "the operation".into(), function, ty, ty))
-}
-
-fn element(input: &Input<'_>, index: u32) -> Bits {
-    if let Elements::Range { start, step, .. } = input.data {
-        return number::wrapped(start.wrapping_add(step.wrapping_mul(index.into())), input.ty);
-    }
-    let bytes = input.host_bytes(&(index..index + 1)).expect("with no device there is no buffer");
-    // SAFETY: the bytes lie within the input, and no result is written while they are borrowed.
-    Bits::from_bytes(unsafe { &*bytes })
 }
 
 /// Calls `visit` with each element that the steps keep, and its index.
@@ -63,7 +58,7 @@ fn for_each(chain: &Checked<'_>, mut visit: impl FnMut(Bits, u32) -> Result<()>)
         if index.is_multiple_of(INTERRUPT_INTERVAL) {
             deadline.check()?;
         }
-        let kept = chain.recipe.steps.iter().try_fold(element(&chain.recipe.arrays[0].1, index), |x, step| {
+        let kept = chain.recipe.steps.iter().try_fold(chain.recipe.arrays[0].1.element(index), |x, step| {
             let result = step.expression.call(x, Bits::of(index));
             if step.kind == StepKind::Map { Some(result) } else { (result.get::<u8>() != 0).then_some(x) }
         });
@@ -85,11 +80,12 @@ pub(super) fn count(chain: &Checked<'_>) -> Result<u32> {
 
 pub(super) fn run(chain: &Checked<'_>, sink: &mut Sink, keys: Option<&mut Sink>) -> Result<()> {
     let (ending, ty) = (&chain.recipe.ending, chain.typed.result);
+    let initial = chain.initial().as_deref().map(Bits::from_bytes);
     match ending {
         Ending::Elements => for_each(chain, |value, _| sink.put_one(None, &value.0)),
         Ending::Count => sink.put_one(None, &count(chain)?.to_ne_bytes()),
         Ending::Reduce(operation) => {
-            let mut tree = Tree::new(&operation.combiner, ty, ending.initial(ty));
+            let mut tree = Tree::new(&operation.combiner, ty, initial);
             for_each(chain, |value, _| {
                 tree.push(value);
                 Ok(())
@@ -97,7 +93,7 @@ pub(super) fn run(chain: &Checked<'_>, sink: &mut Sink, keys: Option<&mut Sink>)
             sink.put_one(None, &tree.total().ok_or_else(nothing_to_reduce)?.0)
         }
         Ending::Scan { operation, is_exclusive } => {
-            let mut tree = Tree::new(&operation.combiner, ty, ending.initial(ty));
+            let mut tree = Tree::new(&operation.combiner, ty, initial);
             for_each(chain, |value, _| {
                 let before = tree.total();
                 tree.push(value);
@@ -114,7 +110,7 @@ fn sort(chain: &Checked<'_>, mut keys: Option<&mut Sink>, mut values: Option<&mu
     let mut rows = Vec::new();
     for_each(chain, |key, index| {
         rows.try_reserve(1).map_err(|cause| error!(OutOfMemory, "cannot sort on the CPU: {cause}"))?;
-        let value = chain.values.as_ref().map(|input| element(input, index)).unwrap_or_default();
+        let value = chain.values.as_ref().map(|input| input.element(index)).unwrap_or_default();
         rows.push(((number::rank(key, chain.typed.result), index), key, value));
         Ok(())
     })?;

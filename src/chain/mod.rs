@@ -16,9 +16,14 @@
 
 pub(crate) mod builder;
 pub(crate) mod cpu;
+mod inputs;
+mod results;
 pub(crate) mod run;
+mod sorting;
 
-pub use crate::kernels::chains::recipe::{Input, Operation};
-pub use crate::kernels::number::Element;
-pub use builder::{Chain, Report, Results};
+pub use crate::kernels::chains::input::Input;
+pub use crate::kernels::chains::recipe::Operation;
+pub use crate::kernels::number::{Element, Storable};
+pub use builder::Chain;
 pub use half::f16;
+pub use results::{Report, Results};

@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{Chain, Report, cpu};
-use crate::error::{Error, Result, Status, ensure, error};
+use super::{Report, cpu, inputs, sorting};
+use crate::error::{Result, Status, ensure, error};
 use crate::host::guard;
 use crate::kernels::chains::algebra::Algebra;
 use crate::kernels::chains::chunks::DeviceChain;
+use crate::kernels::chains::compound::Compound;
 use crate::kernels::chains::infer::{self, Typed};
-use crate::kernels::chains::recipe::{Combiner, Elements, Ending, Input, Operation, Recipe};
-use crate::kernels::chains::sink::Sink;
-use crate::kernels::chains::tiles::{Payload, Tiles};
-use crate::kernels::chains::{map, unordered};
+use crate::kernels::chains::input::{Elements, Input};
+use crate::kernels::chains::recipe::{Combiner, Ending, Operation, Recipe};
+use crate::kernels::chains::sink::{Format, Sink};
+use crate::kernels::chains::tiles::Tiles;
+use crate::kernels::chains::{map, reduce};
+use crate::kernels::dtype::DType;
 use crate::kernels::number::{self, Bits};
-use crate::kernels::sort::{self, Carried, Column};
-use crate::{Buffer, Device, Scalar};
+use crate::{Buffer, Device, Scalar, Tensor};
 
 /// A recipe that has passed every check that needs no device.
 pub(crate) struct Checked<'a> {
@@ -32,39 +34,26 @@ pub(crate) struct Outcome {
     pub keys: Option<Buffer>,
 }
 
-impl Ending<'_> {
-    /// The value that goes before the first element.
-    pub(super) fn initial(&self, ty: Scalar) -> Option<Bits> {
-        let (Self::Reduce(operation) | Self::Scan { operation, .. }) = self else { return None };
-        let is_exclusive = matches!(self, Self::Scan { is_exclusive: true, .. });
-        operation.initial.map(|(_, value)| value).or(match operation.combiner {
-            Combiner::Sum | Combiner::WideSum if is_exclusive || matches!(self, Self::Reduce(_)) => {
-                Some(Bits::default())
-            }
-            Combiner::Max if is_exclusive => Some(number::extremes(ty)[0]),
-            Combiner::Min if is_exclusive => Some(number::extremes(ty)[1]),
-            _ => None,
-        })
-    }
-}
-
-pub(super) fn nothing_to_reduce() -> Error {
-    error!(OutOfRange, "the chain has no elements to reduce, and the operation has no initial value")
-}
-
-fn check_type(what: &str, given: Scalar, wanted: Scalar) -> Result<()> {
-    let (given, wanted) = (number::name(given), number::name(wanted));
-    ensure!(given == wanted, Layout, "{what} is {given}, but the chain gives {wanted}");
+/// An integer may be given as any type that kernels hold alike. Only bools may be given as bools.
+fn check_format(what: &str, given: Format, wanted: Format) -> Result<()> {
+    let is_alike = given.unpacked() == wanted.unpacked() && given != DType::Bool.into();
+    ensure!(given == wanted || is_alike, Layout, "{what} is {given}, but the chain gives {wanted}");
     Ok(())
 }
 
 impl<'a> Checked<'a> {
     pub fn new(recipe: &'a Recipe<'a>) -> Result<Self> {
         let count = recipe.check()?;
-        let typed = infer::typed(recipe)?;
+        let this = Self { recipe, typed: infer::typed(recipe)?, values: recipe.values(count)?, count };
+        ensure!(
+            this.typed.compound.is_none() || this.is_reduced(),
+            Shader,
+            "the chain's last map gives {}, but only a reduction takes vectors and structs; end it with numbers",
+            this.typed.types.last().expect("the source has a type")
+        );
         if let Some(Operation { combiner, initial }) = recipe.operation() {
-            let algebra = Algebra::new(Some(combiner), typed.result);
-            initial.map_or(Ok(()), |(ty, _)| check_type("the initial value", ty, algebra.result()))?;
+            let algebra = Algebra::of(Some(combiner), &this.typed);
+            initial.iter().try_for_each(|(format, _)| check_format("the initial value", *format, this.format()))?;
             ensure!(
                 !algebra.is_widened() || matches!(recipe.ending, Ending::Reduce(_)),
                 Unsupported,
@@ -73,26 +62,86 @@ impl<'a> Checked<'a> {
             );
         }
         ensure!(
-            !matches!(recipe.ending, Ending::Scan { is_exclusive: true, .. })
-                || recipe.ending.initial(typed.result).is_some(),
+            !matches!(recipe.ending, Ending::Scan { is_exclusive: true, .. }) || this.initial().is_some(),
             InvalidArgument,
             "an exclusive scan with an expression needs an initial value, which is its first result"
         );
-        cpu::check_types(recipe, &typed)?;
-        Ok(Self { recipe, values: recipe.values(count)?, typed, count })
+        cpu::check_types(recipe, &this.typed).map(|()| this)
     }
 
-    pub fn element_type(&self) -> Scalar {
-        self.typed.result
+    /// The value that goes before the first element, as kernels hold it.
+    pub(super) fn initial(&self) -> Option<Vec<u8>> {
+        let (Operation { combiner, initial }, dtype) = (self.recipe.operation()?, self.typed.dtype);
+        let is_exclusive = matches!(self.recipe.ending, Ending::Scan { is_exclusive: true, .. });
+        let extreme = |end: usize| {
+            let (ty, is_float) = (self.typed.result, self.typed.result.is_float());
+            let whole = || number::wrapped([*dtype.range().start(), *dtype.range().end()][end] as i64, ty);
+            if is_float { number::extremes(ty)[end] } else { whole() }.0.to_vec()
+        };
+        match (initial, combiner) {
+            (Some((Format::Number(dtype), bytes)), _) => Some(number::widened(bytes, *dtype).0.to_vec()),
+            (Some((Format::Compound(_), bytes)), _) => Some(bytes.clone()),
+            (_, Combiner::Sum | Combiner::WideSum) if is_exclusive || self.is_reduced() => {
+                Some(vec![0; self.format().size() as usize])
+            }
+            (_, Combiner::Max) if is_exclusive => Some(extreme(0)),
+            (_, Combiner::Min) if is_exclusive => Some(extreme(1)),
+            _ => None,
+        }
+    }
+
+    /// The type of its elements after the last step, or of their first member.
+    pub fn element_dtype(&self) -> DType {
+        self.typed.dtype
+    }
+
+    /// The type of its results, or of their first member. Only those that are some of its elements can be narrow.
+    pub fn dtype(&self) -> DType {
+        match (self.recipe.operation().map(|operation| &operation.combiner), &self.values) {
+            _ if matches!(self.recipe.ending, Ending::Count) => DType::U32,
+            (Some(Combiner::Custom(_)), _) if self.typed.dtype == DType::Bool => DType::Bool,
+            (Some(combiner @ (Combiner::Sum | Combiner::WideSum | Combiner::Custom(_))), _)
+                if self.compound().is_none() =>
+            {
+                number::stored_as(Algebra::new(Some(combiner), self.typed.result).result())
+            }
+            (_, Some(values)) => values.dtype,
+            _ => self.typed.dtype,
+        }
+    }
+
+    /// The layout of its result, if that is a vector or a struct.
+    pub fn compound(&self) -> Option<&Compound> {
+        self.typed.compound.as_ref().filter(|_| matches!(self.recipe.ending, Ending::Reduce(_)))
+    }
+
+    pub fn format(&self) -> Format {
+        self.compound().map_or(self.dtype().into(), |compound| Format::Compound(compound.size))
     }
 
     pub fn result_type(&self) -> Scalar {
-        match (&self.recipe.ending, &self.values) {
-            (Ending::Count, _) => Scalar::U32,
-            (Ending::Reduce(operation), _) => Algebra::new(Some(&operation.combiner), self.typed.result).result(),
-            (_, Some(values)) => values.ty,
-            _ => self.typed.result,
-        }
+        number::held_as(self.dtype())
+    }
+
+    /// What a tensor of `dtype` takes its results as. A vector is as many elements as it has components.
+    pub fn format_for_tensor(&self, dtype: DType) -> Result<Format> {
+        number::check_is_real(dtype, "output")?;
+        let Some(compound) = self.compound() else { return Ok(dtype.into()) };
+        ensure!(compound.as_vector().is_some(), Layout, "a tensor cannot hold a struct; leave it in a buffer");
+        check_format("the output", dtype.into(), self.dtype().into())?;
+        Ok(Format::Compound(compound.size / self.dtype().size() as u32 * dtype.size() as u32))
+    }
+
+    /// A new buffer of its results as a tensor. Maps alone keep the shape of a source that is one.
+    pub fn tensor(&self, results: Buffer, dtype: DType) -> Result<Tensor> {
+        dtype.check_on(results.device().info().features)?;
+        let flat = [results.len() as usize / dtype.size()];
+        let shape: &[usize] = match (&self.recipe.ending, &self.recipe.arrays[0].1.data) {
+            (Ending::Elements, Elements::Tensor { shape, .. }) if !self.recipe.is_filtered() => shape,
+            _ if self.is_reduced() && self.compound().is_none() => &[],
+            _ => &flat,
+        };
+        Ok(Tensor::from_result(results, dtype, shape))
     }
 
     /// How many results there can be. Only a filter makes them fewer.
@@ -105,9 +154,9 @@ impl<'a> Checked<'a> {
     }
 
     /// `None` if the chain runs on the CPU.
-    pub(super) fn device(&self, needs_buffer: bool) -> Result<Option<Device>> {
-        match self.recipe.open_device() {
-            Err(cause) if cause.status() == Status::NoDevice && !needs_buffer => {
+    fn device<'s>(&'s self, sinks: impl Iterator<Item = &'s Sink> + Clone) -> Result<Option<Device>> {
+        match self.recipe.open_device(sinks.clone().filter_map(|sink| Some(sink.target.as_ref()?.device()))) {
+            Err(cause) if cause.status() == Status::NoDevice && sinks.clone().all(|sink| sink.host.is_some()) => {
                 match cpu::missing_function(self.recipe) {
                     None => Ok(None),
                     Some(step) => Err(error!(NoDevice, "{step} has no CPU function to fall back on: {cause}")),
@@ -121,17 +170,26 @@ impl<'a> Checked<'a> {
     pub fn run(&self, mut sink: Sink, mut keys: Option<Sink>) -> Result<Outcome> {
         self.check_outputs(&sink, keys.as_ref())?;
         let sinks = || [&sink].into_iter().chain(&keys);
-        let device = self.device(sinks().any(|sink| sink.host.is_none()))?;
+        let device = self.device(sinks())?;
         if let Some(device) = &device {
             self.check_features(device)?;
+            if sinks().any(|sink| sink.host.is_some()) {
+                device.forbid_recording("bring a chain's results to the host")?;
+            }
         }
+        if let Some(recipe) = &self.recipe.opened()? {
+            let (typed, values) = (Arc::clone(&self.typed), recipe.values(self.count)?);
+            return Checked { recipe, typed, values, count: self.count }.run(sink, keys);
+        }
+        let chain = device.as_ref().map(|device| inputs::on_device(device, self.recipe, &self.typed, self.count));
+        let chain = chain.transpose()?;
         // Counting first keeps an output that proves too short from being half written.
         if !sinks().all(|sink| sink.has_room_for(self.most_results())) {
-            let count = if self.is_reduced() { 1 } else { self.count_kept(device.as_ref())? };
+            let count = if self.is_reduced() { 1 } else { self.count_kept(chain.as_ref())? };
             sinks().try_for_each(|sink| sink.check_room_for(count.into()))?;
         }
-        let ended = match &device {
-            Some(device) => self.end_on(device, &mut sink, keys.as_mut()),
+        let ended = match &chain {
+            Some(chain) => self.end_on(chain, &mut sink, keys.as_mut()),
             None => guard::outside(|| cpu::run(self, &mut sink, keys.as_mut())),
         };
         let has_written = [&sink].into_iter().chain(&keys).any(|sink| sink.host.is_some() && sink.count > 0);
@@ -141,26 +199,31 @@ impl<'a> Checked<'a> {
         })?;
         let report = Report { count: sink.count as usize, on_cpu: device.is_none() };
         let Some(device) = &device else { return Ok(Outcome { report, buffer: None, keys: None }) };
-        let keys = keys.map(|mut keys| keys.take_buffer(device)).transpose()?.flatten();
-        Ok(Outcome { report, buffer: sink.take_buffer(device)?, keys })
+        let keys = keys.map(|keys| keys.finish(device)).transpose()?.flatten();
+        Ok(Outcome { report, buffer: sink.finish(device)?, keys })
     }
 
     fn check_outputs(&self, sink: &Sink, keys: Option<&Sink>) -> Result<()> {
-        check_type("the output", sink.ty, self.result_type())?;
+        check_format("the output", sink.format, self.format())?;
         let overlap =
             |a: *const [u8], b: *const [u8]| a.addr().max(b.addr()) < (a.addr() + a.len()).min(b.addr() + b.len());
         if let Some(keys) = keys {
             ensure!(self.values.is_some(), InvalidArgument, "only a sort with values has an output for its keys");
-            check_type("the output for the keys", keys.ty, self.typed.result)?;
+            check_format("the output for the keys", keys.format, self.typed.dtype.into())?;
             let is_shared = sink.host.zip(keys.host).is_some_and(|(a, b)| overlap(a, b));
+            let is_shared = is_shared
+                || sink.target.as_ref().zip(keys.target.as_ref()).is_some_and(|(a, b)| {
+                    a.shares_allocation_with(b)
+                        && a.offset().max(b.offset()) < (a.offset() + a.len()).min(b.offset() + b.len())
+                });
             ensure!(!is_shared, InvalidArgument, "the outputs for the keys and the values overlap");
         }
         // Working in place is safe only if each result overwrites an element that has been read.
-        for (output, ty) in [sink].into_iter().chain(keys).filter_map(|sink| Some((sink.host?, sink.ty))) {
+        for (output, size) in [sink].into_iter().chain(keys).filter_map(|sink| Some((sink.host?, sink.format.size()))) {
             for (name, input) in &self.recipe.arrays {
                 let Elements::Host(bytes, _) = input.data else { continue };
                 ensure!(
-                    !overlap(bytes, output) || (bytes.addr() == output.addr() && input.ty.size() == ty.size()),
+                    !overlap(bytes, output) || (bytes.addr() == output.addr() && input.dtype.size() as u64 == size),
                     InvalidArgument,
                     "the output overlaps `{name}`; to work in place it must start there and have elements of that size"
                 );
@@ -170,104 +233,36 @@ impl<'a> Checked<'a> {
     }
 
     fn check_features(&self, device: &Device) -> Result<()> {
-        let arrays = self.typed.used_arrays.iter().map(|&position| self.recipe.arrays[position].1.ty);
+        let arrays = self.typed.used_arrays.iter().map(|&position| &self.recipe.arrays[position].1);
+        let inputs = arrays.chain(self.recipe.tables.iter().map(|(_, table)| table)).chain(&self.values);
         let steps = self.typed.types.iter().filter_map(|ty| number::named(ty));
-        let scalars = self.recipe.constants.iter().map(|constant| constant.ty);
-        let mut all = arrays.chain(steps).chain(scalars).chain(self.values.as_ref().map(|values| values.ty));
+        let members = self.typed.compound.iter().flat_map(|compound| &compound.members).map(|member| member.ty);
+        let scalars = self.recipe.constants.iter().map(|constant| constant.ty());
+        let mut all = inputs.map(Input::ty).chain(steps).chain(members).chain(scalars);
         all.try_for_each(|ty| number::check_device_has(device.info().features, ty))
     }
 
-    fn count_kept(&self, device: Option<&Device>) -> Result<u32> {
-        match device {
+    fn count_kept(&self, chain: Option<&DeviceChain<'_>>) -> Result<u32> {
+        match chain {
             _ if !self.recipe.is_filtered() => Ok(self.count),
-            Some(device) => Ok(unordered::reduce(&self.on(device), Algebra::new(None, self.typed.result), None)?.count),
+            Some(chain) => reduce::count(chain),
             None => guard::outside(|| cpu::count(self)),
         }
     }
 
-    fn on<'r>(&'r self, device: &'r Device) -> DeviceChain<'r> {
-        DeviceChain::new(device, self.recipe, &self.typed, self.count)
-    }
-
-    fn end_on(&self, device: &Device, sink: &mut Sink, keys: Option<&mut Sink>) -> Result<()> {
-        let (chain, ty) = (self.on(device), self.typed.result);
-        let initial = self.recipe.ending.initial(ty);
+    fn end_on(&self, chain: &DeviceChain<'_>, sink: &mut Sink, keys: Option<&mut Sink>) -> Result<()> {
+        let initial = self.initial();
         match &self.recipe.ending {
-            Ending::Elements if self.recipe.is_filtered() => Tiles::new(&chain, None).scan(None, false, sink, None),
-            Ending::Elements => map::map(&chain, sink),
-            Ending::Count => sink.put_one(Some(device), &self.count_kept(Some(device))?.to_ne_bytes()),
-            Ending::Reduce(Operation { combiner, .. }) => {
-                let algebra = Algebra::new(Some(combiner), ty);
-                let total = if algebra.is_custom() {
-                    Tiles::new(&chain, Some(combiner)).reduce(initial)
-                } else {
-                    unordered::reduce(&chain, algebra, initial)
-                }?;
-                if total.count == 0 && initial.is_none() {
-                    return Err(nothing_to_reduce());
-                }
-                sink.put_one(Some(device), algebra.lower(total.value).bytes(algebra.result()))
-            }
+            Ending::Elements if self.recipe.is_filtered() => Tiles::new(chain, None).scan(None, false, sink, None),
+            Ending::Elements => map::map(chain, sink),
+            Ending::Count => reduce::reduce(chain, None, None, sink),
+            Ending::Reduce(operation) => reduce::reduce(chain, Some(&operation.combiner), initial.as_deref(), sink),
             Ending::Scan { operation, is_exclusive } => {
-                Tiles::new(&chain, Some(&operation.combiner)).scan(initial, *is_exclusive, sink, None)
+                let initial = initial.as_deref().map(Bits::from_bytes);
+                Tiles::new(chain, Some(&operation.combiner)).scan(initial, *is_exclusive, sink, None)
             }
-            Ending::Sort => self.sort(&chain, Some(sink), None),
-            Ending::SortValues(_) => self.sort(&chain, keys, Some(sink)),
+            Ending::Sort => sorting::sort(chain, self.values.as_ref(), Some(sink), None),
+            Ending::SortValues(_) => sorting::sort(chain, self.values.as_ref(), keys, Some(sink)),
         }
-    }
-
-    fn sort(&self, chain: &DeviceChain<'_>, keys: Option<&mut Sink>, values: Option<&mut Sink>) -> Result<()> {
-        let fits = |count: u32| {
-            let types = [self.typed.result, self.result_type()];
-            types.into_iter().try_for_each(|ty| sort::check_fits(chain.device, count.into(), ty))
-        };
-        fits(self.count).or_else(|_| fits(self.count_kept(Some(chain.device))?))?;
-        let (count, key_column, carried) = self.columns(chain)?;
-        if count == 0 {
-            return Ok(());
-        }
-        let sorted = sort::sort(count, key_column, carried, keys.is_some())?;
-        let mut outputs = keys.zip(sorted.keys).into_iter().chain(values.zip(sorted.values));
-        outputs.try_for_each(|(sink, results)| sink.put(&results, count))
-    }
-
-    /// The number of a sort's keys, and the keys and the values on the device.
-    fn columns(&self, chain: &DeviceChain<'_>) -> Result<(u32, Column, Option<Carried>)> {
-        let device = chain.device;
-        let collect = |mut sink: Sink| -> Result<Column> {
-            Ok(Column { ty: sink.ty, buffer: sink.take_buffer(device)?.expect("the sink makes a buffer") })
-        };
-        let whole = |input: &Input<'_>| -> Result<Column> {
-            let buffer = if input.takes_memory() {
-                input.on_device(device, &(0..self.count))?
-            } else {
-                Chain::new(input.clone()).on(device).to_buffer()?
-            };
-            Ok(Column { ty: input.ty, buffer })
-        };
-        let mut keys = Sink::new_buffer(self.typed.result);
-        if self.recipe.is_filtered() {
-            // The kernel that filters computes only plain indices.
-            let input = match &self.values {
-                Some(input) if input.progression().is_some() => {
-                    Some(Input::from_buffer(input.ty, whole(input)?.buffer))
-                }
-                other => other.clone(),
-            };
-            let mut values = input.as_ref().map(|input| Sink::new_buffer(input.ty));
-            let payload = input.as_ref().zip(values.as_mut()).map(|(input, sink)| Payload { input, sink });
-            Tiles::new(chain, None).scan(None, false, &mut keys, payload)?;
-            return Ok((keys.count, collect(keys)?, values.map(collect).transpose()?.map(Carried::Column)));
-        }
-        let keys = if self.recipe.steps.is_empty() {
-            whole(&self.recipe.arrays[0].1)?
-        } else {
-            map::map(chain, &mut keys).and_then(|()| collect(keys))?
-        };
-        let carried = match &self.values {
-            Some(input) if !input.takes_memory() && input.progression().is_none() => Some(Carried::Indices),
-            other => other.as_ref().map(whole).transpose()?.map(Carried::Column),
-        };
-        Ok((self.count, keys, carried))
     }
 }

@@ -1,12 +1,13 @@
 //! The types of number that chains work on.
 
-use bytemuck::Pod;
+use bytemuck::{NoUninit, Pod};
 use half::f16;
 
+use super::dtype::{DType, Kind};
 use crate::error::{Result, ensure};
 use crate::{Features, Scalar};
 
-/// A type of number that a chain can read or produce.
+/// A type of number that a chain's steps can work on.
 pub trait Element: Pod + Send + Sync {
     /// Its WGSL type.
     const TYPE: Scalar;
@@ -20,6 +21,88 @@ macro_rules! elements {
     )+};
 }
 elements!(f16 => F16, f32 => F32, f64 => F64, i32 => I32, u32 => U32, i64 => I64, u64 => U64);
+
+/// A type that a chain can read from memory, or write there: an [`Element`], a bool, or an integer of 8 or 16 bits.
+///
+/// Steps see a narrow integer as an `i32` or a `u32`, and a result wraps when it is stored as one.
+pub trait Storable: NoUninit + Send + Sync {
+    /// Its type in memory.
+    const DTYPE: DType;
+}
+
+impl<T: Element> Storable for T {
+    const DTYPE: DType = stored_as(T::TYPE);
+}
+
+macro_rules! narrow {
+    ($($rust:ty => $dtype:ident),+) => {$(
+        impl Storable for $rust {
+            const DTYPE: DType = DType::$dtype;
+        }
+    )+};
+}
+narrow!(bool => Bool, i8 => I8, u8 => U8, i16 => I16, u16 => U16);
+
+pub(crate) const fn stored_as(ty: Scalar) -> DType {
+    match ty {
+        Scalar::F16 => DType::F16,
+        Scalar::F32 => DType::F32,
+        Scalar::F64 => DType::F64,
+        Scalar::I16 => DType::I16,
+        Scalar::U16 => DType::U16,
+        Scalar::I32 => DType::I32,
+        Scalar::U32 => DType::U32,
+        Scalar::I64 => DType::I64,
+        Scalar::U64 => DType::U64,
+    }
+}
+
+/// The type of number that kernels hold an element as. A bool is 0 or 1.
+pub(crate) fn held_as(dtype: DType) -> Scalar {
+    match dtype {
+        DType::Bool | DType::U8 | DType::U16 | DType::U32 => Scalar::U32,
+        DType::I8 | DType::I16 | DType::I32 => Scalar::I32,
+        DType::I64 => Scalar::I64,
+        DType::U64 => Scalar::U64,
+        DType::F16 => Scalar::F16,
+        DType::F32 | DType::C64 => Scalar::F32,
+        DType::F64 | DType::C128 => Scalar::F64,
+    }
+}
+
+/// The WGSL type that steps see an element as.
+pub(crate) fn seen_as(dtype: DType) -> &'static str {
+    if dtype == DType::Bool { "bool" } else { name(held_as(dtype)) }
+}
+
+/// What messages call a type in memory.
+pub(crate) fn stored_name(dtype: DType) -> &'static str {
+    match dtype {
+        DType::I8 => "i8",
+        DType::U8 => "u8",
+        DType::I16 => "i16",
+        DType::U16 => "u16",
+        DType::C64 | DType::C128 => dtype.name(),
+        _ => seen_as(dtype),
+    }
+}
+
+pub(crate) fn check_is_real(dtype: DType, name: &str) -> Result<()> {
+    let is_real = dtype.kind() != Kind::Complex;
+    ensure!(is_real, Layout, "`{name}` is {dtype}, but a chain takes no complex numbers; give it their two parts");
+    Ok(())
+}
+
+/// An element in memory as kernels hold it.
+pub(crate) fn widened(bytes: &[u8], dtype: DType) -> Bits {
+    let bits = Bits::from_bytes(bytes);
+    match dtype {
+        DType::Bool => Bits::of(u32::from(bytes[0] != 0)),
+        DType::I8 => Bits::of(i32::from(bits.get::<i8>())),
+        DType::I16 => Bits::of(i32::from(bits.get::<i16>())),
+        _ => bits,
+    }
+}
 
 /// One number of a type that is known from elsewhere, in its first bytes.
 #[repr(C, align(8))]

@@ -112,8 +112,8 @@ static void cpu_functions_run_without_a_device(void) {
 static void fields_that_the_call_sets_need_no_value(void) {
     for (int garbage = 0; garbage < 256; garbage++) {
         uint32_t x[2] = {1, 2};
-        emc_chain_output output;
-        memset(&output, garbage, sizeof output);
+        emc_chain_output output = {0};
+        memset(&output, garbage, offsetof(emc_chain_output, target));
         output.struct_size = sizeof output, output.type = EMC_SCALAR_U32;
         output.data = x, output.capacity = 2, output.to_buffer = false;
         OK(emc_chain_run(CHAIN(.source = {ARRAY(U32, x, 2)}, STEPS({.map = "x + 1u"})), &output, NULL));
@@ -142,6 +142,68 @@ static void descriptors_are_checked(void) {
     EACH(y, 2, 7);
 }
 
+static void options_give_tables_scalars_and_narrow_types(void) {
+    const uint8_t x[3] = {2, 0, 1};
+    const int16_t table[3] = {-5, 6, 300};
+    const emc_buffer numbers = new_buffer(DEFAULT_DEVICE, 4);
+    emc_chain_array arrays[] = {{"t", .data = table, .count = 3},
+                                {"k", EMC_SCALAR_U32, .buffer = numbers, .offset = 12, .count = 1}};
+    emc_chain_array_options options[] = {{.dtype = EMC_DTYPE_U8},
+                                         {.dtype = EMC_DTYPE_I16, .usage = EMC_CHAIN_USAGE_TABLE},
+                                         {.usage = EMC_CHAIN_USAGE_SCALAR}};
+    emc_chain_desc *chain = CHAIN(.source = {.data = x, .count = 3}, .arrays = arrays, .array_count = 2,
+                                  .array_options = options, .array_options_size = sizeof options[0],
+                                  STEPS({.map = "t[x] * i32(k)"}));
+    emc_tensor tensor;
+    emc_chain_output output = {.struct_size = sizeof output, .dtype = EMC_DTYPE_I16, .new_tensor = &tensor};
+    OK(emc_chain_run(chain, &output, NULL));
+    int16_t results[3];
+    OK(emc_tensor_read(tensor, results, sizeof results));
+    CHECK(results[0] == 900 && results[1] == -15 && results[2] == 18);
+    OK(emc_tensor_destroy(tensor));
+    output.target = numbers;
+    REFUSED(emc_chain_run(chain, &output, NULL), INVALID_ARGUMENT, "more than one");
+    OK(emc_chain_run(chain, OUTPUT(I32, .target = numbers, .target_offset = 4, .capacity = 3), NULL));
+    BUFFER_HOLDS(numbers, 4, i ? (uint32_t)results[i - 1] : 0);
+    options[0].usage = EMC_CHAIN_USAGE_TABLE;
+    REFUSED(emc_chain_run(chain, OUTPUT(I32, .to_buffer = true), NULL), INVALID_ARGUMENT, "source");
+    OK(emc_buffer_destroy(numbers));
+}
+
+static void a_struct_is_described_and_reduced(void) {
+    const float x[3] = {1, -2, 4};
+    const emc_chain_desc *chain = CHAIN(.source = {ARRAY(F32, x, 3)}, .helpers = "struct S { n: u32, v: vec2f }",
+                                        STEPS({.map = "S(1u, vec2(x, x * x))"}), .ending = EMC_CHAIN_ENDING_REDUCE);
+    emc_chain_info info = {.struct_size = sizeof info};
+    emc_chain_member member = {.struct_size = sizeof member};
+    OK(emc_chain_get_info(chain, &info));
+    OK(emc_chain_get_member(chain, 1, &member));
+    CHECK(info.size == 16 && info.member_count == 2);
+    CHECK(!strcmp(member.name, "v") && member.offset == 8 && member.components == 2 && member.dtype == EMC_DTYPE_F32);
+    REFUSED(emc_chain_get_member(chain, 2, &member), OUT_OF_RANGE, "member 2");
+    struct {
+        uint32_t n, padding;
+        float v[2];
+    } total;
+    emc_chain_output output = {.struct_size = sizeof output, .element_size = 12, .data = &total, .capacity = 1};
+    REFUSED(emc_chain_run(chain, &output, NULL), LAYOUT, "16 bytes");
+    output.element_size = sizeof total;
+    OK(emc_chain_run(chain, &output, NULL));
+    CHECK(total.n == 3 && total.v[0] == 3 && total.v[1] == 21);
+}
+
+static void an_output_from_the_first_header_is_not_written_past_its_end(void) {
+    uint32_t total;
+    emc_chain_output output;
+    memset(&output, 0xff, sizeof output);
+    memcpy(&output, OUTPUT(U32, .data = &total, .capacity = 1), offsetof(emc_chain_output, target));
+    output.struct_size = offsetof(emc_chain_output, target);
+    OK(emc_chain_run(CHAIN(.source = {.type = EMC_SCALAR_U32, .indices = true, .count = 4},
+                           .ending = EMC_CHAIN_ENDING_REDUCE),
+                     &output, NULL));
+    CHECK(total == 6 && output.target.id == UINT64_MAX);
+}
+
 int main(int argc, char **argv) {
     const struct test tests[] = {
         TEST(steps_read_host_memory_buffers_and_scalars),
@@ -152,6 +214,9 @@ int main(int argc, char **argv) {
         TEST(cpu_functions_run_without_a_device),
         TEST(fields_that_the_call_sets_need_no_value),
         TEST(descriptors_are_checked),
+        TEST(options_give_tables_scalars_and_narrow_types),
+        TEST(a_struct_is_described_and_reduced),
+        TEST(an_output_from_the_first_header_is_not_written_past_its_end),
     };
     return RUN_APART(tests, 1);
 }

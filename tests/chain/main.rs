@@ -9,6 +9,7 @@ mod endings;
 mod fallback;
 mod memory;
 mod refusals;
+mod resident;
 mod sizes;
 mod sorting;
 mod types;

@@ -43,7 +43,6 @@ fn text_that_leaves_its_expression_is_refused_at_its_column() {
 fn a_mistake_far_down_a_chain_names_its_step() {
     let chain = (0..70).fold(Chain::new(X), |chain, _| chain.map("x * x"));
     assert_refused(checked(chain.filter("x + 1.0")), Status::Shader, &["step 71 (filter)", "bool", "f32"]);
-    assert_refused(checked(Chain::new(X).map("x > 0.0")), Status::Shader, &["bool", "u32(x)"]);
     assert_refused(checked(Chain::new(X).map("vec2(x)")), Status::Shader, &["vec2<f32>", "numbers"]);
     assert_refused(checked(Chain::new(X).map("u16(x)")), Status::Shader, &["gives u16", "`u32`"]);
 }

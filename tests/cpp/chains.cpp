@@ -47,6 +47,38 @@ static void endings_agree_with_the_standard_library() {
     CHECK(sorted.read() == expected && values.read() == expected);
 }
 
+static void narrow_types_tables_and_existing_buffers() {
+    const std::vector<std::uint8_t> pixels{3, 0, 250, 1, 2};
+    const std::vector<float> table{0.5f, 1.5f, 2.5f};
+    const emc::chain bytes(pixels);
+    CHECK(bytes.map("x + 10u").to_vector() == std::vector<std::uint8_t>{13, 10, 4, 11, 12});
+    CHECK(bytes.map<bool>("x > 1u").to_vector() == std::vector<bool>{true, false, true, false, true});
+    CHECK(bytes.sum() == 256 && bytes.max() == 250 && bytes.map<bool>("x > 1u").sum() == 3);
+    emc::buffer<float> values(5);
+    EQUAL(bytes.table("t", table).map<float>("t[x % 3u]").write(values), 5);
+    const emc::buffer<float> top = emc::chain(values).reduction(emc::operation::max).to_buffer();
+    emc::chain(values).scalar_from("top", top).map("top - x").write(values);
+    CHECK(values.read() == std::vector<float>{2, 2, 1, 1, 0});
+    const emc_tensor tensor = bytes.sort().to_tensor();
+    emc::chain<std::uint8_t>(tensor).map("x / 2u").write(tensor);
+    CHECK(emc::chain<std::uint8_t>(tensor).to_vector() == std::vector<std::uint8_t>{0, 0, 1, 1, 125});
+    THROWS(LAYOUT, "uint8", emc::chain<float>(tensor).sum());
+    emc::check(emc_tensor_destroy(tensor));
+}
+
+static void vectors_and_structs_are_reduced() {
+    struct best {
+        float value;
+        std::uint32_t index;
+    };
+    const std::vector<float> x{1, -2, 3, -2};
+    CHECK(emc::chain(x).map<std::array<float, 2>>("vec2(x, x * x)").sum() == std::array<float, 2>{0, 18});
+    const auto pairs = emc::chain(x).helpers("struct Best { value: f32, index: u32 }\n"
+                                             "fn lower(a: Best, b: Best) -> Best { if b.value < a.value { return b; } return a; }");
+    const best lowest = pairs.map<best>("Best(x, i)").reduce("lower(a, b)", best{0, 9});
+    CHECK(lowest.value == -2 && lowest.index == 1);
+}
+
 static long peak_mib() {
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
@@ -83,6 +115,8 @@ int main(int argc, char **argv) {
     const test tests[] = {
         TEST(steps_take_containers_ranges_and_scalars),
         TEST(endings_agree_with_the_standard_library),
+        TEST(narrow_types_tables_and_existing_buffers),
+        TEST(vectors_and_structs_are_reduced),
         TEST(a_filter_takes_memory_only_for_what_it_keeps),
         TEST(a_chain_keeps_its_steps_when_moved_from),
         TEST(mistakes_throw),

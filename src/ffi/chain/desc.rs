@@ -4,44 +4,17 @@ use std::ffi::{c_char, c_void};
 use std::mem::{MaybeUninit, offset_of};
 use std::sync::Arc;
 
+use super::array::{element_bytes, element_type, emc_chain_array, emc_chain_array_options, emc_chain_usage};
 use crate::Scalar;
 use crate::error::{Result, ensure, error};
-use crate::ffi::buffer::emc_buffer;
-use crate::ffi::convert::{UserPointer, bytes, flag, items, optional_text, raw_enum, text};
+use crate::ffi::convert::{UserPointer, items, optional_text, raw_enum, read_enum, text};
 use crate::ffi::device::emc_device;
 use crate::ffi::growth::{Growable, options};
 use crate::kernels::chains::recipe::{
-    self, Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Input, Operation, Recipe, Step, StepKind,
+    Combiner, Constant, CpuFunction, DeviceChoice, Ending, Expression, Operation, Recipe, Step, StepKind, Value,
 };
+use crate::kernels::chains::sink::Format;
 use crate::kernels::number::{self, Bits};
-
-/// An array that a chain reads. Set one of `data`, `buffer` and `indices`.
-#[repr(C)]
-pub struct emc_chain_array {
-    /// What steps call its element at `i`. Not read for the source, which is `x`.
-    pub name: *const c_char,
-    /// f32, i32 or u32, or f16, f64, i64 or u64 where the device has them.
-    pub r#type: MaybeUninit<Scalar>,
-    /// Host memory, at any alignment.
-    pub data: *const c_void,
-    pub buffer: emc_buffer,
-    /// Where it starts in the buffer, in bytes.
-    pub offset: u64,
-    /// Its elements are their own indices, of an integer type, and take no memory.
-    pub indices: MaybeUninit<bool>,
-    /// How many elements it has: at most 2^32 - 1, and the same for every array of a chain.
-    pub count: u64,
-}
-
-/// More about an emc_chain_array, which cannot itself grow.
-#[repr(C)]
-#[derive(Default)]
-pub struct emc_chain_array_options {
-    /// With `indices`, the first element.
-    pub start: i64,
-    /// With `indices`, what each element adds to the one before. Zero means 1.
-    pub step: i64,
-}
 
 /// A named number or vector. Another value of the same type compiles nothing.
 #[repr(C)]
@@ -134,7 +107,7 @@ pub struct emc_chain_desc {
     /// The same on the CPU, or NULL.
     pub expression_cpu: emc_chain_operation_function,
     pub expression_user: *mut c_void,
-    /// NULL, or a value of the results' type that goes before the first element, once.
+    /// NULL, or a value of the output's type that goes before the first element, once.
     pub initial: *const c_void,
     /// For a sort: NULL, or the name of an array whose elements are the results, in the order
     /// that sorts the chain's own. "i" gives their indices in the source, as u32.
@@ -149,44 +122,6 @@ impl Growable for emc_chain_desc {
     const FIRST_SIZE: usize = offset_of!(Self, array_options);
 }
 
-impl Growable for emc_chain_array_options {}
-
-pub(super) fn element_type(value: &MaybeUninit<Scalar>, owner: &str) -> Result<Scalar> {
-    let raw = raw_enum(value);
-    number::TYPES.into_iter().find(|&ty| ty as i32 == raw).ok_or_else(|| {
-        error!(InvalidArgument, "the type of `{owner}` is {raw}; a chain takes f16, f32, f64, i32, u32, i64 and u64")
-    })
-}
-
-pub(super) fn element_bytes(data: *const c_void, count: u64, ty: Scalar, name: &str) -> Result<*mut [u8]> {
-    bytes(data, count.saturating_mul(ty.size().into()), format_args!("the data of `{name}`"))
-}
-
-impl emc_chain_array {
-    /// # Safety
-    /// Its host memory is readable for `'a`.
-    unsafe fn read<'a>(&self, name: &str, options: emc_chain_array_options) -> Result<Input<'a>> {
-        let (ty, count) = (element_type(&self.r#type, name)?, recipe::check_count(self.count)?);
-        let (has_data, has_buffer, is_indices) = (!self.data.is_null(), self.buffer.id != 0, flag(&self.indices));
-        ensure!(
-            u8::from(has_data) + u8::from(has_buffer) + u8::from(is_indices) <= 1,
-            InvalidArgument,
-            "`{name}` sets more than one of `data`, `buffer` and `indices`"
-        );
-        ensure!(has_buffer || self.offset == 0, InvalidArgument, "`{name}` has an offset, which only a buffer takes");
-        let emc_chain_array_options { start, step } = options;
-        ensure!(is_indices || start | step == 0, InvalidArgument, "`{name}` has a start or a step, but no `indices`");
-        if is_indices {
-            Input::range(name, ty, start, if step == 0 { 1 } else { step }, count)
-        } else if has_buffer {
-            Ok(Input::from_buffer(ty, self.buffer.range(self.offset, number::bytes_of(count, ty))?))
-        } else {
-            // SAFETY: `data` holds `count` elements, which stay readable for `'a`.
-            Ok(unsafe { Input::from_raw(ty, element_bytes(self.data, self.count, ty, name)?) })
-        }
-    }
-}
-
 impl emc_chain_scalar {
     /// # Safety
     /// Its name lasts for `'a`, and its value is readable.
@@ -196,8 +131,8 @@ impl emc_chain_scalar {
         let (ty, count) = (element_type(&self.r#type, &name)?, self.components.max(1));
         ensure!(count <= 4, InvalidArgument, "`{name}` has {count} components; a vector has at most 4");
         // SAFETY: the value holds `count` numbers of its type, which are copied here.
-        let bytes = unsafe { &*element_bytes(self.value, count.into(), ty, &name)? }.to_vec();
-        Ok(Constant { name, ty, bytes })
+        let bytes = unsafe { &*element_bytes(self.value, count.into(), number::stored_as(ty).into(), &name)? }.to_vec();
+        Ok(Constant { name, value: Value::Given(ty, bytes) })
     }
 }
 
@@ -243,18 +178,26 @@ impl emc_chain_desc {
     /// # Safety
     /// All that it points to lasts for `'a`.
     pub(super) unsafe fn steps<'a>(&self) -> Result<Recipe<'a>> {
+        use emc_chain_usage::{Elements, Table};
         // SAFETY: every list, string and array that the descriptor leads to is NULL or lasts for `'a`.
         unsafe {
             let arrays = items(self.arrays, self.array_count, "arrays")?;
             let options = options(self.array_options, self.array_options_size, "array_options")?;
-            let mut recipe = Recipe::new(self.source.read("source", options(0)?)?);
+            let own = options(0)?;
+            ensure!(raw_enum(&own.usage) == 0, InvalidArgument, "the source cannot be a table or a scalar");
+            let mut recipe = Recipe::new(self.source.read("source", &own)?);
             if self.device.id != 0 {
                 recipe.device = DeviceChoice::Given(self.device.or_default()?);
             }
             for (position, array) in arrays.iter().enumerate() {
                 let name = text(array.name, "array.name")?;
-                let input = array.read(&name, options(position + 1)?)?;
-                recipe.arrays.push((name, input));
+                let own = options(position + 1)?;
+                let input = array.read(&name, &own)?;
+                match read_enum(&own.usage, [Elements, Table, emc_chain_usage::Scalar], "`usage`")? {
+                    Elements => recipe.arrays.push((name, input)),
+                    Table => recipe.tables.push((name, input)),
+                    emc_chain_usage::Scalar => recipe.constants.push(Constant { name, value: Value::Read(input) }),
+                }
             }
             for scalar in items(self.scalars, self.scalar_count, "scalars")? {
                 recipe.constants.push(scalar.read()?);
@@ -268,10 +211,10 @@ impl emc_chain_desc {
     }
 
     /// # Safety
-    /// All that it points to lasts for `'a`, and any initial value is of type `ty`.
-    pub(super) unsafe fn ending<'a>(&self, ty: Scalar) -> Result<Ending<'a>> {
-        // SAFETY: the strings last for `'a`, and `ty` is the type of any initial value.
-        let (operation, values) = unsafe { (self.operation(ty)?, optional_text(self.values)?) };
+    /// All that it points to lasts for `'a`, and any initial value has this format. With none that is not read.
+    pub(super) unsafe fn ending<'a>(&self, format: Option<Format>) -> Result<Ending<'a>> {
+        // SAFETY: the strings last for `'a`, and `format` is that of any initial value.
+        let (operation, values) = unsafe { (self.operation(format)?, optional_text(self.values)?) };
         let kind = raw_enum(&self.ending);
         ensure!(
             (2..=4).contains(&kind) || matches!(operation, Operation { combiner: Combiner::Sum, initial: None }),
@@ -289,9 +232,21 @@ impl emc_chain_desc {
         })
     }
 
+    /// An ending with the same type of results as its own, and no initial value.
+    ///
+    /// # Safety
+    /// All that it points to lasts for `'a`.
+    pub(super) unsafe fn outline<'a>(&self) -> Result<Ending<'a>> {
+        // SAFETY: this function asks for the same terms, and no initial value is read.
+        Ok(match unsafe { self.ending(None) }? {
+            Ending::Scan { operation, .. } => Ending::Scan { operation, is_exclusive: false },
+            other => other,
+        })
+    }
+
     /// # Safety
     /// As for [`Self::ending`].
-    unsafe fn operation<'a>(&self, ty: Scalar) -> Result<Operation<'a>> {
+    unsafe fn operation<'a>(&self, format: Option<Format>) -> Result<Operation<'a>> {
         let cpu = self.expression_cpu.map(|function| {
             // SAFETY: the operands and the result are aligned, and large enough for any number.
             cpu_function(self.expression_user, None, move |a, b, result, user| unsafe {
@@ -310,8 +265,9 @@ impl emc_chain_desc {
             3 => Combiner::Custom(Expression { text: unsafe { text(self.expression, "expression") }?, cpu }),
             other => return Err(error!(InvalidArgument, "`operation` is {other}, which is no emc_chain_operation")),
         };
-        let initial = (!self.initial.is_null()).then(|| element_bytes(self.initial, 1, ty, "initial")).transpose()?;
-        // SAFETY: the initial value is one readable number of type `ty`, which is copied here.
-        Ok(Operation { combiner, initial: initial.map(|value| (ty, Bits::from_bytes(unsafe { &*value }))) })
+        let format = format.filter(|_| !self.initial.is_null());
+        let initial = format.map(|format| element_bytes(self.initial, 1, format, "initial")).transpose()?;
+        // SAFETY: the initial value is one readable result, which is copied here.
+        Ok(Operation { combiner, initial: format.zip(initial.map(|value| unsafe { &*value }.to_vec())) })
     }
 }

@@ -60,7 +60,7 @@ fn read_dtype(dtype: &MaybeUninit<DType>) -> Result<DType> {
 }
 
 /// Zero is no type.
-fn optional_dtype(dtype: &MaybeUninit<DType>) -> Result<Option<DType>> {
+pub(super) fn optional_dtype(dtype: &MaybeUninit<DType>) -> Result<Option<DType>> {
     (raw_enum(dtype) != 0).then(|| read_dtype(dtype)).transpose()
 }
 

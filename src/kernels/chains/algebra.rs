@@ -9,6 +9,8 @@ use std::hash::{Hash, Hasher};
 
 use half::f16;
 
+use super::compound::Compound;
+use super::infer::Typed;
 use super::recipe::Combiner;
 use crate::Scalar::{self, F16, F32, F64, I32, I64, U32, U64};
 use crate::kernels::number::{self, Bits};
@@ -16,12 +18,14 @@ use crate::kernels::number::{self, Bits};
 #[derive(Clone, Copy)]
 pub(crate) struct Algebra<'a> {
     /// With none the result is the later operand, so that a scan gives the elements themselves.
-    combiner: Option<&'a Combiner<'a>>,
-    element: Scalar,
+    pub combiner: Option<&'a Combiner<'a>>,
+    pub element: Scalar,
     pub total: Scalar,
+    /// If the elements are such, only the device combines them, and the two types mean nothing.
+    pub compound: Option<&'a Compound>,
 }
 
-/// Gives all that its WGSL depends on.
+/// Gives all that its WGSL depends on, beyond the chain's own types.
 impl Hash for Algebra<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.combiner.map(std::mem::discriminant), self.element).hash(state);
@@ -38,7 +42,23 @@ impl<'a> Algebra<'a> {
             (Some(Combiner::Min | Combiner::Max), F64) => I64,
             _ => element,
         };
-        Self { combiner, element, total }
+        Self { combiner, element, total, compound: None }
+    }
+
+    /// For the elements of a chain.
+    pub fn of(combiner: Option<&'a Combiner<'a>>, typed: &'a Typed) -> Self {
+        match &typed.compound {
+            Some(compound) => Self { combiner, element: U32, total: U32, compound: Some(compound) },
+            None => Self::new(combiner, typed.result),
+        }
+    }
+
+    pub fn is_counting(&self) -> bool {
+        self.combiner.is_none()
+    }
+
+    pub fn result_bytes(&self) -> u32 {
+        self.compound.map_or(self.result().size(), |compound| compound.size)
     }
 
     pub fn is_custom(&self) -> bool {
@@ -120,9 +140,15 @@ impl<'a> Algebra<'a> {
 
     /// The same in WGSL.
     pub fn source(&self) -> String {
-        if self.is_widened() {
-            return include_str!("wgsl/wide_sum.wgsl").into();
+        match self.compound {
+            Some(compound) => compound.source(self.combiner),
+            None if self.is_widened() => include_str!("wgsl/wide_sum.wgsl").into(),
+            None => self.number_source(""),
         }
+    }
+
+    /// The names that it declares end in `suffix`.
+    pub fn number_source(&self, suffix: &str) -> String {
         let combination = match self.combiner {
             None => "b",
             Some(Combiner::Sum | Combiner::WideSum) => "a + b",
@@ -133,16 +159,16 @@ impl<'a> Algebra<'a> {
         let (element, total) = (number::name(self.element), number::name(self.total));
         let (identity, has_identity) = (self.literal(self.identity()), !self.is_custom());
         let (lift, lower) = self.ordered_infinity().map_or_else(
-            || ("return emc_Total(value);".into(), format!("return {element}(total);")),
+            || (format!("return {total}(value);"), format!("return {element}(total);")),
             |infinity| self.ordering_source(infinity),
         );
         format!(
-            "alias emc_Total = {total};
-const EMC_HAS_IDENTITY = {has_identity};
-const EMC_IDENTITY: emc_Total = {identity};
-fn emc_combine(a: emc_Total, b: emc_Total) -> emc_Total {{ return {combination}; }}
-fn emc_lift(value: {element}) -> emc_Total {{ {lift} }}
-fn emc_lower(total: emc_Total) -> {element} {{ {lower} }}
+            "alias emc_Total{suffix} = {total};
+const EMC_HAS_IDENTITY{suffix} = {has_identity};
+const EMC_IDENTITY{suffix}: {total} = {identity};
+fn emc_combine{suffix}(a: {total}, b: {total}) -> {total} {{ return {combination}; }}
+fn emc_lift{suffix}(value: {element}) -> {total} {{ {lift} }}
+fn emc_lower{suffix}(total: {total}) -> {element} {{ {lower} }}
 "
         )
     }
@@ -157,7 +183,10 @@ fn emc_lower(total: emc_Total) -> {element} {{ {lower} }}
             other => ("value", format!("bitcast<{}>({})", number::name(other), flip("total"))),
         };
         let lifted = format!("select({}, {nan}, (bits & {magnitude}) > {infinity})", flip("bits"));
-        (format!("let bits = bitcast<emc_Total>({packed}); return {lifted};"), format!("return {unpacked};"))
+        (
+            format!("let bits = bitcast<{}>({packed}); return {lifted};", number::name(self.total)),
+            format!("return {unpacked};"),
+        )
     }
 
     /// A total in WGSL. Of floats only the zeros are needed.

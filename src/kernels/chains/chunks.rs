@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use super::generate;
 use super::infer::Typed;
-use super::recipe::{Elements, Input, Recipe};
-use super::{generate, sink};
+use super::input::{Elements, Input};
+use super::recipe::Recipe;
 use crate::error::Result;
 use crate::host::deadline::Deadline;
-use crate::kernels::number::bytes_of;
-use crate::{Arg, Buffer, Device, Grid, Kernel, Scalar, Source};
+use crate::{Arg, Buffer, Device};
 
 /// How much host data a chunk brings. Each chunk drains the transfer's pipeline once.
 const STREAMED_BYTES: u64 = 256 << 20;
@@ -18,63 +18,40 @@ pub(crate) struct DeviceChain<'a> {
     pub recipe: &'a Recipe<'a>,
     pub typed: &'a Typed,
     pub count: u32,
-    scalars: Vec<u8>,
+    /// For each of the recipe's.
+    pub tables: Vec<Buffer>,
+    pub scalars: Scalars,
+}
+
+/// The contents of `emc_scalars`.
+pub(crate) enum Scalars {
+    Host(Vec<u8>),
+    Resident(Buffer),
 }
 
 /// A chunk of each of some arrays, on the device, by the array's position.
 pub(crate) type Staged = Vec<(usize, Buffer)>;
 
-pub(crate) use crate::kernels::scan::lanes;
-
-pub(crate) fn kernel(device: &Device, text: &str, entry_point: &str) -> Result<Kernel> {
-    Kernel::cached(device, Source { entry_point: Some(entry_point), ..Source::new(text) })
-}
-
-pub(crate) fn groups(count: u32) -> Grid {
-    Grid::Groups([count, 1, 1])
-}
-
-impl Input<'_> {
-    /// The bytes of some elements, if they are on the host.
-    pub(crate) fn host_bytes(&self, elements: &Range<u32>) -> Option<*const [u8]> {
-        let Elements::Host(bytes, _) = self.data else { return None };
-        let [start, end] = [elements.start, elements.end].map(|at| bytes_of(at, self.ty) as usize);
-        Some(std::ptr::slice_from_raw_parts(bytes.cast::<u8>().wrapping_add(start), end - start))
-    }
-
-    /// Some elements on the device, in whole vectors. What follows them in the last is undefined.
-    pub(crate) fn on_device(&self, device: &Device, elements: &Range<u32>) -> Result<Buffer> {
-        let count = elements.end - elements.start;
-        let (start, len) = (bytes_of(elements.start, self.ty), bytes_of(count, self.ty));
-        let own = match &self.data {
-            Elements::Buffer(buffer) => Some(buffer.slice(start..start + len)?),
-            _ => None,
-        };
-        if let Some(whole) = own.as_ref().and_then(|own| own.extended(len.next_multiple_of(bytes_of(4, self.ty)))) {
-            return Ok(whole);
-        }
-        let copy = sink::vectors(device, count, self.ty)?;
-        match (own, self.host_bytes(elements)) {
-            (Some(own), _) => copy.slice(..len)?.copy_from(&own)?,
-            // SAFETY: the bytes lie within the input, and no results are written during the call.
-            (_, Some(bytes)) => copy.slice(..len)?.write(unsafe { &*bytes })?,
-            _ => unreachable!("indices are computed, not bound"),
-        }
-        Ok(copy)
-    }
-}
-
 impl<'a> DeviceChain<'a> {
-    pub fn new(device: &'a Device, recipe: &'a Recipe<'a>, typed: &'a Typed, count: u32) -> Self {
-        Self { device, recipe, typed, count, scalars: generate::scalar_bytes(recipe) }
-    }
-
     pub fn arrays(&self) -> impl Iterator<Item = (usize, &'a Input<'a>)> + Clone {
         self.typed.used_arrays.iter().map(|&position| (position, &self.recipe.arrays[position].1))
     }
 
-    pub fn scalars(&self) -> Option<Arg<'_>> {
-        (!self.scalars.is_empty()).then(|| Arg::input("emc_scalars", &self.scalars).element_size(0))
+    /// The arguments that an operation may read too.
+    pub fn shared_args(&self) -> impl Iterator<Item = Arg<'_>> {
+        let scalars = match &self.scalars {
+            Scalars::Host(bytes) => (!bytes.is_empty()).then(|| Arg::input("emc_scalars", bytes)),
+            Scalars::Resident(buffer) => Some(Arg::buffer("emc_scalars", buffer)),
+        };
+        let tables = self.recipe.tables.iter().zip(&self.tables);
+        tables.map(|((name, _), buffer)| Arg::buffer(&**name, buffer)).chain(scalars)
+    }
+
+    /// Whether a write to the buffer could change what it reads.
+    pub fn reads(&self, buffer: &Buffer) -> bool {
+        let is_same =
+            |input: &Input<'_>| matches!(&input.data, Elements::Buffer(own) if own.shares_allocation_with(buffer));
+        self.recipe.inputs().any(|(_, input)| is_same(input))
     }
 
     pub fn stage(&self, arrays: impl Iterator<Item = (usize, &'a Input<'a>)>, elements: &Range<u32>) -> Result<Staged> {
@@ -86,22 +63,23 @@ impl<'a> DeviceChain<'a> {
         staged
             .iter()
             .map(|(position, buffer)| Arg::buffer(generate::array_slot(*position), buffer))
-            .chain(self.scalars())
+            .chain(self.shared_args())
     }
 
-    /// The most elements at a time that bindings and memory allow. `outputs` says of each type of
-    /// result whether it only passes through the device.
+    /// The most elements at a time that bindings and memory allow. `outputs` has the size of each
+    /// result, and whether it only passes through the device.
     pub fn longest_chunk(
         &self,
         inputs: impl Iterator<Item = (usize, &'a Input<'a>)>,
-        outputs: impl Iterator<Item = (Scalar, bool)>,
+        outputs: impl Iterator<Item = (u64, bool)>,
     ) -> u32 {
         let (mut widest, mut streamed) = (1, 0);
-        for (ty, is_streamed) in
-            inputs.map(|(_, input)| (input.ty, matches!(input.data, Elements::Host(..)))).chain(outputs)
+        for (size, is_streamed) in inputs
+            .map(|(_, input)| (input.dtype.size() as u64, matches!(input.data, Elements::Host(..))))
+            .chain(outputs)
         {
-            widest = widest.max(u64::from(ty.size()));
-            streamed += u64::from(is_streamed) * u64::from(ty.size());
+            widest = widest.max(size);
+            streamed += u64::from(is_streamed) * size;
         }
         let affordable =
             STREAMED_BYTES.min(self.device.engine().working_bytes).checked_div(streamed).unwrap_or(u64::MAX);

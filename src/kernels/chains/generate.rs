@@ -6,9 +6,11 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use super::recipe::{Recipe, StepKind};
-use super::text;
+use super::input::Input;
+use super::recipe::{Recipe, StepKind, Value};
+use super::{packing, text};
 use crate::Scalar;
+use crate::kernels::dtype::DType;
 use crate::kernels::number::{self, Bits};
 
 pub(crate) const DIRECTIVES: &str = "enable f16;\n";
@@ -19,11 +21,23 @@ pub(crate) const HELPERS_START: usize = DIRECTIVES.len() + AROUND_HELPERS[0].len
 /// The kernels' own bindings are in group 0.
 const ARRAY_GROUP: u32 = 1;
 
+/// The helpers, and then the tables, which they may use too.
 pub(crate) fn helpers(recipe: &Recipe<'_>) -> String {
-    match recipe.helpers() {
+    let mut code = match recipe.helpers() {
         "" => DIRECTIVES.into(),
         helpers => [DIRECTIVES, AROUND_HELPERS[0], helpers, AROUND_HELPERS[1]].concat(),
+    };
+    // The slot after the arrays is for the values of a sort.
+    for (binding, (name, table)) in (recipe.arrays.len() + 1..).zip(&recipe.tables) {
+        let ty = number::name(table.ty());
+        let _ = writeln!(code, "@group({ARRAY_GROUP}) @binding({binding}) var<storage, read> {name}: array<{ty}>;");
     }
+    code
+}
+
+/// A value as steps see it, from the number that kernels hold.
+fn seen(held: String, dtype: DType) -> String {
+    if dtype == DType::Bool { format!("bool({held})") } else { held }
 }
 
 /// A named array or scalar.
@@ -37,9 +51,9 @@ pub(crate) struct Name<'a> {
 fn element(recipe: &Recipe<'_>, position: usize) -> String {
     let input = &recipe.arrays[position].1;
     if input.takes_memory() {
-        format!("emc_quad.array{position}[emc_member]")
+        seen(format!("emc_quad.array{position}[emc_member]"), input.dtype)
     } else if input.progression().is_some() {
-        format!("(emc_scalars.range{position}.x + emc_scalars.range{position}.y * {}(emc_i))", number::name(input.ty))
+        format!("(emc_scalars.range{position}.x + emc_scalars.range{position}.y * {}(emc_i))", number::name(input.ty()))
     } else {
         "emc_i".into()
     }
@@ -47,12 +61,10 @@ fn element(recipe: &Recipe<'_>, position: usize) -> String {
 
 fn scalars<'a>(recipe: &'a Recipe<'_>) -> impl Iterator<Item = Name<'a>> {
     recipe.constants.iter().enumerate().map(|(position, constant)| {
-        let (count, ty) = (constant.components(), number::name(constant.ty));
-        Name {
-            name: &constant.name,
-            ty: if count == 1 { ty.into() } else { format!("vec{count}<{ty}>") },
-            value: format!("emc_scalars.scalar{position}.{}", &"xyzw"[..count]),
-        }
+        let (count, ty) = (constant.components(), number::seen_as(constant.dtype()));
+        let ty = if count == 1 { ty.into() } else { format!("vec{count}<{ty}>") };
+        let value = format!("{ty}(emc_scalars.scalar{position}.{})", &"xyzw"[..count]);
+        Name { name: &constant.name, ty, value }
     })
 }
 
@@ -65,7 +77,7 @@ pub(crate) fn operation_names<'a>(recipe: &'a Recipe<'_>) -> Vec<Name<'a>> {
 pub(crate) fn step_names<'a>(recipe: &'a Recipe<'_>) -> Vec<Name<'a>> {
     let arrays = recipe.arrays.iter().enumerate().skip(1).map(|(position, (name, input))| Name {
         name,
-        ty: number::name(input.ty).into(),
+        ty: number::seen_as(input.dtype).into(),
         value: element(recipe, position),
     });
     arrays.chain(scalars(recipe)).collect()
@@ -74,21 +86,33 @@ pub(crate) fn step_names<'a>(recipe: &'a Recipe<'_>) -> Vec<Name<'a>> {
 /// The position, type, start and step of each range. They follow the scalars, so other values compile nothing.
 fn ranges(recipe: &Recipe<'_>) -> impl Iterator<Item = (usize, Scalar, [Bits; 2])> {
     let inputs = recipe.arrays.iter().enumerate();
-    inputs.filter_map(|(position, (_, input))| Some((position, input.ty, input.progression()?)))
+    inputs.filter_map(|(position, (_, input))| Some((position, input.ty(), input.progression()?)))
 }
 
-/// The contents of `emc_scalars`. Each member is a whole `vec4`, which every backend lays out alike.
-pub(crate) fn scalar_bytes(recipe: &Recipe<'_>) -> Vec<u8> {
-    let mut bytes = Vec::new();
+/// The contents of `emc_scalars`, and where in them go the scalars that are on a device. Each member is a whole
+/// `vec4`, which every backend lays out alike.
+pub(crate) fn scalar_bytes<'a>(recipe: &'a Recipe<'a>) -> (Vec<u8>, Vec<(u64, &'a Input<'a>)>) {
+    let (mut bytes, mut resident) = (Vec::new(), Vec::new());
     let mut add = |ty: Scalar, member: &[u8]| {
-        bytes.resize(bytes.len().next_multiple_of(4 * ty.size() as usize), 0);
+        let start = bytes.len().next_multiple_of(4 * ty.size() as usize);
+        bytes.resize(start, 0);
         bytes.extend(member);
-        bytes.resize(bytes.len().next_multiple_of(4 * ty.size() as usize), 0);
+        bytes.resize(start + 4 * ty.size() as usize, 0);
+        start as u64
     };
-    recipe.constants.iter().for_each(|constant| add(constant.ty, &constant.bytes));
-    ranges(recipe).for_each(|(_, ty, [start, step])| add(ty, &[start.bytes(ty), step.bytes(ty)].concat()));
+    for constant in &recipe.constants {
+        match &constant.value {
+            Value::Given(ty, given) => _ = add(*ty, given),
+            Value::Read(input) if input.device().is_some() => resident.push((add(input.ty(), &[]), input)),
+            Value::Read(input) => {
+                let elements = (0..input.count() as u32).flat_map(|at| input.element(at).bytes(input.ty()).to_vec());
+                add(input.ty(), &Vec::from_iter(elements));
+            }
+        }
+    }
+    ranges(recipe).for_each(|(_, ty, [start, step])| _ = add(ty, &[start.bytes(ty), step.bytes(ty)].concat()));
     bytes.resize(bytes.len().next_multiple_of(32), 0);
-    bytes
+    (bytes, resident)
 }
 
 pub(crate) fn used_arrays(recipe: &Recipe<'_>) -> Vec<usize> {
@@ -104,9 +128,12 @@ pub(crate) fn array_slot(position: usize) -> (u32, u32) {
     (ARRAY_GROUP, position as u32)
 }
 
-pub(crate) fn declare_array(position: usize, ty: Scalar) -> String {
-    let ty = number::name(ty);
-    format!("@group({ARRAY_GROUP}) @binding({position}) var<storage, read> emc_array{position}: array<vec4<{ty}>>;\n")
+/// Declares an array, and gives an expression for its vector at an index.
+pub(crate) fn declare_array(code: &mut String, position: usize, dtype: DType, index: &str) -> String {
+    let (name, ty) = (format!("emc_array{position}"), packing::quad_type(dtype));
+    let _ = writeln!(code, "@group({ARRAY_GROUP}) @binding({position}) var<storage, read> {name}: array<{ty}>;");
+    code.push_str(&packing::unpacking(&format!("{name}_unpack"), dtype));
+    format!("{name}_unpack({name}[{index}])")
 }
 
 pub(crate) fn parameters<'a>(own: &str, names: impl IntoIterator<Item = &'a Name<'a>>) -> String {
@@ -122,9 +149,11 @@ fn function(code: &mut String, function: &str, own: &str, names: &[Name<'_>], te
     names.flat_map(|name| [", ", &name.value]).collect()
 }
 
-pub(crate) fn declarations(recipe: &Recipe<'_>, result: Scalar) -> String {
+/// `result` is the type of the elements after the last step. Kernels hold a bool as a `u32`.
+pub(crate) fn declarations(recipe: &Recipe<'_>, result: &str) -> String {
     let mut code = helpers(recipe);
-    let scalars = recipe.constants.iter().enumerate().map(|(position, constant)| ("scalar", position, constant.ty));
+    let _ = writeln!(code, "alias emc_Value = {};", if result == "bool" { "u32" } else { result });
+    let scalars = recipe.constants.iter().enumerate().map(|(position, constant)| ("scalar", position, constant.ty()));
     let members: String = (scalars.chain(ranges(recipe).map(|(position, ty, _)| ("range", position, ty))))
         .map(|(kind, position, ty)| format!(" {kind}{position}: vec4<{}>,", number::name(ty)))
         .collect();
@@ -133,10 +162,13 @@ pub(crate) fn declarations(recipe: &Recipe<'_>, result: Scalar) -> String {
         code.push_str("@group(0) @binding(1) var<uniform> emc_scalars: emc_Scalars;\n");
     }
     if let Some(operation) = recipe.custom_operation() {
-        let ty = number::name(result);
-        let names = operation_names(recipe);
-        let rest = function(&mut code, "emc_operation", &format!("a: {ty}, b: {ty}"), &names, operation.wgsl(), ty);
-        let _ = writeln!(code, "fn emc_custom(a: {ty}, b: {ty}) -> {ty} {{ return emc_operation(a, b{rest}); }}");
+        let (names, own) = (operation_names(recipe), format!("a: {result}, b: {result}"));
+        let rest = function(&mut code, "emc_operation", &own, &names, operation.wgsl(), result);
+        let call = match result {
+            "bool" => format!("u32(emc_operation(bool(a), bool(b){rest}))"),
+            _ => format!("emc_operation(a, b{rest})"),
+        };
+        let _ = writeln!(code, "fn emc_custom(a: emc_Value, b: emc_Value) -> emc_Value {{ return {call}; }}");
     }
     code
 }
@@ -144,10 +176,9 @@ pub(crate) fn declarations(recipe: &Recipe<'_>, result: Scalar) -> String {
 pub(crate) fn steps(recipe: &Recipe<'_>, types: &[String], used_arrays: &[usize]) -> String {
     let (mut code, mut members, mut reads) = (String::new(), String::new(), String::new());
     for &position in used_arrays {
-        let ty = recipe.arrays[position].1.ty;
-        code.push_str(&declare_array(position, ty));
-        let _ = write!(members, ", array{position}: vec4<{}>", number::name(ty));
-        let _ = write!(reads, ", emc_array{position}[at]");
+        let input = &recipe.arrays[position].1;
+        let _ = write!(members, ", array{position}: vec4<{}>", number::name(input.ty()));
+        let _ = write!(reads, ", {}", declare_array(&mut code, position, input.dtype, "at"));
     }
     let names = step_names(recipe);
     let mut body = String::new();
@@ -165,12 +196,13 @@ pub(crate) fn steps(recipe: &Recipe<'_>, types: &[String], used_arrays: &[usize]
             let _ = writeln!(body, "    if emc_keeps {{ emc_keeps = {call}; }}");
         }
     }
-    let result = types.last().expect("the source has a type");
+    if types.last().is_some_and(|result| result == "bool") {
+        x = format!("u32({x})");
+    }
     // The body spells the user's types, so none of its names may hide one.
     let _ = write!(
         code,
-        "alias emc_Value = {result};
-struct emc_Element {{ value: emc_Value, is_kept: bool }}
+        "struct emc_Element {{ value: emc_Value, is_kept: bool }}
 struct emc_Quad {{ at: u32{members} }}
 fn emc_read(at: u32) -> emc_Quad {{ return emc_Quad(at{reads}); }}
 fn emc_evaluate(emc_quad: emc_Quad, emc_member: u32, emc_at: u32) -> emc_Element {{
@@ -182,5 +214,3 @@ fn emc_evaluate(emc_quad: emc_Quad, emc_member: u32, emc_at: u32) -> emc_Element
     );
     code
 }
-
-pub(crate) use crate::kernels::scan::lane_constants as lanes;

@@ -6,11 +6,13 @@ use std::sync::{Arc, LazyLock};
 use naga::common::wgsl::TypeContext;
 use naga::valid::Capabilities;
 
+use super::compound::{self, Compound};
 use super::recipe::{Expression, Recipe, StepKind};
 use super::{generate, text};
 use crate::error::{Error, Result, ensure, error, list};
 use crate::host::cache::Cache;
 use crate::host::{threads, unique_id};
+use crate::kernels::dtype::DType;
 use crate::kernels::number;
 use crate::shader::front::diagnostic::Diagnostic;
 use crate::shader::front::includes::place::UNNAMED;
@@ -28,7 +30,11 @@ pub(crate) struct Typed {
     pub id: u64,
     /// The type of `x` before each step and after the last, as WGSL spells it.
     pub types: Vec<String>,
+    /// The type of number that kernels hold the elements as, or else that of their first member.
     pub result: Scalar,
+    /// The elements' own type in memory. Without a map it is that of the source.
+    pub dtype: DType,
+    pub compound: Option<Compound>,
     /// The positions of the arrays that the steps read.
     pub used_arrays: Vec<usize>,
     /// The helpers, the scalars and any custom operation.
@@ -58,10 +64,13 @@ fn signature(recipe: &Recipe<'_>) -> Result<String> {
     }
     for (name, input) in &recipe.arrays {
         let kind = (input.takes_memory(), input.progression().is_some());
-        let _ = write!(signature, " {name}:{}{kind:?}", number::name(input.ty));
+        let _ = write!(signature, " {name}:{}{kind:?}", input.dtype);
+    }
+    for (name, table) in &recipe.tables {
+        let _ = write!(signature, " {name}:[{}]", table.dtype);
     }
     for constant in &recipe.constants {
-        let _ = write!(signature, " {}:{}*{}", constant.name, number::name(constant.ty), constant.components());
+        let _ = write!(signature, " {}:{}*{}", constant.name, constant.dtype(), constant.components());
     }
     Ok(signature)
 }
@@ -86,7 +95,7 @@ fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
         text: step.expression.wgsl(),
         is_map: step.kind == StepKind::Map,
     });
-    let mut types = vec![number::name(recipe.arrays[0].1.ty).to_owned()];
+    let mut types = vec![number::seen_as(recipe.arrays[0].1.dtype).to_owned()];
     for batch in steps.collect::<Vec<_>>().chunks(NESTED_STEPS) {
         // A wrong step causes errors in those after it, so after a failure each is checked alone.
         if prober.follow(batch, &mut types).is_err() {
@@ -94,17 +103,28 @@ fn infer(recipe: &Recipe<'_>) -> Result<Typed> {
         }
     }
     let last = types.last().expect("the source has a type");
-    let result = number::named(last).ok_or_else(|| {
-        let hint = if last == "bool" { "; `u32(x)` makes one of it" } else { "" };
-        let all = list(number::TYPES);
-        error!(Shader, "the chain's last map gives {last}, but its elements must end as numbers ({all}){hint}")
-    })?;
+    let number = if last == "bool" { Some(DType::Bool) } else { number::named(last).map(number::stored_as) };
+    let compound = number.is_none().then(|| prober.compound(last)).transpose()?;
+    let dtype = match (&compound, number) {
+        (Some(compound), _) => number::stored_as(compound.members[0].ty),
+        (_, Some(dtype)) if recipe.steps.iter().any(|step| step.kind == StepKind::Map) => dtype,
+        _ => recipe.arrays[0].1.dtype,
+    };
     if let Some(operation) = recipe.custom_operation() {
         Prober { names: generate::operation_names(recipe), ..prober }.check_operation(operation, last)?;
     }
     let used_arrays = generate::used_arrays(recipe);
-    let (declarations, steps) = (generate::declarations(recipe, result), generate::steps(recipe, &types, &used_arrays));
-    Ok(Typed { id: unique_id(), types, result, used_arrays, declarations, steps })
+    let (declarations, steps) = (generate::declarations(recipe, last), generate::steps(recipe, &types, &used_arrays));
+    Ok(Typed {
+        id: unique_id(),
+        types,
+        result: number::held_as(dtype),
+        dtype,
+        compound,
+        used_arrays,
+        declarations,
+        steps,
+    })
 }
 
 pub(crate) fn step_title(position: usize, kind: StepKind) -> String {
@@ -152,6 +172,25 @@ impl Prober<'_> {
         }
         types.extend(added);
         Ok(())
+    }
+
+    /// The layout of a type that is no number.
+    fn compound(&self, ty: &str) -> Result<Compound> {
+        let module = check_module(&format!("{}var<private> emc_probe: {ty};", self.helpers)).ok();
+        let found = module.and_then(|module| {
+            let (_, probe) =
+                module.global_variables.iter().find(|(_, own)| own.name.as_deref() == Some("emc_probe"))?;
+            Compound::of(&module, probe.ty)
+        });
+        found.ok_or_else(|| {
+            error!(
+                Shader,
+                "the chain's last map gives {ty}, but its elements must end as bools or numbers ({}); a reduction \
+                 also takes vectors, and structs of numbers and vectors of up to {} bytes",
+                list(number::TYPES),
+                compound::MOST_BYTES
+            )
+        })
     }
 
     fn check_operation(&self, operation: &Expression<'_>, ty: &str) -> Result<()> {

@@ -2,35 +2,62 @@
 
 use std::ops::Range;
 
-use super::chunks::{self, DeviceChain};
-use super::generate;
-use super::recipe::Elements;
-use super::sink::Sink;
+use super::chunks::DeviceChain;
+use super::input::Elements;
+use super::sink::{self, Format, Sink};
+use super::{generate, packing};
 use crate::error::Result;
 use crate::kernels::scan::{self, CHUNK, Chunk};
-use crate::{Arg, Kernel, Role};
+use crate::{Arg, Buffer, Grid, Kernel, Role};
 
 const MOST_LANES: u32 = 256;
 
 pub(crate) fn map(chain: &DeviceChain<'_>, sink: &mut Sink) -> Result<()> {
-    let kernel = Kernel::generated(chain.device, ("chain map", chain.typed.id), || {
-        let lanes = scan::lane_constants(scan::lanes(chain.device, MOST_LANES));
-        [&chain.typed.declarations, &chain.typed.steps, &lanes, CHUNK, include_str!("wgsl/map.wgsl")].concat()
+    let Format::Number(dtype) = sink.format else { unreachable!("only a reduction gives a vector or a struct") };
+    let kernel = Kernel::generated(chain.device, ("chain map", chain.typed.id, dtype), || {
+        let (typed, lanes) = (chain.typed, scan::lane_constants(scan::lanes(chain.device, MOST_LANES)));
+        [&typed.declarations, &typed.steps, &packing::packing(dtype), &lanes, CHUNK, include_str!("wgsl/map.wgsl")]
+            .concat()
     })?;
-    sink.expect(chain.device, chain.count)?;
-    // The kernel accesses whole vectors, so a last, partial one in host memory is copied to a buffer.
-    let uses_host = sink.host.is_some() || chain.arrays().any(|(_, input)| matches!(input.data, Elements::Host(..)));
-    let direct = if uses_host { chain.count / 4 * 4 } else { 0 };
-    launch(chain, &kernel, 0..direct, true, sink)?;
-    launch(chain, &kernel, direct..chain.count, false, sink)
+    let run = |elements: Range<u32>, is_direct, results| launch(chain, &kernel, elements, is_direct, results);
+    let to_buffer = |elements, is_direct, buffer: &Buffer| run(elements, is_direct, Arg::buffer("emc_results", buffer));
+    let (count, bytes) = (chain.count, |count: u32| u64::from(count) * sink.format.size());
+    let is_new = sink.host.is_none() && sink.target.is_none();
+    // The kernel accesses whole vectors, so a last, partial one in the caller's memory goes through a buffer.
+    let reads_host = chain.arrays().any(|(_, input)| matches!(input.data, Elements::Host(..)));
+    let direct = if is_new && !reads_host { 0 } else { count / 4 * 4 };
+    if is_new {
+        let all = sink::vectors(chain.device, count, dtype)?;
+        to_buffer(0..direct, true, &all.slice(..bytes(direct))?)?;
+        to_buffer(direct..count, false, &all.slice(bytes(direct)..)?)?;
+        return sink.put_packed(&all, count);
+    }
+    // The last elements go first, since the results of the others may overwrite what they read.
+    let last = (direct < count).then(|| sink::vectors(chain.device, count - direct, dtype)).transpose()?;
+    last.iter().try_for_each(|last| to_buffer(direct..count, false, last))?;
+    if let Some(target) = &sink.target {
+        let written = target.slice(..bytes(direct))?;
+        to_buffer(0..direct, true, &written)?;
+        sink.put_packed(&written, direct)?;
+    } else if let Some(bytes) = sink.next_bytes(direct)? {
+        // SAFETY: the bytes lie within those that the sink may write.
+        run(
+            0..direct,
+            true,
+            unsafe { Arg::from_raw("emc_results", bytes.cast(), bytes.len(), true) }.role(Role::Output),
+        )?;
+        sink.count += direct;
+    }
+    last.map_or(Ok(()), |last| sink.put_packed(&last, count - direct))
 }
 
+/// With `is_direct` the launch takes host memory itself.
 fn launch(
     chain: &DeviceChain<'_>,
     kernel: &Kernel,
     elements: Range<u32>,
     is_direct: bool,
-    sink: &mut Sink,
+    results: Arg<'_>,
 ) -> Result<()> {
     let chunk = Chunk::of(&elements);
     if chunk.count == 0 {
@@ -45,17 +72,6 @@ fn launch(
             unsafe { Arg::from_raw(generate::array_slot(position), bytes.cast(), bytes.len(), false) }
         }));
     }
-    args.push(Arg::value("emc_chunk", &chunk));
-    let grid = chunks::groups(chunk.count.div_ceil(4 * kernel.reflection().workgroup_size[0]));
-    if let Some(bytes) = sink.next_bytes(chunk.count)?.filter(|_| is_direct) {
-        // SAFETY: the bytes lie within those that the sink may write.
-        args.push(unsafe { Arg::from_raw("emc_results", bytes.cast(), bytes.len(), true) }.role(Role::Output));
-        kernel.launch(grid, &args)?;
-        sink.count += chunk.count;
-        return Ok(());
-    }
-    let room = sink.room(chain.device, chunk.count)?;
-    args.push(Arg::buffer("emc_results", &room));
-    kernel.launch(grid, &args)?;
-    sink.put(&room, chunk.count)
+    args.extend([Arg::value("emc_chunk", &chunk), results]);
+    kernel.launch(Grid::Groups([chunk.count.div_ceil(4 * kernel.reflection().workgroup_size[0]), 1, 1]), &args)
 }

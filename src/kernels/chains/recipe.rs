@@ -1,129 +1,52 @@
 //! What a chain is made of, as plain data. The Rust builder and the C descriptor both fill this in.
 
 use std::borrow::Cow;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::input::{Elements, Input};
+use super::sink::Format;
 use super::text;
 use crate::error::{Result, ensure, error, list};
-use crate::kernels::number::{self, Bits, Element};
+use crate::kernels::dtype::DType;
+use crate::kernels::number::{self, Bits};
 use crate::shader::front::lexing::unmarked;
-use crate::{Buffer, Config, Device, Scalar};
+use crate::{Config, Device, Scalar};
 
 const MAX_STEPS: usize = 1024;
 /// This many of the widest vectors still travel with a launch's commands.
 const MAX_NAMES: usize = 64;
 
-/// An array that a chain reads: host memory, or a buffer.
-#[derive(Clone, Debug)]
-pub struct Input<'a> {
-    pub(crate) ty: Scalar,
-    pub(crate) data: Elements<'a>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Elements<'a> {
-    /// Not a slice, since the results may be written over it.
-    Host(*const [u8], PhantomData<&'a [u8]>),
-    Buffer(Buffer),
-    /// The element at `i` is `start + step * i`.
-    Range {
-        start: i64,
-        step: i64,
-        count: u32,
-    },
-}
-
-// SAFETY: the pointer stands for a shared borrow of plain bytes.
-unsafe impl Send for Elements<'_> {}
-// SAFETY: nothing is written through the pointer.
-unsafe impl Sync for Elements<'_> {}
-
-impl<'a> Input<'a> {
-    /// A buffer, or a slice of one, that holds elements of `T`.
-    pub fn buffer<T: Element>(buffer: &Buffer) -> Self {
-        Self::from_buffer(T::TYPE, buffer.clone())
-    }
-
-    /// The `u32` values `0..count`, which take no memory.
-    pub fn indices(count: u32) -> Self {
-        Self { ty: Scalar::U32, data: Elements::Range { start: 0, step: 1, count } }
-    }
-
-    /// `count` integers that are `step` apart, and take no memory.
-    pub(crate) fn range(name: &str, ty: Scalar, start: i64, step: i64, count: u32) -> Result<Self> {
-        ensure!(!ty.is_float(), InvalidArgument, "`{name}` sets `indices`, so its type must be u32 or another integer");
-        let last = i128::from(start) + i128::from(step) * i128::from(count.saturating_sub(1));
-        let span = 1_i128 << (8 * ty.size());
-        let held = if matches!(ty, Scalar::I32 | Scalar::I64) { -span / 2..span / 2 } else { 0..span };
-        let fits = held.contains(&start.into()) && held.contains(&last);
-        ensure!(fits, OutOfRange, "`{name}` runs from {start} to {last}, which {ty} cannot hold; give it a wider type");
-        Ok(Self { ty, data: Elements::Range { start, step, count } })
-    }
-
-    /// The start and the step of a range, wrapped to its type, unless its elements are just `i`.
-    pub(crate) fn progression(&self) -> Option<[Bits; 2]> {
-        let Elements::Range { start, step, .. } = self.data else { return None };
-        ((self.ty, start, step) != (Scalar::U32, 0, 1))
-            .then(|| [start, step].map(|value| number::wrapped(value, self.ty)))
-    }
-
-    pub(crate) fn from_buffer(ty: Scalar, buffer: Buffer) -> Self {
-        Self { ty, data: Elements::Buffer(buffer) }
-    }
-
-    /// # Safety
-    /// For `'a` the bytes are readable, and nothing but the chain writes to them.
-    pub(crate) unsafe fn from_raw(ty: Scalar, bytes: *const [u8]) -> Self {
-        Self { ty, data: Elements::Host(bytes, PhantomData) }
-    }
-
-    pub(crate) fn takes_memory(&self) -> bool {
-        !matches!(self.data, Elements::Range { .. })
-    }
-
-    fn count(&self, name: &str) -> Result<u64> {
-        let bytes = match &self.data {
-            Elements::Host(bytes, _) => bytes.len() as u64,
-            Elements::Buffer(buffer) => buffer.len(),
-            Elements::Range { count, .. } => return Ok((*count).into()),
-        };
-        let (size, ty) = (self.ty.size().into(), number::name(self.ty));
-        ensure!(bytes.is_multiple_of(size), Layout, "`{name}` has {bytes} bytes, which is no whole number of {ty}");
-        Ok(bytes / size)
-    }
-}
-
-impl<'a, T: Element> From<&'a [T]> for Input<'a> {
-    fn from(data: &'a [T]) -> Self {
-        // SAFETY: the slice is borrowed for `'a`.
-        unsafe { Self::from_raw(T::TYPE, bytemuck::cast_slice::<T, u8>(data)) }
-    }
-}
-
-impl<'a, T: Element> From<&'a Vec<T>> for Input<'a> {
-    fn from(data: &'a Vec<T>) -> Self {
-        data.as_slice().into()
-    }
-}
-
-impl<'a, T: Element, const N: usize> From<&'a [T; N]> for Input<'a> {
-    fn from(data: &'a [T; N]) -> Self {
-        data.as_slice().into()
-    }
-}
-
 /// A named number, or a vector of two to four.
 #[derive(Clone, Debug)]
 pub(crate) struct Constant<'a> {
     pub name: Cow<'a, str>,
-    pub ty: Scalar,
-    pub bytes: Vec<u8>,
+    pub value: Value<'a>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value<'a> {
+    Given(Scalar, Vec<u8>),
+    /// The elements of an array, as they are when the chain runs.
+    Read(Input<'a>),
 }
 
 impl Constant<'_> {
+    pub fn dtype(&self) -> DType {
+        match &self.value {
+            Value::Given(ty, _) => number::stored_as(*ty),
+            Value::Read(input) => input.dtype,
+        }
+    }
+
+    pub fn ty(&self) -> Scalar {
+        number::held_as(self.dtype())
+    }
+
     pub fn components(&self) -> usize {
-        self.bytes.len() / self.ty.size() as usize
+        match &self.value {
+            Value::Given(ty, bytes) => bytes.len() / ty.size() as usize,
+            Value::Read(input) => input.count() as usize,
+        }
     }
 }
 
@@ -176,7 +99,7 @@ pub(crate) enum Combiner<'a> {
 pub struct Operation<'a> {
     pub(crate) combiner: Combiner<'a>,
     /// Goes before the first element, once.
-    pub(crate) initial: Option<(Scalar, Bits)>,
+    pub(crate) initial: Option<(Format, Vec<u8>)>,
 }
 
 #[derive(Clone)]
@@ -205,6 +128,8 @@ pub(crate) struct Recipe<'a> {
     pub device: DeviceChoice,
     /// The first is the source, `x`.
     pub arrays: Vec<(Cow<'a, str>, Input<'a>)>,
+    /// Arrays of any length, which steps index.
+    pub tables: Vec<(Cow<'a, str>, Input<'a>)>,
     pub constants: Vec<Constant<'a>>,
     pub helpers: Cow<'a, str>,
     pub steps: Vec<Step<'a>>,
@@ -222,6 +147,7 @@ impl<'a> Recipe<'a> {
         Self {
             device: DeviceChoice::Implied(Config::default()),
             arrays: vec![("x".into(), source)],
+            tables: Vec::new(),
             constants: Vec::new(),
             helpers: "".into(),
             steps: Vec::new(),
@@ -233,9 +159,34 @@ impl<'a> Recipe<'a> {
         unmarked(&self.helpers)
     }
 
-    /// Those that the caller has given to arrays and scalars.
+    /// Those that the caller has given to arrays, tables and scalars.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        self.arrays[1..].iter().map(|(name, _)| &**name).chain(self.constants.iter().map(|one| &*one.name))
+        let arrays = self.arrays[1..].iter().chain(&self.tables);
+        arrays.map(|(name, _)| &**name).chain(self.constants.iter().map(|one| &*one.name))
+    }
+
+    /// All that it reads from memory, by name.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = (&str, &Input<'a>)> + Clone {
+        let scalars = self.constants.iter().filter_map(|constant| match &constant.value {
+            Value::Read(input) => Some((&*constant.name, input)),
+            Value::Given(..) => None,
+        });
+        self.arrays.iter().chain(&self.tables).map(|(name, input)| (&**name, input)).chain(scalars)
+    }
+
+    /// If it has tensors, the same with buffers in their place.
+    pub(crate) fn opened(&self) -> Result<Option<Self>> {
+        if !self.inputs().any(|(_, input)| matches!(input.data, Elements::Tensor { .. })) {
+            return Ok(None);
+        }
+        let mut opened = self.clone();
+        opened.arrays.iter_mut().chain(&mut opened.tables).try_for_each(|(_, input)| input.open())?;
+        for constant in &mut opened.constants {
+            if let Value::Read(input) = &mut constant.value {
+                input.open()?;
+            }
+        }
+        Ok(Some(opened))
     }
 
     pub(crate) fn is_filtered(&self) -> bool {
@@ -282,23 +233,24 @@ impl<'a> Recipe<'a> {
             text::check_name(name)?;
             ensure!(self.names().take(position).all(|other| other != name), InvalidArgument, "`{name}` is given twice");
         }
+        self.inputs().try_for_each(|(name, input)| input.check(name))?;
+        self.tables.iter().try_for_each(|(name, _)| text::check_table_name(name))?;
         for constant in &self.constants {
             let (name, count) = (&constant.name, constant.components());
             ensure!((1..=4).contains(&count), InvalidArgument, "`{name}` has {count} components; it must have 1 to 4");
         }
-        let count = self.arrays[0].1.count("x")?;
+        let count = self.arrays[0].1.count();
         for (name, input) in &self.arrays[1..] {
-            let own = input.count(name)?;
+            let own = input.count();
             ensure!(own == count, Layout, "`{name}` has {own} elements, but the source has {count}");
         }
         check_count(count)
     }
 
-    pub(crate) fn open_device(&self) -> Result<Device> {
-        let mut buffers = self.arrays.iter().filter_map(|(name, input)| match &input.data {
-            Elements::Buffer(buffer) => Some((name, buffer.device())),
-            _ => None,
-        });
+    /// `outputs` has the devices of the existing buffers that take its results.
+    pub(crate) fn open_device<'r>(&'r self, outputs: impl Iterator<Item = &'r Device> + Clone) -> Result<Device> {
+        let inputs = self.inputs().filter_map(|(name, input)| Some((name, input.device()?)));
+        let mut buffers = inputs.chain(outputs.map(|device| ("output", device)));
         let device = match (&self.device, buffers.clone().next()) {
             (DeviceChoice::Given(device), _) | (_, Some((_, device))) => device.clone(),
             (DeviceChoice::Implied(config), None) => Device::shared(*config)?,

@@ -43,6 +43,13 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
+/// A table is declared beside the kernels, where it would hide a built-in.
+pub(crate) fn check_table_name(name: &str) -> Result<()> {
+    let is_free = !BUILTIN_IDENTIFIER_SET.contains(name);
+    ensure!(is_free, InvalidArgument, "`{name}` is built into WGSL; give the table another name");
+    Ok(())
+}
+
 /// Only the parser knows which characters past ASCII a name may have, and it is too slow to ask on every run.
 pub(crate) fn check_letters(name: &str) -> Result<()> {
     let is_word = name.is_ascii() || shader::parsing::parse(&format!("const {name} = 0;")).is_ok();

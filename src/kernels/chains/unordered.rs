@@ -3,13 +3,15 @@
 //! One launch leaves about a thousand totals, and the host combines those sooner than a second
 //! launch could start. The shape of the tree depends only on the number of elements and the device.
 
+use std::ops::Range;
+
 use super::algebra::Algebra;
-use super::chunks::{self, DeviceChain};
+use super::chunks::DeviceChain;
 use super::partial::Partial;
 use crate::error::Result;
 use crate::kernels::number::Bits;
 use crate::kernels::scan::{self, CHUNK, Chunk, Tiling};
-use crate::{Arg, Kernel};
+use crate::{Arg, Buffer, Grid, Kernel};
 
 /// Together these keep a large GPU busy to the end, and leave the host few totals.
 const FEWEST_GROUPS: u32 = 1024;
@@ -17,47 +19,75 @@ const MOST_LANES: u32 = 512;
 /// A lane adds its tiles one after another, so more would cost a float sum its accuracy.
 const MOST_TILES: u32 = 32;
 
-/// The combination of `initial` and all the elements, under a built-in operation or none.
-pub(crate) fn reduce(chain: &DeviceChain<'_>, algebra: Algebra<'_>, initial: Option<Bits>) -> Result<Partial> {
-    let seed = algebra.seed(initial);
-    if chain.count == 0 {
-        return Ok(seed);
+/// The launches that make a total for each workgroup, of a chain that has elements.
+struct Launches<'a> {
+    chain: &'a DeviceChain<'a>,
+    kernel: Kernel,
+    longest_chunk: u32,
+    /// A workgroup's tiles, and its elements.
+    tiles: u32,
+    span: u32,
+    partial_bytes: usize,
+}
+
+impl<'a> Launches<'a> {
+    fn new(chain: &'a DeviceChain<'a>, algebra: Algebra<'_>) -> Result<Self> {
+        let (longest_chunk, size) = (chain.longest_chunk(chain.arrays(), [].into_iter()), algebra.partial_bytes());
+        let most = MOST_LANES.min(chain.device.info().limits.workgroup_bytes / size);
+        let lanes = scan::lanes(chain.device, most.min(longest_chunk / Tiling::LONGEST_RUN));
+        let tiling = Tiling { lanes, ..algebra.tiling(chain.device) };
+        let kernel = Kernel::generated(chain.device, ("chain total", chain.typed.id, algebra, tiling), || {
+            let (typed, own) = (chain.typed, include_str!("wgsl/unordered.wgsl"));
+            [&typed.declarations, &typed.steps, &tiling.constants(), &algebra.partials(), CHUNK, own].concat()
+        })?;
+        let tiles = tiles_per_group(chain, tiling.tile(), longest_chunk);
+        Ok(Self { chain, kernel, longest_chunk, tiles, span: tiling.tile() * tiles, partial_bytes: size as usize })
     }
-    let longest = chain.longest_chunk(chain.arrays(), [].into_iter());
-    let lanes = scan::lanes(chain.device, (longest / Tiling::LONGEST_RUN).min(MOST_LANES));
-    let tiling =
-        Tiling { lanes, ..Tiling::new(chain.device, chain.typed.result.size(), algebra.partial_bytes() as u32) };
-    let kernel = Kernel::generated(chain.device, ("chain total", chain.typed.id, algebra, tiling), || {
-        let (typed, own) = (chain.typed, include_str!("wgsl/unordered.wgsl"));
-        [&typed.declarations, &typed.steps, &tiling.constants(), &algebra.partials(), CHUNK, own].concat()
+
+    /// Where the totals of some elements lie among all.
+    fn bytes(&self, elements: &Range<u32>) -> Range<usize> {
+        let [start, end] = [elements.start, elements.end].map(|at| at.div_ceil(self.span) as usize);
+        start * self.partial_bytes..end * self.partial_bytes
+    }
+
+    fn launch(&self, elements: &Range<u32>, totals: Arg<'_>) -> Result<()> {
+        let (chunk, staged) = (Chunk::of(elements), self.chain.stage(self.chain.arrays(), elements)?);
+        let own = [Arg::value("emc_chunk", &chunk), Arg::value("emc_tiles", &self.tiles), totals];
+        let args = Vec::from_iter(self.chain.args(&staged).chain(own));
+        self.kernel.launch(Grid::Groups([chunk.count.div_ceil(self.span), 1, 1]), &args)
+    }
+}
+
+/// Partials on the device that together combine all the elements.
+pub(crate) fn totals(chain: &DeviceChain<'_>, algebra: Algebra<'_>) -> Result<Buffer> {
+    let launches = Launches::new(chain, algebra)?;
+    let totals = Buffer::unwritten(chain.device, launches.bytes(&(0..chain.count)).end as u64)?;
+    chain.in_chunks(launches.span, launches.longest_chunk, |elements| {
+        let Range { start, end } = launches.bytes(&elements);
+        launches.launch(&elements, Arg::buffer("emc_totals", &totals.slice(start as u64..end as u64)?))
     })?;
-    let tile = tiling.tile();
-    let tiles = tiles_per_group(chain, tile, longest);
-    let (span, size) = (tile * tiles, algebra.partial_bytes());
-    let mut totals = vec![0_u8; chain.count.div_ceil(span) as usize * size];
-    chain.in_chunks(span, longest, |elements| {
-        let (chunk, staged) = (Chunk::of(&elements), chain.stage(chain.arrays(), &elements)?);
-        let groups = chunk.count.div_ceil(span);
-        let own = &mut totals[(elements.start / span) as usize * size..][..groups as usize * size];
-        let own = [
-            Arg::value("emc_chunk", &chunk),
-            Arg::value("emc_tiles", &tiles),
-            Arg::output("emc_totals", own).element_size(0),
-        ];
-        kernel.launch(chunks::groups(groups), &Vec::from_iter(chain.args(&staged).chain(own)))
+    Ok(totals)
+}
+
+/// The combination of `initial` and all the elements, which are numbers, under a built-in operation or none.
+pub(crate) fn reduce(chain: &DeviceChain<'_>, algebra: Algebra<'_>, initial: Option<Bits>) -> Result<Partial> {
+    let launches = Launches::new(chain, algebra)?;
+    let mut totals = vec![0_u8; launches.bytes(&(0..chain.count)).end];
+    chain.in_chunks(launches.span, launches.longest_chunk, |elements| {
+        launches.launch(&elements, Arg::output("emc_totals", &mut totals[launches.bytes(&elements)]).element_size(0))
     })?;
     let join = |a: Partial, b: Partial| Partial {
         value: algebra.combine(a.value, b.value),
         count: a.count.wrapping_add(b.count),
     };
-    let mut level: Vec<Partial> = totals.chunks_exact(size).map(Partial::decode).collect();
+    let mut level: Vec<Partial> = totals.chunks_exact(launches.partial_bytes).map(Partial::decode).collect();
     while level.len() > 1 {
         let kept = level.len().div_ceil(2);
         let (front, back) = level.split_at_mut(kept);
         front.iter_mut().zip(back).for_each(|(a, b)| *a = join(*a, *b));
         level.truncate(kept);
     }
-    Ok(join(seed, level[0]))
+    Ok(join(algebra.seed(initial), level[0]))
 }
 
 fn tiles_per_group(chain: &DeviceChain<'_>, tile: u32, longest_chunk: u32) -> u32 {

@@ -55,6 +55,11 @@ impl Memory<'_> {
         text
     }
 
+    /// The value of a narrow type in the low bits of a word.
+    pub fn unpacked(dtype: DType, word: &str) -> String {
+        from_bits(dtype, word)
+    }
+
     /// The word that holds these consecutive values of a narrow type.
     pub fn packed(dtype: DType, values: &[impl AsRef<str>]) -> String {
         let fields = values.iter().enumerate();

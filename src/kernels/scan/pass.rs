@@ -27,7 +27,6 @@ pub(crate) struct Chunk {
     pub period: u32,
     pub first_tile: u32,
     pub carried: u32,
-    pub earlier: u32,
     pub writes: u32,
 }
 
@@ -100,11 +99,23 @@ pub(crate) enum Level {
     Totals,
 }
 
+/// What comes before a workgroup's elements. A kernel that chose at run time would take a tenth longer.
+#[derive(Clone, Copy, Hash)]
+pub(crate) enum Earlier {
+    Nothing = 0,
+    Seed = 1,
+    /// The seed and the totals of the earlier tiles.
+    Totals = 2,
+    /// One partial for each tile, which combines all that.
+    ScannedTotals = 3,
+}
+
 /// All that the shared part of a kernel's text depends on.
 #[derive(Clone, Copy, Hash)]
 pub(crate) struct Pass {
     pub stage: Stage,
     pub level: Level,
+    pub earlier: Earlier,
     pub tiling: Tiling,
     /// Neighbours in memory belong to different scans.
     pub has_columns: bool,
@@ -127,7 +138,12 @@ impl Pass {
             Level::Elements => &[],
             Level::Totals => &[include_str!("wgsl/totals.wgsl"), Self::STORE],
         };
-        let sizes = format!("{}const EMC_HAS_COLUMNS = {};\n", self.tiling.constants(), self.has_columns);
+        let sizes = format!(
+            "{}const EMC_HAS_COLUMNS = {};\nconst EMC_EARLIER = {}u;\n",
+            self.tiling.constants(),
+            self.has_columns,
+            self.earlier as u32
+        );
         [&[&sizes, CHUNK, include_str!("wgsl/tile.wgsl")], stage, level].concat().concat()
     }
 }

@@ -3,14 +3,9 @@
 //! A workgroup takes a tile of elements. The totals of the tiles are the elements of the next level up, and each level
 //! is a launch of its own, so no workgroup waits for another.
 
-use super::pass::{Chunk, Level, Pass, Stage, Tiling};
+use super::pass::{Chunk, Earlier, Level, Pass, Stage, Tiling};
 use crate::error::Result;
 use crate::{Arg, Buffer, Device};
-
-/// The values of `emc_chunk.earlier`.
-const SEED: u32 = 1;
-const TOTALS: u32 = 2;
-const SCANNED_TOTALS: u32 = 3;
 
 /// One workgroup gets through this many tiles about as soon as two launches would.
 const FEW_TILES: u32 = 10;
@@ -77,11 +72,11 @@ impl<E: Elements> Tree<'_, E> {
         Rows { partials, chunk: Chunk { width_bits: width.ilog2(), span: lanes / width * run, ..chunk } }
     }
 
-    fn launch(&self, stage: Stage, rows: Rows<'_>, earlier: u32, args: Vec<Arg<'_>>) -> Result<()> {
+    fn launch(&self, stage: Stage, rows: Rows<'_>, earlier: Earlier, args: Vec<Arg<'_>>) -> Result<()> {
         let level = if rows.partials.is_some() { Level::Totals } else { Level::Elements };
-        let pass = Pass { stage, level, tiling: self.tiling, has_columns: rows.chunk.columns > 1 };
-        let (chunk, mut args) = (Chunk { earlier, ..rows.chunk }, args);
-        args.push(Arg::value("emc_chunk", &chunk));
+        let pass = Pass { stage, level, earlier, tiling: self.tiling, has_columns: rows.chunk.columns > 1 };
+        let mut args = args;
+        args.push(Arg::value("emc_chunk", &rows.chunk));
         args.extend(rows.partials.map(|partials| Arg::buffer("emc_partials", partials)));
         self.elements.launch(pass, rows.groups(), args)
     }
@@ -92,12 +87,12 @@ impl<E: Elements> Tree<'_, E> {
 
     fn fold_rows(&self, rows: Rows<'_>) -> Result<Buffer> {
         let totals = self.room_for_totals(rows)?;
-        self.launch(Stage::Fold, rows, 0, vec![Arg::buffer("emc_totals", &totals)]).map(|()| totals)
+        self.launch(Stage::Fold, rows, Earlier::Nothing, vec![Arg::buffer("emc_totals", &totals)]).map(|()| totals)
     }
 
     /// Writes the totals of the tiles, from the chunk's `first_tile` on.
     pub fn fold(&self, totals: &Buffer) -> Result<()> {
-        self.launch(Stage::Fold, self.rows(None), 0, vec![Arg::buffer("emc_totals", totals)])
+        self.launch(Stage::Fold, self.rows(None), Earlier::Nothing, vec![Arg::buffer("emc_totals", totals)])
     }
 
     /// Combines the seed and the totals of one row's tiles into a partial. `output` is for `emc_totals`.
@@ -106,7 +101,7 @@ impl<E: Elements> Tree<'_, E> {
         if rows.spans() > 1 {
             return self.total(&self.fold_rows(rows)?, output);
         }
-        self.launch(Stage::Fold, rows, SEED, vec![output])
+        self.launch(Stage::Fold, rows, Earlier::Seed, vec![output])
     }
 
     /// Writes a result for each element. It gives the totals of the tiles if it made them, or if they are wanted.
@@ -118,7 +113,7 @@ impl<E: Elements> Tree<'_, E> {
         let results = Arg::buffer("emc_results", results);
         if let Some(whole) = self.whole_periods(rows).filter(|_| !wants_totals) {
             let unread = Arg::buffer("emc_totals", &self.tiling.partials(self.device, 1)?);
-            return self.launch(Stage::Scan, whole, SEED, vec![results, unread]).map(|()| None);
+            return self.launch(Stage::Scan, whole, Earlier::Seed, vec![results, unread]).map(|()| None);
         }
         let totals = self.fold_rows(rows)?;
         self.launch_after(Stage::Scan, rows, &totals, vec![results]).map(|()| Some(totals))
@@ -137,17 +132,20 @@ impl<E: Elements> Tree<'_, E> {
         (period.div_ceil(tile) <= most_tiles).then_some(whole)
     }
 
-    /// Launches a kernel that needs to know what comes before each tile.
+    /// How the workgroups learn what comes before their tiles, once there are totals.
+    fn earlier(&self, rows: Rows<'_>) -> Earlier {
+        let are_few = rows.spans() <= (self.tiling.lanes >> rows.chunk.width_bits) * TOTALS_PER_LANE;
+        if are_few { Earlier::Totals } else { Earlier::ScannedTotals }
+    }
+
     fn launch_after(&self, stage: Stage, rows: Rows<'_>, totals: &Buffer, args: Vec<Arg<'_>>) -> Result<()> {
-        let mut args = args;
-        if rows.spans() <= (self.tiling.lanes >> rows.chunk.width_bits) * TOTALS_PER_LANE {
-            args.push(Arg::buffer("emc_totals", totals));
-            return self.launch(stage, rows, TOTALS, args);
+        let (earlier, mut given, mut args) = (self.earlier(rows), totals.clone(), args);
+        if let Earlier::ScannedTotals = earlier {
+            given = self.room_for_totals(rows)?;
+            self.scan_rows(self.rows(Some(totals)), &given, false)?;
         }
-        let scanned = self.room_for_totals(rows)?;
-        self.scan_rows(self.rows(Some(totals)), &scanned, false)?;
-        args.push(Arg::buffer("emc_totals", &scanned));
-        self.launch(stage, rows, SCANNED_TOTALS, args)
+        args.push(Arg::buffer("emc_totals", &given));
+        self.launch(stage, rows, earlier, args)
     }
 
     /// The first pass of a compaction, which gives the totals of the tiles. It writes nothing to `outputs`.
@@ -155,7 +153,7 @@ impl<E: Elements> Tree<'_, E> {
         let (rows, mut args) = (self.rows(None), outputs);
         let totals = self.room_for_totals(rows)?;
         args.push(Arg::buffer("emc_totals", &totals));
-        self.launch(Stage::Compact, rows, SEED, args).map(|()| totals)
+        self.launch(Stage::Compact, rows, self.earlier(rows), args).map(|()| totals)
     }
 
     /// The second pass, which writes a result for each element that is kept.

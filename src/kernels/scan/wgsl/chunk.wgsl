@@ -13,8 +13,6 @@ struct emc_Chunk {
     first_tile: u32,
     // How many elements the seed stands for.
     carried: u32,
-    // What comes before a workgroup's elements.
-    earlier: u32,
     // Zero in the first pass of a compaction, which only makes the totals.
     writes: u32,
 }

@@ -8,7 +8,10 @@
 @compute @workgroup_size(EMC_LANES)
 fn emc_compact(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let tile = emc_tile(group.x, lane, 0u);
-    let earlier = emc_earlier(tile);
+    var earlier = emc_nothing();
+    if EMC_EARLIER == EMC_SCANNED_TOTALS || emc_chunk.writes != 0u {
+        earlier = emc_earlier(tile);
+    }
     var run: emc_Run;
     emc_load(&run, tile);
     let place = emc_scan_lanes(emc_run_total(&run), lane);

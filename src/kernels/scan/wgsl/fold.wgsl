@@ -9,7 +9,7 @@ fn emc_fold(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index
     emc_load(&run, tile);
     var total = emc_scan_lanes(emc_run_total(&run), lane).whole_tile;
     if tile.offset == 0u && tile.has_column {
-        if emc_chunk.earlier == EMC_SEED {
+        if EMC_EARLIER == EMC_SEED {
             total = emc_join(emc_seed(), total);
         }
         emc_totals[emc_index(tile, emc_chunk.first_tile + tile.span)] = total;

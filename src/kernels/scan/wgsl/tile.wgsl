@@ -3,7 +3,7 @@
 
 const EMC_TILE = EMC_LANES * EMC_RUN;
 
-// The values of `emc_chunk.earlier`.
+// The values of `EMC_EARLIER`, which says what comes before a workgroup's elements.
 const EMC_SEED = 1u;
 const EMC_TOTALS = 2u;
 const EMC_SCANNED_TOTALS = 3u;
