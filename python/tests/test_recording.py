@@ -70,6 +70,17 @@ def test_kernels_fills_and_other_sequences_are_recorded():
     assert_same(rows, [[5, 6], [5, 6]])
 
 
+def test_a_table_that_a_recording_needs_is_made_at_once():
+    host = np.arange(1050, dtype="f4").astype("c8")
+    x, sequence = xp.asarray(host), emc.Sequence()
+    with sequence.record():
+        recorded = xp.fft.fft(x)
+    direct = np.asarray(xp.fft.fft(x))
+    np.testing.assert_allclose(direct, np.fft.fft(host), atol=1)
+    sequence.run()
+    assert_same(recorded, direct)
+
+
 def test_a_refusal_changes_nothing():
     x, sequence = xp.arange(4, dtype="i4"), emc.Sequence()
     refused = [

@@ -10,7 +10,7 @@ use bytemuck::{NoUninit, Pod};
 use super::arg::bytes_of;
 use super::device::Device;
 use super::event::Event;
-use super::recording::Recording;
+use super::recording::{self, Recording};
 use crate::error::{Result, ensure, error};
 use crate::gpu::ops::operation::Operation;
 use crate::gpu::ops::ranges::{BufferRange, HostRange, Watcher};
@@ -70,7 +70,8 @@ impl Buffer {
         if let Some(range) = kept.filter(|range| range.is_valid()) {
             return Ok(Self { range: (*range).clone(), device: device.clone() });
         }
-        let table = make()?;
+        // Later calls need its contents, whether or not a sequence runs.
+        let table = recording::outside(make)?;
         // A larger one would push out all the others, and then itself.
         if table.len() <= engine.table_bytes {
             engine.tables.insert(key.to_vec(), Arc::new(table.range.clone()), table.len() as usize);
