@@ -37,7 +37,9 @@ def _multiply(device: Device, a: HostArray, b: HostArray, result: HostArray) -> 
             _multiply(device, a[at % len(a)], b[at % len(b)], result[at])
         return
     (first, _a_memory), (second, _b_memory) = _describe(a), _describe(b)
-    check(lib.emc_device_matmul(device._handle, dtype_code(result.dtype), first, second, pointer(result), result.nbytes))
+    check(
+        lib.emc_device_matmul(device._handle, dtype_code(result.dtype), first, second, pointer(result), result.nbytes)
+    )
 
 
 def _overlaps(out: HostArray, *operands: HostArray) -> bool:

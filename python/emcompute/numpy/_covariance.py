@@ -62,7 +62,8 @@ def cov(
         total = weights.sum()
         centred = x - (x * weights).sum(1, keepdims=True) / total
         weighted, divisor = centred * weights, xp.maximum(total - lost * (weights * importance).sum() / total, 0)
-    return (centred @ conjugated(weighted).T / divisor).squeeze()
+    result: Tensor = centred @ conjugated(weighted).T / divisor
+    return result.squeeze()
 
 
 def corrcoef(x: ArrayLike, y: ArrayLike = None, rowvar: bool = True, *, dtype: DTypeLike | None = None) -> Tensor:

@@ -51,11 +51,11 @@ def matmul(
 def matmul_operator(self: Any, other: ArrayLike, /) -> Tensor:
     if type(other) is Tensor:
         return _product(lib.emc_tensor_matmul, self, self._handle, other._handle)
-    return matmul(self, other) if is_operand(other) else NotImplemented  # type: ignore[no-any-return]
+    return matmul(self, other) if is_operand(other) else NotImplemented
 
 
 def reflected_matmul_operator(self: Any, other: ArrayLike, /) -> Tensor:
-    return matmul(other, self) if is_operand(other) else NotImplemented  # type: ignore[no-any-return]
+    return matmul(other, self) if is_operand(other) else NotImplemented
 
 
 def in_place_matmul_operator(self: Any, other: ArrayLike, /) -> Tensor:

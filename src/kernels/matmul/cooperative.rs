@@ -84,7 +84,8 @@ impl Tile {
         // The elements of a matrix can be reached only through memory.
         let (count, per_row, per_matrix) = (self.subgroup_count(), size / 4, size * size / 4);
         let cases = Vec::from_iter(pairs().map(|(row, column)| {
-            format!("if subgroup < {count}u {{ coopStoreT(sum{row}_{column}, &results[subgroup * {per_matrix}u], {per_row}u); }}")
+            let store = format!("coopStoreT(sum{row}_{column}, &results[subgroup * {per_matrix}u], {per_row}u);");
+            format!("if subgroup < {count}u {{ {store} }}")
         }));
         let ([height, width], columns, runs) = (matrices.map(|each| each * size), matrices[1], count * per_matrix);
         let stores = format!(

@@ -93,9 +93,8 @@ impl Reader {
             _ => format!("{outer} * product.{name}.outer_stride"),
         };
         let down = self.distance(name, "inner");
-        format!(
-            "{binding}fn {name}_place(matrix: u32, outer: u32, inner: u32) -> u32 {{ return matrix + {across} + {down}; }}\n"
-        )
+        let signature = format!("fn {name}_place(matrix: u32, outer: u32, inner: u32) -> u32");
+        format!("{binding}{signature} {{ return matrix + {across} + {down}; }}\n")
     }
 
     /// How many loads lie between elements that are `steps` apart along the inner axis.

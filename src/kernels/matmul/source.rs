@@ -86,11 +86,10 @@ const BAND = {band}u;\nalias Sum = {sum};\n{}\n",
     /// Declares `store(block, row, column, sum)`, and `store_run`, which takes four sums. The row and the column are
     /// within the block, and results outside the matrix are dropped.
     fn stores(&self) -> String {
-        let (dtype, finish): (_, &dyn Fn(&str, &str) -> String) = match self.result {
-            Some([own, last]) => {
-                (last, &move |index, sum| format!("emc_value0({index}, {})", cast(self.sum, own, sum)))
-            }
-            None => (self.sum, &|_, sum| sum.to_owned()),
+        let dtype = self.result.map_or(self.sum, |[_, last]| last);
+        let finish = |index: &str, sum: &str| match self.result {
+            Some([own, _]) => format!("emc_value0({index}, {})", cast(self.sum, own, sum)),
+            None => sum.to_owned(),
         };
         let place = "block: Block, row: u32, column: u32";
         let index = "let at = vec2(block.row + row, block.column + column);
@@ -100,9 +99,8 @@ const BAND = {band}u;\nalias Sum = {sum};\n{}\n",
         if self.stores_runs && dtype.size() <= 4 {
             let values = Vec::from_iter((0..4).map(|at| finish(&format!("index + {at}u"), &format!("s{at}"))));
             let (ty, value) = vector(dtype, &values);
-            return format!(
-                "var<storage, read_write> output: array<{ty}>;\n{run} {{\n    {index}\n    output[index / 4u] = {value};\n}}\n"
-            );
+            let binding = format!("var<storage, read_write> output: array<{ty}>;");
+            return format!("{binding}\n{run} {{\n    {index}\n    output[index / 4u] = {value};\n}}\n");
         }
         let calls = String::from_iter((0..4).map(|at| format!("    store(block, row, column + {at}u, s{at});\n")));
         format!(
