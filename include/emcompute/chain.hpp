@@ -32,13 +32,14 @@ public:
         raw.indices = true;
     }
 
-    /// A tensor of `T`, in any layout. Its elements are taken in C order.
-    chain_input(emc_tensor tensor) : chain_input(0, 0) {
-        auto info = detail::sized<emc_tensor_info>();
-        check(emc_tensor_get_info(tensor, &info));
-        raw.count = info.size;
-        options.tensor = tensor;
+    /// A tensor in any layout. Its elements are taken in C order.
+    template <class U, detail::require<std::is_same_v<U, T>> = 0>
+    chain_input(const tensor<U> &elements) : chain_input(elements.size(), 0) {
+        options.tensor = elements.handle();
     }
+
+    template <class U>
+    chain_input(const tensor<U> &&) = delete;
 
 private:
     chain_input(std::size_t count, std::uint64_t offset) {
@@ -52,6 +53,8 @@ template <class Host, detail::require<detail::is_container<Host>> = 0>
 chain_input(Host &&) -> chain_input<detail::bare<detail::element_of<Host>>>;
 template <class T>
 chain_input(const range<T> &) -> chain_input<T>;
+template <class T>
+chain_input(const tensor<T> &) -> chain_input<T>;
 chain_input(indices) -> chain_input<std::uint32_t>;
 
 /// How a reduction or a scan combines elements: a built-in way, or associative WGSL in `a` and `b`.
@@ -100,21 +103,22 @@ public:
     }
 
     /// The same for a tensor's elements in C order.
-    std::size_t write(emc_tensor target) const {
+    template <class U, detail::require<std::is_same_v<U, T>> = 0>
+    std::size_t write(const tensor<U> &target) const {
         auto output = detail::sized<emc_chain_output>();
-        output.target_tensor = target;
+        output.target_tensor = target.handle();
         parts_.run(output);
         return output.count;
     }
 
-    /// The results in a new tensor, whose handle the caller destroys.
-    emc_tensor to_tensor() const {
+    /// The results in a new tensor.
+    auto to_tensor() const {
         auto output = detail::sized<emc_chain_output>();
         output.dtype = detail::chain_dtype<detail::number_in<T>>();
         emc_tensor made{};
         output.new_tensor = &made;
         parts_.run(output);
-        return made;
+        return tensor<detail::held_as<detail::number_in<T>>>(made);
     }
 
     std::vector<T> to_vector() const {
@@ -304,6 +308,8 @@ template <class Host, detail::require<detail::is_container<Host>> = 0>
 chain(Host &&) -> chain<detail::bare<detail::element_of<Host>>>;
 template <class T>
 chain(const range<T> &) -> chain<T>;
+template <class T>
+chain(const tensor<T> &) -> chain<T>;
 chain(indices) -> chain<std::uint32_t>;
 
 }  // namespace emc

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "buffer.hpp"
+#include "tensor/tensor.hpp"
 
 namespace emc {
 
@@ -27,18 +28,9 @@ constexpr emc_scalar chain_type() {
 /// The type of an array's elements in memory.
 template <class T>
 constexpr emc_dtype chain_dtype() {
-    constexpr bool is_signed = std::is_signed_v<T>;
-    if constexpr (std::is_same_v<T, bool>) {
-        return EMC_DTYPE_BOOL;
-    } else if constexpr (std::is_integral_v<T>) {
-        if (sizeof(T) == 1) return is_signed ? EMC_DTYPE_I8 : EMC_DTYPE_U8;
-        if (sizeof(T) == 2) return is_signed ? EMC_DTYPE_I16 : EMC_DTYPE_U16;
-        if (sizeof(T) == 4) return is_signed ? EMC_DTYPE_I32 : EMC_DTYPE_U32;
-        return is_signed ? EMC_DTYPE_I64 : EMC_DTYPE_U64;
-    } else {
-        constexpr emc_scalar type = chain_type<T>();
-        return type == EMC_SCALAR_F16 ? EMC_DTYPE_F16 : type == EMC_SCALAR_F32 ? EMC_DTYPE_F32 : EMC_DTYPE_F64;
-    }
+    static_assert(dtype_of<T> != emc_dtype{} && facts(dtype_of<T>).family != kind::complex,
+                  "the arrays of a chain hold bools, integers, float, double or _Float16");
+    return dtype_of<T>;
 }
 
 /// The type that steps see an element as, and that a sum of such has.

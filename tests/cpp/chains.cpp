@@ -8,6 +8,8 @@
 
 static_assert(!std::is_constructible_v<emc::chain_input<float>, std::vector<float>>, "it would dangle");
 static_assert(!std::is_constructible_v<emc::chain_input<float>, emc::buffer<float>>, "it would dangle");
+static_assert(!std::is_constructible_v<emc::chain_input<float>, emc::tensor<float>>, "it would dangle");
+static_assert(!std::is_constructible_v<emc::chain_input<float>, emc::tensor<int> &>, "the types differ");
 static_assert(!std::is_constructible_v<emc::chain_input<float>, std::vector<int> &>, "the types differ");
 
 static void steps_take_containers_ranges_and_scalars() {
@@ -59,11 +61,12 @@ static void narrow_types_tables_and_existing_buffers() {
     const emc::buffer<float> top = emc::chain(values).reduction(emc::operation::max).to_buffer();
     emc::chain(values).scalar_from("top", top).map("top - x").write(values);
     CHECK(values.read() == std::vector<float>{2, 2, 1, 1, 0});
-    const emc_tensor tensor = bytes.sort().to_tensor();
-    emc::chain<std::uint8_t>(tensor).map("x / 2u").write(tensor);
-    CHECK(emc::chain<std::uint8_t>(tensor).to_vector() == std::vector<std::uint8_t>{0, 0, 1, 1, 125});
-    THROWS(LAYOUT, "uint8", emc::chain<float>(tensor).sum());
-    emc::check(emc_tensor_destroy(tensor));
+    const emc::tensor<std::uint8_t> sorted = bytes.sort().to_tensor();
+    emc::chain(sorted).map("x / 2u").write(sorted(emc::slice({}, {}, -1)));
+    CHECK(sorted.to_vector() == std::vector<std::uint8_t>{125, 1, 1, 0, 0});
+    const auto highest = sorted.max();
+    const auto gaps = emc::chain(sorted).scalar_from("top", highest).map<int>("i32(x) - i32(top)").to_tensor();
+    EQUAL(gaps.sum().item(), 127 - 5 * 125);
 }
 
 static void vectors_and_structs_are_reduced() {
