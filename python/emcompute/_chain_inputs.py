@@ -9,7 +9,7 @@ import numpy as np
 
 from ._buffer import Buffer
 from ._chain_recipe import CODES, OPTIONS, TYPES, NamedArray, NamedScalar, Recipe, Signature
-from ._device import DeviceLike, get_device
+from ._device import Device, DeviceLike, get_device
 from ._dtypes import DType, Shape
 from ._errors import ArgumentError, LayoutError, NumberError
 from ._ffi import CData, ffi, lib
@@ -112,6 +112,7 @@ class Inputs:
         "signature",
         "size",
     )
+    device: Device
 
     def __init__(self, source: object, names: dict[str, object], helpers: object, device: DeviceLike) -> None:
         self._source, self.shape, self.dtype = _array(source, "the source")

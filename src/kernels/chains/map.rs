@@ -41,11 +41,8 @@ pub(crate) fn map(chain: &DeviceChain<'_>, sink: &mut Sink) -> Result<()> {
         sink.put_packed(&written, direct)?;
     } else if let Some(bytes) = sink.next_bytes(direct)? {
         // SAFETY: the bytes lie within those that the sink may write.
-        run(
-            0..direct,
-            true,
-            unsafe { Arg::from_raw("emc_results", bytes.cast(), bytes.len(), true) }.role(Role::Output),
-        )?;
+        let results = unsafe { Arg::from_raw("emc_results", bytes.cast(), bytes.len(), true) };
+        run(0..direct, true, results.role(Role::Output))?;
         sink.count += direct;
     }
     last.map_or(Ok(()), |last| sink.put_packed(&last, count - direct))
