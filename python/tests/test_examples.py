@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import emcompute.numpy as xp
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -47,6 +49,14 @@ def test_the_page_on_matrix_products(run_python):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_the_page_on_tensors(run_python):
+    done = run_python("\n".join(python_blocks("docs/tensors.md")))
+    assert (done.returncode, done.stderr) == (0, "")
+    page = (ROOT / "docs/tensors.md").read_text(encoding="utf-8")
+    own = [name for name in dir(xp) if getattr(getattr(xp, name), "__module__", "").startswith("emcompute.numpy")]
+    assert [name for name in own if name[0] != "_" and f"`{name}`" not in page] == []
+
+
 def test_the_debugging_page(run_python):
     done = run_python("\n".join(python_blocks("docs/debugging.md")))
     page = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")
@@ -56,8 +66,8 @@ def test_the_debugging_page(run_python):
 
 
 def test_the_readme(run_python):
-    done = run_python(python_blocks("README.md")[0])
-    assert (done.returncode, done.stderr, done.stdout) == (0, "", "[0.  2.5 5.  7.5]\n")
+    done = run_python("\n".join(python_blocks("README.md")))
+    assert (done.returncode, done.stderr, done.stdout) == (0, "", "[0.  2.5 5.  7.5]\n[0.  1.  2.5 4. ]\n")
 
 
 def test_the_readme_shows_the_first_c_example():

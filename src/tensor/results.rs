@@ -1,15 +1,18 @@
 //! The ways to a tensor's elements: on the host, in a buffer, or from inside another kernel.
 
-use super::graph::bounds::with_graph;
+use super::graph::bounds::{Locked, with_graph};
 use super::graph::evaluate;
-use super::graph::node::Stored;
+use super::graph::node::{Kind, Stored};
 use super::handle::Tensor;
-use super::layout::Tuple;
+use super::layout::{Layout, Tuple};
 use crate::Buffer;
 use crate::error::{Result, ensure, error};
 use crate::host::slice::HostSlice;
 use crate::kernels::dtype::{DType, Element};
 use crate::kernels::fused::Program;
+
+/// A kernel over this many elements takes no longer than one over a single element.
+const SMALL: usize = 1 << 14;
 
 /// Starts the work that these tensors need, and does not wait for it. No result depends on calling this.
 pub fn evaluate(tensors: &[&Tensor]) -> Result<()> {
@@ -41,7 +44,24 @@ impl Tensor {
         let (needed, given) = ((self.size() * self.dtype.size()) as u64, output.len());
         ensure!(needed == given, InvalidArgument, "{self:?} takes {needed} bytes, and the output has {given}");
         self.device().forbid_recording("read a tensor")?;
+        if self.size() == 1 && with_graph(self.device(), |graph| self.read_original(graph, output))? {
+            return Ok(());
+        }
         self.contiguous()?.stored()?.bytes()?.read_into(output)
+    }
+
+    /// If it is a deferred copy of one element, as `x[i]` is in Python, reads that element, which takes no kernel.
+    fn read_original(&self, graph: &Locked<'_>, output: HostSlice) -> Result<bool> {
+        let node = self.node(graph)?;
+        let expression = node.expression().filter(|own| node.size == 1 && matches!(own.kind, Kind::Copy));
+        let input = expression.as_ref().map(|copy| &copy.inputs[0]);
+        let Some(input) = input.filter(|input| [input.dtype, node.dtype] == [self.dtype; 2]) else { return Ok(false) };
+        // Storing a small value takes no longer than computing one element of it, and it may be needed again.
+        let Some(source) = input.node().filter(|source| source.size <= SMALL || !source.is_pending()) else {
+            return Ok(false);
+        };
+        let place = Layout { offset: input.offset, ..Layout::contiguous(&[]) };
+        Stored::new(&evaluate::store(source)?, self.dtype, place).bytes()?.read_into(output).map(|()| true)
     }
 
     /// Its elements in C order. Bools are read as `u8`.

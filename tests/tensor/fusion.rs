@@ -163,6 +163,16 @@ fn updates_of_a_value_that_is_not_stored_yet_fuse_with_it() {
 }
 
 #[test]
+fn reading_a_copy_of_one_element_takes_no_kernel() {
+    let device = own_device();
+    let (x, data) = upload(&device, &[9], 13);
+    let element = x.select(0, 5).unwrap().copy().unwrap();
+    assert_eq!(launches(&device, || element.clone()), (0, vec![data[5]]));
+    x.select(0, 5).unwrap().assign(100).unwrap();
+    assert_eq!((x.to_vec::<f32>().unwrap()[5], element.to_vec::<f32>().unwrap()[0]), (100.0, data[5]));
+}
+
+#[test]
 fn a_loop_compiles_only_in_its_first_rounds() {
     let device = own_device();
     let ((mut x, mut own_x), (mut v, mut own_v)) = (upload(&device, &[50], 8), upload(&device, &[50], 9));
