@@ -3,10 +3,11 @@
 import os
 import random
 
-import emcompute as emc
-import emcompute.numpy as xp
 import numpy as np
 import pytest
+
+import emcompute as emc
+import emcompute.numpy as xp
 
 FIRST, END = map(int, os.environ.get("EMCOMPUTE_TEST_SEEDS", "0..6").split(".."))
 DTYPES = ["bool", "uint8", "int16", "int32", "int64", "float32", "float64"]

@@ -11,7 +11,7 @@ use super::graph::bounds::Locked;
 use super::graph::evaluate;
 use super::graph::node::{Contents, Expression, Held, Input, Kind, Node, Source};
 use super::layout::{Layout, Tuple};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::gpu::api::recording;
 use crate::kernels::dtype::DType;
 use crate::kernels::operations::Op;
@@ -192,14 +192,7 @@ impl Tensor {
 
     /// Its present value, as an operand of an expression of this shape.
     pub(super) fn input(&self, graph: &Locked<'_>, shape: &[usize]) -> Result<Input> {
-        let mut strides = self.layout.broadcast_strides(shape).ok_or_else(|| {
-            error!(
-                InvalidArgument,
-                "could not broadcast a tensor from shape {} into shape {}",
-                Tuple(self.shape()),
-                Tuple(shape)
-            )
-        })?;
+        let mut strides = self.layout.broadcast_strides(shape)?;
         let (mut node, mut offset) = (self.node(graph)?, self.layout.offset);
         let is_one_part =
             || self.shape().iter().zip(self.strides()).all(|(&extent, stride)| extent == 1 || stride % 2 == 0);

@@ -147,18 +147,20 @@ impl Layout {
         }
     }
 
-    /// The strides that repeat it over a shape, if it broadcasts to that.
-    pub fn broadcast_strides(&self, shape: &[usize]) -> Option<Strides> {
-        let added = shape.len().checked_sub(self.shape.len())?;
+    /// The strides that repeat it over a shape.
+    pub fn broadcast_strides(&self, shape: &[usize]) -> Result<Strides> {
+        let (from, to) = (Tuple(&self.shape), Tuple(shape));
+        let refusal = || error!(InvalidArgument, "could not broadcast a tensor from shape {from} into shape {to}");
+        let added = shape.len().checked_sub(self.shape.len()).ok_or_else(refusal)?;
         let mut strides = Strides::from_elem(0, shape.len());
         for (axis, (&extent, &stride)) in self.shape.iter().zip(&self.strides).enumerate() {
             if extent == shape[added + axis] {
                 strides[added + axis] = stride;
             } else if extent != 1 {
-                return None;
+                return Err(refusal());
             }
         }
-        Some(strides)
+        Ok(strides)
     }
 
     /// The same elements, in C order, under another shape of the same size, if strides can reach them so.

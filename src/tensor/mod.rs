@@ -36,7 +36,6 @@ mod views;
 mod write;
 
 pub use elementwise::Operand;
-pub(crate) use graph::node::{Producer, Stored};
 pub use handle::Tensor;
 pub use indexing::key::Index;
 pub use joining::Padding;

@@ -88,14 +88,7 @@ impl Tensor {
 
     /// Itself repeated over a shape. If any element is repeated, the view is read-only.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
-        let strides = self.layout.broadcast_strides(shape).ok_or_else(|| {
-            error!(
-                InvalidArgument,
-                "could not broadcast a tensor from shape {} into shape {}",
-                Tuple(self.shape()),
-                Tuple(shape)
-            )
-        })?;
+        let strides = self.layout.broadcast_strides(shape)?;
         self.with_changed_layout(|layout| (layout.shape, layout.strides) = (shape.into(), strides))
     }
 

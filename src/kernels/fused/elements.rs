@@ -45,11 +45,6 @@ impl Program {
         is_plain.then(|| self.buffers[usize::from(buffer)].buffer.slice(..bytes).ok()).flatten()
     }
 
-    /// Whether its result is just what it is given.
-    pub fn is_identity(&self) -> bool {
-        self.step(self.results[0]).kind == StepKind::Given
-    }
-
     /// Launches a kernel that has one entry point, and its own bindings in group 0. It is [trusted](crate::Kernel::trusted).
     ///
     /// For each result `k` the text can use the type `emc_Value{k}` and the function `emc_value{k}(index)`, which

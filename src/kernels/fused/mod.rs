@@ -6,6 +6,7 @@
 
 mod divisor;
 mod elements;
+mod launch;
 mod map;
 mod memory;
 mod program;
@@ -14,7 +15,6 @@ mod rows;
 mod space;
 mod writer;
 
-pub(crate) use divisor::Divisor;
 pub(crate) use memory::{Access, Memory, allocate};
 pub(crate) use program::{Function, Program, StepKind, Value};
 pub(crate) use reducer::Reducer;

@@ -6,8 +6,9 @@
 use std::fmt::Write;
 
 use super::divisor::Divisor;
+use super::launch::BINDING_GROUP;
 use super::memory::{self, Memory};
-use super::program::{BINDING_GROUP, Program, Step, StepKind, Store, Value};
+use super::program::{Program, Step, StepKind, Store, Value};
 use super::reducer::Reducer;
 use super::space::COLUMNS;
 use crate::Features;

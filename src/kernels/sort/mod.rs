@@ -89,22 +89,6 @@ pub(crate) struct Column {
     pub buffer: Buffer,
 }
 
-impl Column {
-    fn dtype(&self) -> DType {
-        match self.ty {
-            Scalar::F16 => DType::F16,
-            Scalar::F32 => DType::F32,
-            Scalar::F64 => DType::F64,
-            Scalar::I16 => DType::I16,
-            Scalar::U16 => DType::U16,
-            Scalar::I32 => DType::I32,
-            Scalar::U32 => DType::U32,
-            Scalar::I64 => DType::I64,
-            Scalar::U64 => DType::U64,
-        }
-    }
-}
-
 /// Every pass scatters over the whole of an array, so it has to fit one buffer.
 pub(crate) fn check_fits(device: &Device, count: u64, ty: Scalar) -> Result<()> {
     let most = device.info().limits.buffer_bytes / bytes_of(4, ty).max(16) * 4;
@@ -121,12 +105,12 @@ pub(crate) enum Carried {
 
 /// Sorts a chain's `count` keys upwards.
 pub(crate) fn sort(count: u32, keys: Column, carried: Option<Carried>, wants_keys: bool) -> Result<Sorted> {
-    let (device, dtype) = (&keys.buffer.device().clone(), keys.dtype());
+    let (device, dtype) = (&keys.buffer.device().clone(), number::stored_as(keys.ty));
     let (values, value_type) = match carried {
         None => (None, DType::U32),
         Some(Carried::Indices) => (Some(Values::Indices), DType::U32),
         Some(Carried::Column(column)) => {
-            let dtype = column.dtype();
+            let dtype = number::stored_as(column.ty);
             (Some(Values::Stored(unpack(column.buffer, count, dtype)?, text::words(dtype))), dtype)
         }
     };

@@ -3,6 +3,7 @@
 //! A `node` is one value. `fusion` chooses the nodes that go into a kernel, `lowering` makes a program of them, and
 //! `evaluate` runs the kernels that a value needs. `bounds` keeps the graph, and the memory that it holds, small.
 
+mod addresses;
 pub(super) mod bounds;
 pub(super) mod evaluate;
 pub(super) mod fusion;
