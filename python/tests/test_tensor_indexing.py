@@ -112,6 +112,14 @@ def test_writes_read_the_old_values_of_their_target() -> None:
     assert_same(tensor, host)
 
 
+def test_indices_and_edges_on_the_host_may_be_many() -> None:
+    values, order = np.arange(70_000, dtype="f4"), np.random.default_rng(0).permutation(70_000)
+    x = xp.asarray(values)
+    assert_same(x[order], values[order])
+    edges = np.arange(70_001, dtype="f4")
+    assert_same(xp.histogram(x, edges)[0], np.histogram(values, edges)[0])
+
+
 def test_bad_keys_raise_at_once() -> None:
     x = xp.zeros((5, 2))
     for key in ([0, 7], np.array([7], "u1"), ([[7]], 0), range(6, 8)[::-1]):

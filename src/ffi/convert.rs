@@ -53,12 +53,29 @@ pub(super) unsafe fn optional_path(path: *const c_char) -> Option<PathBuf> {
 /// # Safety
 /// The pointer is NULL or leads to `count` items that last for `'a`.
 pub(super) unsafe fn items<'a, T>(items: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    // SAFETY: this function asks for the same terms.
+    unsafe { items_up_to(MAX_ITEMS, items, count, name) }
+}
+
+/// Like [`items`], for numbers that are data, and so may be as many as a tensor's elements.
+///
+/// # Safety
+/// As for [`items`].
+pub(super) unsafe fn numbers<'a, T>(numbers: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    let most = (u32::MAX as usize).min(isize::MAX as usize / size_of::<T>());
+    // SAFETY: this function asks for the same terms.
+    unsafe { items_up_to(most, numbers, count, name) }
+}
+
+/// # Safety
+/// As for [`items`].
+unsafe fn items_up_to<'a, T>(most: usize, items: *const T, count: usize, name: &str) -> Result<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
     }
     ensure!(!items.is_null(), InvalidArgument, "`{name}` is NULL, but its length is {count}");
     ensure!(items.is_aligned(), InvalidArgument, "`{name}` is at {items:p}, which is not aligned for its type");
-    ensure!(count <= MAX_ITEMS, Unsupported, "`{name}` has {count} items; the limit is {MAX_ITEMS}");
+    ensure!(count <= most, Unsupported, "`{name}` has {count} items; the limit is {most}");
     // SAFETY: the pointer is aligned and not NULL, so it leads to `count` items.
     Ok(unsafe { std::slice::from_raw_parts(items, count) })
 }

@@ -1,7 +1,7 @@
 //! Counts and sums by group.
 
 use super::{emc_tensor, export_tensor};
-use crate::ffi::convert::items;
+use crate::ffi::convert::{items, numbers};
 use crate::{Result, Status, Tensor};
 
 /// One axis of a histogram's grid.
@@ -45,7 +45,7 @@ pub unsafe extern "C" fn emc_tensor_histogram(
     unsafe {
         export_tensor(result, || {
             let read =
-                |axis: &emc_histogram_axis| Ok((axis.values.get()?, items(axis.edges, axis.edge_count, "edges")?));
+                |axis: &emc_histogram_axis| Ok((axis.values.get()?, numbers(axis.edges, axis.edge_count, "edges")?));
             let axes = items(axes, count, "axes")?.iter().map(read).collect::<Result<Vec<_>>>()?;
             let axes = Vec::from_iter(axes.iter().map(|(values, edges)| (values, *edges)));
             Tensor::histogram(&axes, optional(weights)?.as_ref())

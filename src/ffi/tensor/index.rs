@@ -8,7 +8,7 @@ use super::compute::read_op;
 use super::operand::{emc_operand, one};
 use super::{emc_tensor, export_tensor};
 use crate::error::ensure;
-use crate::ffi::convert::{items, read_enum};
+use crate::ffi::convert::{items, numbers, read_enum};
 use crate::ffi::status::export;
 use crate::tensor::{Index, Op};
 use crate::{Result, Status, Tensor};
@@ -94,7 +94,7 @@ unsafe fn with_key<T>(
             (Kind::Integers, _) => unsafe {
                 let shape = items(item.shape, item.ndim, "shape")?;
                 let size = shape.iter().fold(1, |size: usize, &length| size.saturating_mul(length));
-                Index::Integers { shape, values: items(item.integers, size, "integers")? }
+                Index::Integers { shape, values: numbers(item.integers, size, "integers")? }
             },
             _ => Index::ALL,
         });
@@ -179,8 +179,8 @@ pub unsafe extern "C" fn emc_tensor_put_along_axis(
 unsafe fn store_all(results: *mut emc_tensor, tensors: Vec<Tensor>) -> Result<()> {
     ensure!(tensors.is_empty() || !results.is_null(), InvalidArgument, "`results` is NULL");
     for (at, tensor) in tensors.into_iter().enumerate() {
-        // SAFETY: there is room for each.
-        unsafe { results.add(at).write(emc_tensor::new(tensor)) };
+        // SAFETY: there is room for each, and this write needs no alignment.
+        unsafe { results.add(at).write_unaligned(emc_tensor::new(tensor)) };
     }
     Ok(())
 }
