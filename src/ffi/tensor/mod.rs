@@ -21,6 +21,7 @@ use super::convert::{bytes, items, raw_enum, read_enum, store};
 use super::growth::{Growable, describe};
 use super::handles::handle;
 use super::status::export;
+use crate::host::slice::HostSlice;
 use crate::tensor::{self, DType};
 use crate::{Result, Status, Tensor};
 
@@ -118,8 +119,8 @@ pub unsafe extern "C" fn emc_tensor_evaluate(tensors: *const emc_tensor, count: 
 /// Waits for a tensor's elements, and copies them to `data` in C order. `size` is their size in bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_tensor_read(tensor: emc_tensor, data: *mut c_void, size: usize) -> Status {
-    // SAFETY: the caller passes `size` writable bytes.
-    export(|| tensor.get()?.read_bytes(unsafe { &mut *bytes(data, size, "`data`")? }))
+    // SAFETY: the caller passes `size` writable bytes, and lends them for the call.
+    export(|| tensor.get()?.read_into(unsafe { HostSlice::new(bytes(data, size, "`data`")?, true) }))
 }
 
 /// Makes a buffer that shares the memory of a contiguous tensor.

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use super::operand::{emc_operand, one};
 use super::{emc_tensor, export_tensor, read_dtype};
-use crate::ffi::convert::{items, read_enum};
+use crate::ffi::convert::{flag, items, read_enum};
 use crate::ffi::device::emc_device;
 use crate::tensor::{DType, Distribution, RandomKey};
 use crate::{Status, Tensor};
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn emc_tensor_random_integers(
     ndim: usize,
     low: *const emc_operand,
     high: *const emc_operand,
-    endpoint: bool,
+    endpoint: MaybeUninit<bool>,
     key: RandomKey,
     result: *mut emc_tensor,
 ) -> Status {
@@ -50,7 +50,7 @@ pub unsafe extern "C" fn emc_tensor_random_integers(
         export_tensor(result, || {
             let (shape, low, high) =
                 (items(shape, ndim, "shape")?, one(low, "low")?.read()?, one(high, "high")?.read()?);
-            let bounds = [low.borrow(), high.borrow()];
+            let (bounds, endpoint) = ([low.borrow(), high.borrow()], flag(&endpoint));
             Tensor::random_integers(&device.or_default()?, read_dtype(&dtype)?, shape, bounds, endpoint, key)
         })
     }

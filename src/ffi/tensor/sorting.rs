@@ -1,13 +1,16 @@
 //! Sorts, and what is found by sorting.
 
+use std::mem::MaybeUninit;
+
 use super::{emc_tensor, export_tensor};
 use crate::error::ensure;
+use crate::ffi::convert::flag;
 use crate::ffi::status::export;
 use crate::tensor::{Order, Side, UniqueOptions};
 use crate::{Result, Status, Tensor};
 
-fn order(descending: bool) -> Order {
-    if descending { Order::Descending } else { Order::Ascending }
+fn order(descending: MaybeUninit<bool>) -> Order {
+    if flag(&descending) { Order::Descending } else { Order::Ascending }
 }
 
 /// The whole of an export that makes a tensor for each output that is not NULL. After a failure they are all zero.
@@ -40,7 +43,7 @@ unsafe fn export_tensors<const N: usize>(
 pub unsafe extern "C" fn emc_tensor_sort(
     tensor: emc_tensor,
     axis: isize,
-    descending: bool,
+    descending: MaybeUninit<bool>,
     values: *mut emc_tensor,
     indices: *mut emc_tensor,
 ) -> Status {
@@ -62,7 +65,7 @@ pub unsafe extern "C" fn emc_tensor_top_k(
     tensor: emc_tensor,
     k: usize,
     axis: isize,
-    descending: bool,
+    descending: MaybeUninit<bool>,
     values: *mut emc_tensor,
     indices: *mut emc_tensor,
 ) -> Status {
@@ -79,14 +82,14 @@ pub unsafe extern "C" fn emc_tensor_top_k(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_tensor_unique(
     tensor: emc_tensor,
-    merge_nans: bool,
+    merge_nans: MaybeUninit<bool>,
     values: *mut emc_tensor,
     indices: *mut emc_tensor,
     inverse: *mut emc_tensor,
     counts: *mut emc_tensor,
 ) -> Status {
     let make = |[_, indices, inverse, counts]: [bool; 4]| {
-        let found = tensor.get()?.unique(&UniqueOptions { merge_nans, indices, inverse, counts })?;
+        let found = tensor.get()?.unique(&UniqueOptions { merge_nans: flag(&merge_nans), indices, inverse, counts })?;
         Ok([Some(found.values), found.indices, found.inverse, found.counts])
     };
     // SAFETY: the caller passes writable handles or NULL.
@@ -101,13 +104,13 @@ pub unsafe extern "C" fn emc_tensor_unique(
 pub unsafe extern "C" fn emc_tensor_searchsorted(
     sorted: emc_tensor,
     values: emc_tensor,
-    right: bool,
+    right: MaybeUninit<bool>,
     sorter: emc_tensor,
     result: *mut emc_tensor,
 ) -> Status {
     let make = || {
         let sorter = (sorter.id != 0).then(|| sorter.get()).transpose()?;
-        sorted.get()?.searchsorted(&values.get()?, if right { Side::Right } else { Side::Left }, sorter.as_ref())
+        sorted.get()?.searchsorted(&values.get()?, if flag(&right) { Side::Right } else { Side::Left }, sorter.as_ref())
     };
     // SAFETY: the caller passes a writable handle.
     unsafe { export_tensor(result, make) }
