@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::error::{Result, error};
+
 /// Bytes that may be used on any thread. Making one is the only unsafe step.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct HostSlice {
@@ -21,6 +23,14 @@ impl HostSlice {
     /// and writable if `is_writable`. Nothing outside that work writes them, or reads those that it writes.
     pub unsafe fn new(bytes: *const [u8], is_writable: bool) -> Self {
         Self { start: bytes.cast_mut().cast(), len: bytes.len(), is_writable }
+    }
+
+    /// Lends `work` some zeroed memory of its own. It must be done with the slice when it returns.
+    pub fn with_temporary(len: u64, work: impl FnOnce(Self) -> Result<()>) -> Result<()> {
+        let mut memory: Vec<u8> = bytemuck::allocation::try_zeroed_vec(len as usize)
+            .map_err(|()| error!(OutOfMemory, "cannot allocate {len} bytes of host memory"))?;
+        // SAFETY: the memory outlives the work, and nothing else uses it.
+        work(unsafe { Self::new(memory.as_mut_slice(), true) })
     }
 
     pub fn start(self) -> *mut u8 {

@@ -19,7 +19,10 @@ fn every_executor_runs_every_kind_of_kernel() {
     for options in common::executors() {
         let device = device_with::<2, 32>(&options);
         Case::new(F32, [64, 40, 64], [Rows, Rows]).check_by(&device, &["loads of 4 and 4: tiled"]);
-        Case::new(F16, [33, 35, 37], [Columns, Scattered]).check_by(&device, &["loads of 1 and 1: tiled"]);
+        // A device with cooperative matrices may take those.
+        let method =
+            if device.info().matrix_shapes.is_empty() { "loads of 1 and 1: tiled" } else { "loads of 1 and 1" };
+        Case::new(F16, [33, 35, 37], [Columns, Scattered]).check_by(&device, &[method]);
         Case::new(F32, [3, 40_000, 2], [Rows, Columns]).check_by(&device, &["lanes 256, parts 4", "; "]);
     }
 }
@@ -194,6 +197,9 @@ fn matrices_in_host_memory_are_multiplied_in_one_call() {
     });
     let (device, layout, data) = (&common::devices()[0], MatrixLayout::new(2, 3), [1.0_f32; 6]);
     let call = |b: MatrixLayout, results: usize| matmul(device, (&data, layout), (&data, b), &mut vec![0.0; results]);
+    let (row, mut square) = (MatrixLayout { pitch: usize::MAX, ..MatrixLayout::new(1, 6) }, [0.0]);
+    matmul(device, (&data, row), (&data, row.transposed()), &mut square).unwrap();
+    assert_eq!(square, [6.0], "a lone line has no use for its pitch");
     assert_refused(call(layout, 4), Status::InvalidArgument, &["a 2 by 3 matrix", "inner sizes"]);
     assert_refused(call(layout.transposed(), 5), Status::InvalidArgument, &["the result has 20 bytes", "16"]);
     assert_refused(call(MatrixLayout::new(3, 3), 6), Status::InvalidArgument, &["b has 24 bytes", "36"]);

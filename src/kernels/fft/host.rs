@@ -82,13 +82,11 @@ impl Device {
                 return Ok(());
             }
             fresh_pages::prepare(output)?;
-            let [from, to] =
-                [input, output].map(|bytes| bytes.start().addr()..bytes.start().addr() + bytes.len() as usize);
             // In place, each part is read before its own results replace it. Any other overlap could spoil later parts.
-            if from.end <= to.start || to.end <= from.start || (from == to && keep_layout(steps)) {
+            if !input.overlaps(output) || (input.start() == output.start() && keep_layout(steps)) {
                 return stream(self, steps, input, output);
             }
-            with_memory(input.len(), |copy| {
+            HostSlice::with_temporary(input.len(), |copy| {
                 copy.write(Some(input));
                 stream(self, steps, copy, output)
             })
@@ -105,15 +103,9 @@ fn output_bytes(steps: &[Step]) -> u64 {
     product(&[last.outer, last.output_extent(), last.inner, last.output().size()]) as u64
 }
 
+/// Whether each step's output has the shape and the type of its input.
 fn keep_layout(steps: &[Step]) -> bool {
     steps.iter().all(|step| step.domain == Domain::Complex && step.input == step.output() && step.extent == step.length)
-}
-
-fn with_memory(bytes: u64, work: impl FnOnce(HostSlice) -> Result<()>) -> Result<()> {
-    let mut memory: Vec<u8> = bytemuck::allocation::try_zeroed_vec(bytes as usize)
-        .map_err(|()| error!(OutOfMemory, "cannot allocate {bytes} bytes of host memory"))?;
-    // SAFETY: the memory outlives the work, and nothing else uses it.
-    work(unsafe { HostSlice::new(memory.as_mut_slice(), true) })
 }
 
 /// The axes before and after all the transformed ones, along which an array can be cut into independent parts.
@@ -168,7 +160,7 @@ fn stream(device: &Device, steps: &[Step], input: HostSlice, output: HostSlice) 
     // The transformed axes do not fit together, so the array goes through the device once for each.
     let (first, rest) = steps.split_at(1);
     if !keep_layout(rest) {
-        return with_memory(output_bytes(first), |between| {
+        return HostSlice::with_temporary(output_bytes(first), |between| {
             stream(device, first, input, between).and_then(|()| stream(device, rest, between, output))
         });
     }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use crate::Buffer;
 use crate::kernels::dtype::DType;
 use crate::kernels::fused::{Access, Memory};
+use crate::kernels::operations::cast;
 
 /// A batch of matrices in a buffer. The offset and the strides count elements.
 #[derive(Clone)]
@@ -112,6 +113,6 @@ impl Reader {
             (_, DType::F16) => format!("unpack2x16float({load}[{}])[{}]", position / 2, position % 2),
             _ => format!("{load}[{position}]"),
         };
-        super::source::cast(self.dtype, sum, &value)
+        cast(self.dtype, sum, &value)
     }
 }

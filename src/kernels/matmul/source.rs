@@ -6,7 +6,7 @@ use super::operand::{Reader, vector};
 use super::{cooperative, direct, registers};
 use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::fused::{Access, Memory};
-use crate::kernels::operations;
+use crate::kernels::operations::cast;
 
 /// The kernel that computes the blocks of a result, with its sizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,10 +46,6 @@ pub(super) struct Structure {
     pub stores_runs: bool,
     /// The types before and after the epilogue. Without them it stores the sums of each part as they are.
     pub result: Option<[DType; 2]>,
-}
-
-pub(super) fn cast(from: DType, to: DType, value: &str) -> String {
-    operations::cast(from, to, value)
 }
 
 impl Structure {

@@ -125,11 +125,9 @@ pub(crate) fn multiply(
         return Ok(());
     }
     if operands.iter().any(|(data, _)| data.overlaps(result)) {
-        let failure = |()| error!(OutOfMemory, "cannot allocate host memory for a copy of {c}");
-        let mut copy = bytemuck::allocation::try_zeroed_vec::<u8>(result.len() as usize).map_err(failure)?;
-        // SAFETY: the copy outlives both uses, and nothing else has it.
-        let apart = unsafe { HostSlice::new(copy.as_mut_slice(), true) };
-        return multiply(device, dtype, operands, apart).map(|()| result.write(Some(apart)));
+        return HostSlice::with_temporary(result.len(), |apart| {
+            multiply(device, dtype, operands, apart).map(|()| result.write(Some(apart)))
+        });
     }
     let [a, b, c] = [operands[0], operands[1], (result, c)].map(|(data, layout)| Operand { data, layout, dtype });
     guard::call(|| {
@@ -164,8 +162,9 @@ impl Operand {
         let ([lines, length], [line, along]) =
             (layout.by_lines([layout.rows, layout.columns]), layout.by_lines([rows, columns]));
         let pitch = layout.pitch.max(length);
+        // Only the pitch of a lone line can saturate, and that one is not used.
         let [offset, row_bytes, pitch] =
-            [(first * lines + line.0) * pitch + along.0, along.1, pitch].map(|each| (each * size) as u64);
+            [(first * lines + line.0) * pitch + along.0, along.1, pitch].map(|each| each.saturating_mul(size) as u64);
         HostRows::new(self.data, offset, (count * line.1) as u64, row_bytes, pitch)
     }
 
