@@ -18,14 +18,23 @@ fn each_device<const UNITS: u32>(test: impl Fn(&Device)) {
     }
 }
 
+/// Which tile suits a small product depends on the size of the device's matrices, so the method is asserted only for
+/// a software device with those of 8 by 8.
+#[track_caller]
+fn check(case: Case, device: &Device, method: &[&str]) {
+    let info = device.info();
+    let is_known = info.software && info.matrix_shapes.iter().all(|shape| shape.m == 8);
+    case.check_by(device, if is_known { method } else { &[] });
+}
+
 #[test]
 fn every_order_of_f16_operands_gives_the_cpus_product() {
-    each_device::<1>(|device| Case::new(F16, [128, 72, 128], [Rows, Rows]).check_by(device, &["cooperative 64x"]));
+    each_device::<1>(|device| check(Case::new(F16, [128, 72, 128], [Rows, Rows]), device, &["cooperative 64x"]));
     each_device::<64>(|device| {
-        Case::new(F16, [61, 45, 67], [Columns, Columns]).check_by(device, &["cooperative"]);
-        let broadcast = Case { batches: [[2, 1], [1, 3]], ..Case::new(F16, [20, 33, 30], [Scattered, Rows]) };
-        broadcast.check_by(device, &["cooperative"]);
-        Case::new(F16, [16, 16_400, 24], [Rows, Columns]).check_by(device, &["cooperative", "; "]);
+        check(Case::new(F16, [61, 45, 67], [Columns, Columns]), device, &["cooperative"]);
+        let broadcast = Case { batches: [[2, 1], [1, 3]], ..Case::new(F16, [20, 97, 30], [Scattered, Rows]) };
+        check(broadcast, device, &["cooperative"]);
+        check(Case::new(F16, [16, 16_400, 24], [Rows, Columns]), device, &["cooperative", "; "]);
     });
 }
 
