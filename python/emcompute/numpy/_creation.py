@@ -89,7 +89,7 @@ empty, empty_like = zeros, zeros_like
 
 
 def arange(
-    start: Any, /, stop: Any = None, step: Any = 1, dtype: DTypeLike | None = None, *, device: DeviceLike = None
+    start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike | None = None, *, device: DeviceLike = None
 ) -> Tensor:
     """The numbers from `start` up to but not including `stop`, `step` apart. One number alone is `stop`."""
     given = (0, start, step) if stop is None else (start, stop, step)
@@ -111,7 +111,6 @@ def arange(
 def linspace(
     start: ArrayLike,
     stop: ArrayLike,
-    /,
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,

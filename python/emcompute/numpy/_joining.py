@@ -182,9 +182,9 @@ def _pad(x: Tensor, widths: tuple[int, ...], mode: str, constant: Any) -> Tensor
     return make(lib.emc_tensor_pad, x, x._handle, widths, x.ndim, _PADDINGS[mode], [value])
 
 
-def tile(x: ArrayLike, repetitions: Any, /) -> Tensor:
+def tile(x: ArrayLike, /, reps: Any) -> Tensor:
     """Lays copies side by side along each axis."""
-    x, counts = as_tensor(x), as_shape(repetitions)
+    x, counts = as_tensor(x), as_shape(reps)
     return make(lib.emc_tensor_tile, x, x._handle, counts, len(counts))
 
 
