@@ -199,7 +199,7 @@ class Tensor(Argument, Methods):
         return as_tensor(value, self)
 
     def __getitem__(self, key: Any, /) -> "Tensor":
-        items = read_key(key, self._beside)
+        items = read_key(key, self._beside, self)
         result = make(lib.emc_tensor_index, self, self._handle, items, len(items))
         for item in items:
             if item[0] != AT:
@@ -274,6 +274,13 @@ def make(function: CData, like: Tensor | Device, *arguments: object) -> Tensor:
     """The tensor that a C function gives through its last parameter. It is on the device of `like`."""
     result, handle = receive(like)
     check(function(*arguments, handle))
+    return result
+
+
+def derive(function: CData, source: Tensor, *arguments: object) -> Tensor:
+    """Like `make`, for a function of one tensor that gives a scalar if that is one."""
+    result = make(function, source, source._handle, *arguments)
+    result._is_result = source._is_result
     return result
 
 

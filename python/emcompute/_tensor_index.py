@@ -41,10 +41,14 @@ def read_array(item: Any, as_tensor: Callable[[Any], Any]) -> tuple[Any, ...]:
     return *_INTEGERS, ffi.from_buffer("int64_t[]", values), ffi.new("uintptr_t[]", array.shape), array.ndim
 
 
-def read_key(key: Any, as_tensor: Callable[[Any], Any]) -> list[tuple[Any, ...]]:
-    """The fields of each item. They keep alive the tensors that `as_tensor` makes of arrays and lists."""
+def read_key(key: Any, as_tensor: Callable[[Any], Any], viewed: Any = None) -> list[tuple[Any, ...]]:
+    """The fields of each item. They keep alive the tensors that `as_tensor` makes of arrays and lists.
+
+    If NumPy would give a view of the tensor `viewed`, this waits for the key's scalars, as they say where it starts.
+    """
     items: list[tuple[Any, ...]] = []
-    for item in key if isinstance(key, tuple) else (key,):
+    parts = key if isinstance(key, tuple) else (key,)
+    for item in parts:
         kind = type(item)
         if kind is slice:
             start, stop, step = item.start, item.stop, item.step
@@ -70,13 +74,27 @@ def read_key(key: Any, as_tensor: Callable[[Any], Any]) -> list[tuple[Any, ...]]
             items.append(_NEW_AXIS)
         elif item is ...:
             items.append(_ELLIPSIS)
-        elif kind is not bool and hasattr(kind, "__index__") and _is_on_host(item):
+        elif _is_host_integer(item) or (viewed is not None and _gives_view(parts, viewed)):
             items.append((AT, _bound(item)))
         else:
             items.append(read_array(item, as_tensor))
     return items
 
 
-def _is_on_host(item: object) -> bool:
-    """Whether something with `__index__` is one integer that can be read without waiting for a device."""
-    return isinstance(item, np.integer) or not hasattr(item, "dtype")
+def _is_host_integer(item: object) -> bool:
+    """Whether it is one integer that can be read without waiting for a device."""
+    kind = type(item)
+    return isinstance(item, np.integer) or not (kind is bool or hasattr(item, "dtype")) and hasattr(kind, "__index__")
+
+
+def _is_device_integer(item: Any) -> bool:
+    """Whether it is a tensor that stands for one of NumPy's integer scalars."""
+    return getattr(item, "_is_result", False) and not item.shape and item.dtype.kind in "iu"
+
+
+def _gives_view(parts: tuple[Any, ...], viewed: Any) -> bool:
+    """Whether a key has no arrays, and is more than the integers that pick one element."""
+    others = [part for part in parts if not (_is_device_integer(part) or _is_host_integer(part))]
+    if not others:
+        return len(parts) < len(viewed.shape)
+    return all(part is None or part is ... or type(part) is slice for part in others)

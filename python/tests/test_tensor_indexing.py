@@ -120,6 +120,34 @@ def test_indices_and_edges_on_the_host_may_be_many() -> None:
     assert_same(xp.histogram(x, edges)[0], np.histogram(values, edges)[0])
 
 
+def test_a_scalar_index_gives_a_view_as_an_integer_does() -> None:
+    def program(on: Any) -> Any:
+        a, k = on.arange(12).reshape(3, 4), on.argmax(on.asarray([1, 5, 2]))
+        row, column, element, gathered = a[k], a[:, k + 1], a[k, k], a[on.asarray(k)]
+        a[k][0] = 100
+        row *= 2
+        column += 1
+        a[k.astype("i4"), 3, ...][...] = -1
+        gathered += 1
+        return a, row, element, gathered, a[k, [0, 2]]
+
+    assert_same(program(xp), program(np))
+
+
+def test_a_scalar_index_does_not_wait_for_one_element_or_for_a_write() -> None:
+    # A recording refuses all that waits.
+    a, steps = xp.asarray(np.arange(4).reshape(2, 2)), emc.Sequence()
+    with steps.record():
+        k = a[0].argmax()
+        a[k] = xp.take(a, k, axis=0) + a[k, k]
+    steps.run(2)
+    assert a.tolist() == [[0, 1], [11, 12]]
+
+
+def test_an_integer_reaches_the_end_of_a_very_long_axis() -> None:
+    assert xp.broadcast_to(xp.asarray([7]), 2**33)[-1].item() == 7
+
+
 def test_bad_keys_raise_at_once() -> None:
     x = xp.zeros((5, 2))
     for key in ([0, 7], np.array([7], "u1"), ([[7]], 0), range(6, 8)[::-1]):

@@ -166,7 +166,8 @@ impl<'a> Key<'a> {
                 }
                 Index::Integers { shape, values } => {
                     let checked = values.iter().map(|&value| position(value, named_axis, view.shape()[at]));
-                    let checked = checked.collect::<Result<Vec<u32>>>()?;
+                    // What is gathered from or scattered to must be stored, so a longer axis is refused later.
+                    let checked = checked.map(|position| Ok(position? as u32)).collect::<Result<Vec<_>>>()?;
                     pick(&Tensor::from_slice(view.device(), shape, &checked)?, None);
                     is_unique = checked.is_sorted_by(|earlier, later| earlier < later);
                 }
@@ -281,9 +282,9 @@ fn check_advanced(index: Index<'_>, lengths: &[usize], axis: usize) -> Result<()
     Ok(())
 }
 
-fn position(index: i64, axis: usize, length: usize) -> Result<u32> {
+fn position(index: i64, axis: usize, length: usize) -> Result<usize> {
     let position = i128::from(index) + if index < 0 { length as i128 } else { 0 };
-    let inside = u32::try_from(position).ok().filter(|&position| (position as usize) < length);
+    let inside = usize::try_from(position).ok().filter(|&position| position < length);
     inside.ok_or_else(|| out_of_bounds(index.into(), axis, length))
 }
 
