@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import operator
 import pickle
 import weakref
 
@@ -32,6 +33,22 @@ def test_steps_fuse_and_a_loop_compiles_only_at_first(rng):
     for scale in (0.5, 2.0):
         np.testing.assert_allclose(softmax(x, scale, np).numpy(), softmax(host, scale, np), rtol=1e-5)
     assert x.device.kernel_counts().compiled == compiled
+
+
+def test_what_is_made_from_a_scalar_changes_in_place_only_where_it_does_in_numpy():
+    def changes(on):
+        total = on.ones(3).sum()
+        made = [total.astype(int), total.copy(), total.real, total.imag, on.random.default_rng(0).choice(3)]
+        made += [on.asarray(total), on.asarray(total, "f4"), on.array(total)]
+        return [operator.iadd(each, 1) is each for each in made], float(total)
+
+    assert changes(xp) == changes(np)
+
+
+def test_a_cast_gives_c_order_when_it_is_asked_to():
+    x = xp.zeros((2, 3), "f4").T
+    for cast in (xp.ascontiguousarray(x, "i4"), x.astype("i4", "C"), x.astype("f4", "C", copy=False)):
+        assert cast.flags.c_contiguous
 
 
 def test_no_tensor_waits_for_the_garbage_collector():

@@ -14,7 +14,7 @@ from .._dtypes import DType, Shape
 from .._errors import ArgumentError
 from .._ffi import lib
 from .._host import HostArray, as_array, contiguous, pointer
-from .._tensor import ArrayLike, Tensor, as_tensor, is_number, make
+from .._tensor import ArrayLike, Tensor, as_tensor, derive, is_number, make
 from .._tensor_types import (
     DTYPES,
     NumberOverflowError,
@@ -131,9 +131,11 @@ def _from_python(value: Any, dtype: DTypeLike | None, device: DeviceLike) -> Ten
 
 
 def in_order(x: Tensor, order: str | None) -> Tensor:
-    """`x`, or a copy with its elements in Fortran's order if that is asked for."""
+    """`x`, or a copy with its elements in C's or Fortran's order if that is asked for."""
     if order not in (None, "C", "F", "A", "K"):
         raise ArgumentError(f"`order` must be 'C', 'F', 'A' or 'K', not {order!r}")
+    if order == "C" and not x._describe().contiguous:
+        return x.copy()
     return x.T.copy().T if order == "F" and not x.T._describe().contiguous else x
 
 
@@ -160,8 +162,9 @@ def asarray(
         if device is not None and find_device(device) is not obj._device:
             return asarray(obj.numpy(), dtype, order, device=device, copy=copy)
         if dtype is not None and as_dtype(dtype, obj._device) is not obj.dtype:
-            result = astype(obj, dtype)
-        elif copy or (order == "C" and not obj._describe().contiguous):
+            result = make(lib.emc_tensor_astype, obj, obj._handle, dtype_code(dtype, obj._device))
+        elif copy or (copy is None and obj._is_result and not obj.shape):
+            # This also turns a scalar into an array, which `+=` changes in place.
             result = make(lib.emc_tensor_copy, obj, obj._handle)
     elif isinstance(obj, (Argument, Records)):
         raise ArgumentError(f"{obj!r} cannot be made a tensor")
@@ -252,14 +255,13 @@ def astype(
     if casting != "unsafe":
         check_cast(tensor.dtype, DTYPES[code], casting)
     if copy or DTYPES[code] is not tensor.dtype:
-        tensor = make(lib.emc_tensor_astype, tensor, tensor._handle, code)
+        tensor = derive(lib.emc_tensor_astype, tensor, code)
     return tensor if order is None else in_order(tensor, order)
 
 
 def copy(x: ArrayLike, /, order: str | None = None) -> Tensor:
     """A copy, which later writes to `x` do not change."""
-    tensor = as_tensor(x)
-    tensor = make(lib.emc_tensor_copy, tensor, tensor._handle)
+    tensor = derive(lib.emc_tensor_copy, as_tensor(x))
     return tensor if order is None else in_order(tensor, order)
 
 

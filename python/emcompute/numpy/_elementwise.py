@@ -7,7 +7,7 @@ import numpy as np
 from .. import numpy as xp
 from .._errors import ArgumentError
 from .._ffi import lib
-from .._tensor import ArrayLike, Tensor, apply, as_tensor, make
+from .._tensor import ArrayLike, Tensor, apply, as_tensor, derive
 from ._results import deliver
 from ._ufunc import Binary, Unary, ufunc
 
@@ -107,14 +107,12 @@ lcm = Binary("lcm", lib.EMC_OP_LCM)
 
 def real(x: ArrayLike, /) -> Tensor:
     """A view of the real parts."""
-    tensor = as_tensor(x)
-    return make(lib.emc_tensor_real, tensor, tensor._handle)
+    return derive(lib.emc_tensor_real, as_tensor(x))
 
 
 def imag(x: ArrayLike, /) -> Tensor:
     """A view of the imaginary parts, or zeros if `x` is not complex."""
-    tensor = as_tensor(x)
-    return make(lib.emc_tensor_imag, tensor, tensor._handle)
+    return derive(lib.emc_tensor_imag, as_tensor(x))
 
 
 @overload

@@ -237,7 +237,7 @@ class Generator:
             picks = self.integers(population, size=count, device=found)
         else:
             picks = self._distinct(population, count, found)
-        picks = xp.reshape(picks, shape)
+        picks = picks[0] if size is None else xp.reshape(picks, shape)
         return picks if source is None else xp.take(source, picks, axis=axis)
 
     def _weighted(self, p: Tensor, count: int, replace: bool) -> Tensor:
