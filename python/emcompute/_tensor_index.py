@@ -19,6 +19,9 @@ _INTEGERS = (lib.EMC_INDEX_KIND_INTEGERS, 0, 0, 0, (0,))
 def _bound(value: Any) -> int:
     try:
         return max(-_END, min(operator.index(value), _END))
+    except ArgumentError:
+        # A tensor says itself why it cannot be read, as in a recording.
+        raise
     except TypeError:
         raise ArgumentError(f"a slice takes integers or None, not {type(value).__name__}") from None
 

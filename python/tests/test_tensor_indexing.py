@@ -140,6 +140,8 @@ def test_a_scalar_index_does_not_wait_for_one_element_or_for_a_write() -> None:
     with steps.record():
         k = a[0].argmax()
         a[k] = xp.take(a, k, axis=0) + a[k, k]
+        with pytest.raises(TypeError, match="a recording cannot read"):
+            a[k]
     steps.run(2)
     assert a.tolist() == [[0, 1], [11, 12]]
 
