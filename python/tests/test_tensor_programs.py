@@ -129,3 +129,13 @@ def test_a_solver_neither_waits_nor_compiles_after_its_first_rounds():
     np.testing.assert_allclose(np.asarray(found), solve(np, b, lambda: None), rtol=1e-8)
     assert counts[-1].compiled == counts[25].compiled
     assert counts[-1].launched - counts[0].launched <= 8 * 60
+
+
+def test_the_generated_kernels_are_clean_in_checked_mode(run_python):
+    script = f"""
+        import runpy
+        for seed in (100, 101):
+            runpy.run_path({__file__!r})["test_a_seeded_program_gives_what_numpy_does"](seed)
+    """
+    done = run_python(script, EMCOMPUTE_CHECK="1")
+    assert done.returncode == 0, done.stderr
