@@ -40,7 +40,7 @@ def read_array(item: Any, as_tensor: Callable[[Any], Any]) -> tuple[Any, ...]:
     if not isinstance(array, np.ndarray):
         return TENSOR, 0, 0, 0, array._handle
     # A larger number would turn negative.
-    values = np.ascontiguousarray(np.minimum(array, _END) if array.dtype == np.uint64 else array, np.int64)
+    values = np.require(np.minimum(array, _END) if array.dtype == np.uint64 else array, np.int64, ["C", "A"])
     return *_INTEGERS, ffi.from_buffer("int64_t[]", values), ffi.new("uintptr_t[]", array.shape), array.ndim
 
 

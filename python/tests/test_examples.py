@@ -57,6 +57,11 @@ def test_the_page_on_tensors(run_python):
     assert [name for name in own if name[0] != "_" and f"`{name}`" not in page] == []
 
 
+def test_the_page_on_transforms(run_python):
+    done = run_python("\n".join(python_blocks("docs/fft.md")))
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_the_debugging_page(run_python):
     done = run_python("\n".join(python_blocks("docs/debugging.md")))
     page = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")

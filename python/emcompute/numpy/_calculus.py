@@ -88,7 +88,7 @@ def gradient(f: ArrayLike, /, *spacings: ArrayLike, axis: Axes = None, edge_orde
     if len(spacings) != len(axes):
         raise ArgumentError(f"a gradient along {len(axes)} axes cannot take {len(spacings)} spacings")
     slopes = tuple(
-        moveaxis(_slopes(moveaxis(tensor, each, -1), spacing, edge_order), -1, each)
+        moveaxis(_slopes(moveaxis(tensor, each, -1), spacing, edge_order), -1, each).copy()
         for each, spacing in zip(axes, spacings, strict=True)
     )
     return slopes[0] if len(slopes) == 1 else slopes
