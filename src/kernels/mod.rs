@@ -11,3 +11,10 @@ pub(crate) mod number;
 pub(crate) mod operations;
 pub(crate) mod scan;
 pub(crate) mod sort;
+
+impl crate::Device {
+    /// The size of the largest workgroup, up to `most`, that is a power of two.
+    pub(crate) fn lanes(&self, most: u32) -> u32 {
+        1 << self.info().limits.workgroup_up_to(most).max(1).ilog2()
+    }
+}

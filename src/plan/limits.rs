@@ -49,6 +49,13 @@ pub struct Limits {
     pub array_layers: u32,
 }
 
+impl Limits {
+    /// The size of the largest one-dimensional workgroup, up to `most`.
+    pub(crate) fn workgroup_up_to(&self, most: u32) -> u32 {
+        most.min(self.workgroup_invocations).min(self.workgroup_size[0])
+    }
+}
+
 /// All that planning knows of the device that will run one kernel.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {

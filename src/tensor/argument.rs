@@ -6,8 +6,8 @@ use super::graph::node::Stored;
 use super::handle::Tensor;
 use crate::error::Result;
 use crate::gpu::api::arg::{Indirect, Operand};
-use crate::kernels::dtype::DType;
-use crate::{Arg, Buffer, Key, Role, Scalar};
+use crate::kernels::number;
+use crate::{Arg, Buffer, Key, Role};
 
 impl<'a> Arg<'a> {
     /// A tensor's elements, in C order. If they do not lie so, the kernel works on a copy, and its writes are copied
@@ -15,16 +15,8 @@ impl<'a> Arg<'a> {
     /// [`Tensor::to_buffer`] does.
     pub fn tensor(key: impl Into<Key<'a>>, tensor: &Tensor) -> Self {
         let part = tensor.dtype.real();
-        let scalar = match part {
-            DType::I32 => Some(Scalar::I32),
-            DType::U32 => Some(Scalar::U32),
-            DType::I64 => Some(Scalar::I64),
-            DType::U64 => Some(Scalar::U64),
-            DType::F32 => Some(Scalar::F32),
-            DType::F64 => Some(Scalar::F64),
-            // Narrow types may be taken as words.
-            _ => None,
-        };
+        // Narrow types may be taken as words.
+        let scalar = (!part.is_narrow()).then(|| number::held_as(part));
         let size = scalar.map_or(0, |_| part.size() as u32);
         Self::new(key, Operand::Indirect(Arc::new(tensor.clone())), Role::Auto).element_size(size).scalar(scalar)
     }

@@ -15,7 +15,7 @@ const MOST_LANES: u32 = 256;
 pub(crate) fn map(chain: &DeviceChain<'_>, sink: &mut Sink) -> Result<()> {
     let Format::Number(dtype) = sink.format else { unreachable!("only a reduction gives a vector or a struct") };
     let kernel = Kernel::generated(chain.device, ("chain map", chain.typed.id, dtype), || {
-        let (typed, lanes) = (chain.typed, scan::lane_constants(scan::lanes(chain.device, MOST_LANES)));
+        let (typed, lanes) = (chain.typed, scan::lane_constants(chain.device.lanes(MOST_LANES)));
         [&typed.declarations, &typed.steps, &packing::packing(dtype), &lanes, CHUNK, include_str!("wgsl/map.wgsl")]
             .concat()
     })?;

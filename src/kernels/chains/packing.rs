@@ -50,7 +50,7 @@ pub(crate) fn packing(dtype: DType) -> String {
 /// A buffer of `count` narrow elements, from one that has them as kernels hold them, in whole vectors.
 pub(crate) fn pack(wide: &Buffer, count: u32, dtype: DType) -> Result<Buffer> {
     let device = wide.device();
-    let (lanes, packed) = (scan::lanes(device, MOST_LANES), sink::vectors(device, count, dtype)?);
+    let (lanes, packed) = (device.lanes(MOST_LANES), sink::vectors(device, count, dtype)?);
     let kernel = Kernel::generated(device, ("chain pack", dtype), || {
         let wide = format!("alias emc_Quad = {};\n", quad_type(dtype.widened()));
         [&wide, &packing(dtype), &scan::lane_constants(lanes), include_str!("wgsl/pack.wgsl")].concat()

@@ -92,7 +92,7 @@ fn emc_first(initial: emc_Final) -> emc_Total {{ return {first}; }}
 fn emc_final(all: emc_Partial) -> emc_Final {{ return {last}; }}
 "
         );
-        let lanes = scan::lane_constants(scan::lanes(chain.device, MOST_LANES));
+        let lanes = scan::lane_constants(chain.device.lanes(MOST_LANES));
         [&chain.typed.declarations, &algebra.partials(), &ends, &lanes, CHUNK, include_str!("wgsl/finish.wgsl")]
             .concat()
     })?;

@@ -10,7 +10,7 @@ use super::chunks::DeviceChain;
 use super::partial::Partial;
 use crate::error::Result;
 use crate::kernels::number::Bits;
-use crate::kernels::scan::{self, CHUNK, Chunk, Tiling};
+use crate::kernels::scan::{CHUNK, Chunk, Tiling};
 use crate::{Arg, Buffer, Grid, Kernel};
 
 /// Together these keep a large GPU busy to the end, and leave the host few totals.
@@ -34,7 +34,7 @@ impl<'a> Launches<'a> {
     fn new(chain: &'a DeviceChain<'a>, algebra: Algebra<'_>) -> Result<Self> {
         let (longest_chunk, size) = (chain.longest_chunk(chain.arrays(), [].into_iter()), algebra.partial_bytes());
         let most = MOST_LANES.min(chain.device.info().limits.workgroup_bytes / size);
-        let lanes = scan::lanes(chain.device, most.min(longest_chunk / Tiling::LONGEST_RUN));
+        let lanes = chain.device.lanes(most.min(longest_chunk / Tiling::LONGEST_RUN));
         let tiling = Tiling { lanes, ..algebra.tiling(chain.device) };
         let kernel = Kernel::generated(chain.device, ("chain total", chain.typed.id, algebra, tiling), || {
             let (typed, own) = (chain.typed, include_str!("wgsl/unordered.wgsl"));

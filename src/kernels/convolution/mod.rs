@@ -35,7 +35,7 @@ pub(crate) fn direct(
 ) -> Result<Buffer> {
     let device = signal.buffer.device();
     let limits = &device.info().limits;
-    let lanes = limits.workgroup_invocations.min(limits.workgroup_size[0]).min(128);
+    let lanes = limits.workgroup_up_to(128);
     let kernel =
         Kernel::trusted(device, ("convolution", dtype, known.is_some()), || text(dtype, lanes, known.is_some()))?;
     let output = fused::allocate(device, dtype, size[0] * size[1])?;

@@ -185,7 +185,7 @@ impl Run<'_> {
     fn each_element(&self, function: &str, count: u32, input: Option<&Buffer>, output: &Buffer) -> Result<()> {
         let (real, limits) = (self.step.input.real(), &self.device.info().limits);
         let kernel = Kernel::generated(self.device, ("whole fft", function, real), || {
-            let lanes = limits.workgroup_invocations.min(limits.workgroup_size[0]).min(256);
+            let lanes = limits.workgroup_up_to(256);
             let main = format!(
                 "@compute @workgroup_size({lanes})
 fn main(@builtin(global_invocation_id) id: vec3u) {{ if id.x < parameters.lines {{ {function}(id.x); }} }}"

@@ -68,7 +68,7 @@ pub(super) struct Room {
 
 impl Room {
     pub fn new(limits: &Limits, real: DType) -> Self {
-        let lanes = limits.workgroup_invocations.min(limits.workgroup_size[0]).min(MOST_LANES);
+        let lanes = limits.workgroup_up_to(MOST_LANES);
         Self { bytes: limits.workgroup_bytes, lanes, element_bytes: 2 * real.size() as u32 }
     }
 

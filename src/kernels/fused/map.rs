@@ -28,8 +28,7 @@ enum Order {
 
 /// The size of the generated kernels' workgroups, which is a power of two.
 pub(super) fn lanes(device: &Device) -> u32 {
-    let limits = &device.info().limits;
-    1 << MOST_LANES.min(limits.workgroup_invocations).min(limits.workgroup_size[0]).ilog2()
+    device.lanes(MOST_LANES)
 }
 
 /// How many elements of this cost an invocation should work on at a time. Several keep more loads in flight, but

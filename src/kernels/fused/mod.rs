@@ -2,7 +2,8 @@
 //!
 //! A [`Program`] is a list of steps over an index space, with the buffers and numbers that they read. `map` and `rows`
 //! make a kernel that stores its values, and `elements` offers them to a kernel from elsewhere, such as a sort. The
-//! text of a kernel depends on the steps and on which strides are 0 or 1, and never on sizes or on numbers.
+//! text of a kernel depends on the steps, on which strides are 0 or 1, and on a few classes of size. Exact sizes and
+//! numbers are parameters, so changing them seldom compiles anything.
 
 mod divisor;
 mod elements;

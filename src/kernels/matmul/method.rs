@@ -58,7 +58,7 @@ impl Hardware {
         Self {
             units: capabilities.compute_units as usize,
             registers: capabilities.registers as usize,
-            threads: 1 << info.limits.workgroup_invocations.min(info.limits.workgroup_size[0]).min(512).ilog2(),
+            threads: device.lanes(512) as usize,
             workgroup_bytes: info.limits.workgroup_bytes as usize,
             spare_bytes: device.engine().working_bytes as usize / 4,
             matrices: size.map(|size| [size as usize, capabilities.max_subgroup_size as usize]),

@@ -38,12 +38,6 @@ impl Chunk {
     }
 }
 
-/// The largest workgroup up to `most` that is a power of two.
-pub(crate) fn lanes(device: &Device, most: u32) -> u32 {
-    let limits = &device.info().limits;
-    1 << most.min(limits.workgroup_invocations).min(limits.workgroup_size[0]).max(1).ilog2()
-}
-
 /// Declares the workgroup size, which is a power of two.
 pub(crate) fn lane_constants(lanes: u32) -> String {
     format!("const EMC_LANES = {lanes}u;\nconst EMC_LANE_BITS = {}u;\n", lanes.ilog2())
@@ -64,7 +58,7 @@ impl Tiling {
         let run = 1 << (RUN_BYTES / element_bytes).clamp(4, Self::LONGEST_RUN).ilog2();
         // Each lane has two partials and its run, with gaps, in workgroup memory.
         let affordable = device.info().limits.workgroup_bytes / (2 * partial_bytes + RUN_BYTES + RUN_BYTES / 32);
-        Self { lanes: lanes(device, MOST_LANES.min(affordable)).max(2), run, partial_bytes }
+        Self { lanes: device.lanes(MOST_LANES.min(affordable)).max(2), run, partial_bytes }
     }
 
     pub fn tile(self) -> u32 {

@@ -1,6 +1,6 @@
 //! A merge sort: of rows that fit a workgroup in one launch, and of longer ones in a few more.
 
-use super::pass::{self, Code, Columns};
+use super::pass::{Code, Columns};
 use super::text;
 use crate::error::Result;
 
@@ -15,7 +15,7 @@ fn tile_lanes(columns: &Columns<'_>) -> u32 {
     let bytes_per_lane = 4 * ITEMS * (text::words(columns.dtype) + 1);
     // Larger workgroups wait longer at their barriers, so only long rows get them.
     let most = if columns.parameters.length <= LANES * ITEMS { LANES } else { 2 * LANES };
-    pass::lanes(columns.device, most.min(columns.device.info().limits.workgroup_bytes / bytes_per_lane))
+    columns.device.lanes(most.min(columns.device.info().limits.workgroup_bytes / bytes_per_lane))
 }
 
 /// The longest row that one launch sorts.
@@ -34,7 +34,7 @@ pub(super) fn sort(columns: &mut Columns<'_>, wants_keys: bool) -> Result<()> {
     columns.launch(&code, rows.div_ceil(tile / run) * length.div_ceil(tile), &moved, None)?;
     columns.advance(moved);
 
-    let lanes = pass::lanes(columns.device, LANES);
+    let lanes = columns.device.lanes(LANES);
     let constants = [("LANES", lanes), ("OTHERS", WAYS - 1)];
     let code = Code { name: "merge_runs", texts: &[include_str!("wgsl/merge.wgsl")], constants: &constants };
     while run < length {

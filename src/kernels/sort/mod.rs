@@ -73,7 +73,7 @@ fn unpack(elements: Buffer, count: u32, dtype: DType) -> Result<Buffer> {
 
 fn repack(given: &Buffer, count: u32, dtype: DType, packs: bool) -> Result<Buffer> {
     let (device, size) = (given.device(), dtype.size() as u32);
-    let (lanes, size_after) = (pass::lanes(device, 256), if packs { size } else { 4 });
+    let (lanes, size_after) = (device.lanes(256), if packs { size } else { 4 });
     let constants = [("LANES", lanes), ("BITS", 8 * size), ("PACKS", packs.into())];
     let source = || text::expand(include_str!("wgsl/narrow.wgsl"), &constants);
     let results = pass::allocate(device, count, size_after)?;

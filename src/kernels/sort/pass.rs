@@ -77,12 +77,6 @@ pub(super) fn allocate(device: &Device, count: u32, bytes_each: u32) -> Result<B
     Buffer::unwritten(device, u64::from(count).next_multiple_of(4) * u64::from(bytes_each))
 }
 
-/// The largest workgroup up to `most` that is a power of two.
-pub(super) fn lanes(device: &Device, most: u32) -> u32 {
-    let limits = &device.info().limits;
-    1 << most.min(limits.workgroup_invocations).min(limits.workgroup_size[0]).max(1).ilog2()
-}
-
 impl Columns<'_> {
     pub fn count(&self) -> u32 {
         self.parameters.rows * self.parameters.length

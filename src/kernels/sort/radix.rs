@@ -5,7 +5,7 @@
 
 use naga::valid::Capabilities as Language;
 
-use super::pass::{self, Code, Columns, Keys, Moved, Parameters};
+use super::pass::{Code, Columns, Keys, Moved, Parameters};
 use crate::error::Result;
 use crate::host::deadline::Deadline;
 use crate::{Buffer, Device};
@@ -75,7 +75,7 @@ impl Columns<'_> {
 pub(super) fn sort(columns: &mut Columns<'_>, wants_keys: bool) -> Result<()> {
     let device = columns.device;
     // Each lane has its items' cells and five more words in workgroup memory.
-    let lanes = pass::lanes(device, MOST_LANES.min(device.info().limits.workgroup_bytes / (4 * (ITEMS + 5)))).max(TEAM);
+    let lanes = device.lanes(MOST_LANES.min(device.info().limits.workgroup_bytes / (4 * (ITEMS + 5)))).max(TEAM);
     let tallies = &columns.new_tallies(lanes)?;
     let Parameters { rows, tiles_per_row, groups_per_row, scans_groups, .. } = columns.parameters;
     let (tiles, subgroup) = (rows * tiles_per_row, subgroup_team(device, lanes));

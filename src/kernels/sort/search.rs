@@ -16,7 +16,7 @@ impl<'a> Rows<'a> {
     pub fn best_of_chunks(self, keys: Keys<'a>, chunk: u32) -> Result<Buffer> {
         let mut columns = self.columns(keys, None);
         columns.parameters.shift = chunk.ilog2();
-        let (lanes, count) = (pass::lanes(self.device, MOST_LANES), self.count * (self.length / chunk));
+        let (lanes, count) = (self.device.lanes(MOST_LANES), self.count * (self.length / chunk));
         let team = LARGEST_TEAM.min(lanes);
         let constants = [("LANES", lanes), ("ITEMS", ITEMS), ("TEAM", team)];
         let code = Code { name: "find_best", texts: &[include_str!("wgsl/best.wgsl")], constants: &constants };
@@ -30,7 +30,7 @@ impl<'a> Rows<'a> {
 /// For each of a program's values, the `u32` count of the table's elements that are less, or with `is_right` not
 /// greater. The table is sorted and not empty. It has the values' type, which is not narrow.
 pub(crate) fn search(table: &Buffer, keys: &Program, is_right: bool) -> Result<Buffer> {
-    let (dtype, count, lanes) = (keys.result_type(0), keys.count(), pass::lanes(keys.device(), MOST_LANES));
+    let (dtype, count, lanes) = (keys.result_type(0), keys.count(), keys.device().lanes(MOST_LANES));
     let parameters = [count, (table.len() / dtype.size() as u64) as u32, 0, is_right.into()];
     let places = pass::allocate(keys.device(), count, 4)?;
     let args = [Arg::value("parameters", &parameters), Arg::buffer("table", table), Arg::buffer("places", &places)];

@@ -15,7 +15,7 @@ use crate::kernels::dtype::DType;
 use crate::tensor::layout::Shape;
 
 /// A larger expression gains little from being one kernel, and takes long to compile.
-const MOST: Measure = Measure { nodes: 48, cost: 800, buffers: 16, unchecked: 3, largest: 0, is_due: false };
+const LIMIT: Measure = Measure { nodes: 48, cost: 800, buffers: 16, unchecked: 3, largest: 0, is_due: false };
 /// The expression of a large expansion may be this many times as large, since cutting it would store it.
 const EXPANSION_ROOM: u32 = 3;
 const LARGE_EXPANSION: usize = 1 << 24;
@@ -52,36 +52,37 @@ impl Locked<'_> {
         let node = Node::new(self.device, dtype, shape, Contents::Pending(Arc::new(Expression { kind, inputs })));
         // The measure counts a node once for each path to it, so it is made exact before it is believed. That
         // takes longer than the rest of an operation, so a few steps may pass the limit.
-        let is_time = node.measure().unchecked > MOST.unchecked;
-        while is_time && self.load(&node) > 1.0 {
+        let is_check_due = node.measure().unchecked > LIMIT.unchecked;
+        while is_check_due && self.fullness(&node) > 1.0 {
             let pending = remeasure(&node);
-            let Some(cut) = self.choose_cut(&pending[1..]).filter(|_| self.load(&node) > 1.0) else { break };
+            let Some(cut) = self.choose_cut(&pending[1..]).filter(|_| self.fullness(&node) > 1.0) else { break };
             evaluate::store(cut)?;
         }
         Ok(node)
     }
 
-    /// How much of the room for one expression a node takes.
-    fn load(&self, node: &Node) -> f32 {
+    /// The share of the limit on one expression that a node takes. Above 1, the expression must be cut.
+    fn fullness(&self, node: &Node) -> f32 {
         let room = if node.size >= LARGE_EXPANSION && node.is_expansion() { EXPANSION_ROOM } else { 1 };
         let measure = node.measure();
-        let buffers = MOST.buffers.min(self.device.info().limits.storage_bindings.saturating_sub(1));
-        let shares = [(measure.nodes, MOST.nodes * room), (measure.cost, MOST.cost * room), (measure.buffers, buffers)];
+        let buffers = LIMIT.buffers.min(self.device.info().limits.storage_bindings.saturating_sub(1));
+        let shares =
+            [(measure.nodes, LIMIT.nodes * room), (measure.cost, LIMIT.cost * room), (measure.buffers, buffers)];
         shares.into_iter().map(|(taken, most)| taken as f32 / most as f32).fold(0.0, f32::max)
     }
 
     /// The oldest large value that the user still has is the state from a loop's last round. Cutting there gives the
     /// same kernel each time, where cutting at the newest would fall at a different point of the round.
     fn choose_cut<'n>(&self, pending: &'n [Arc<Node>]) -> Option<&'n Arc<Node>> {
-        let held = pending.iter().filter(|node| node.is_held() && self.load(node) >= 0.25);
-        let largest = || pending.iter().max_by(|a, b| self.load(a).total_cmp(&self.load(b)));
+        let held = pending.iter().filter(|node| node.is_held() && self.fullness(node) >= 0.25);
+        let largest = || pending.iter().max_by(|a, b| self.fullness(a).total_cmp(&self.fullness(b)));
         held.min_by_key(|node| node.id).or_else(largest)
     }
 }
 
 /// Makes a node's measure exact, and gives the pending nodes in its expression, with itself first.
 fn remeasure(node: &Arc<Node>) -> Vec<Arc<Node>> {
-    let (walk, mut pending) = (unique_id(), Vec::with_capacity(MOST.nodes as usize));
+    let (walk, mut pending) = (unique_id(), Vec::with_capacity(LIMIT.nodes as usize));
     pending.push(Arc::clone(node));
     let mut measure = Measure { nodes: 0, cost: 0, buffers: 0, unchecked: 0, ..node.measure() };
     while let Some(expression) = pending.get(measure.nodes as usize).and_then(|next| next.expression()) {

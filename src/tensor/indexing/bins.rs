@@ -99,10 +99,9 @@ impl Bins<'_> {
         if elements == 0 || words == 0 {
             return Ok(totals);
         }
-        let (private, limits) =
-            (private_words(device, elements, words).filter(|_| pass.limbs <= 2), &device.info().limits);
+        let private = private_words(device, elements, words).filter(|_| pass.limbs <= 2);
         let wanted = if private > Some(FEW_WORDS) { MOST_INVOCATIONS } else { INVOCATIONS };
-        let invocations = 1 << wanted.min(limits.workgroup_invocations.min(limits.workgroup_size[0]) as usize).ilog2();
+        let invocations = device.lanes(wanted as u32) as usize;
         let copies = private.map_or(1, |room| 1 << (room / words).min(MOST_COPIES).ilog2());
         let share = elements / MOST_GROUPS;
         let per_group = private.map_or(share.clamp(1, 8 * INVOCATIONS), |room| share.max(room).max(8 * self.count));
