@@ -1,4 +1,4 @@
-# Set-up that scripts/demo and scripts/test share. Source it from the repository's root.
+# Set-up that the scripts share. Source it from the repository's root.
 
 PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$PWD/target}"
@@ -32,6 +32,20 @@ install_packages() {
     # One broken package source fails the update, though the others may have all that is needed.
     "${as_root[@]}" apt-get -qq update || true
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
+}
+
+need_python_tools() {
+    cmp -s scripts/requirements.txt .venv/requirements.txt && return
+    echo "Installing Python tools in .venv"
+    python3 -m venv --clear .venv
+    .venv/bin/pip install --quiet --disable-pip-version-check -r scripts/requirements.txt
+    cp scripts/requirements.txt .venv
+}
+
+# install_from_conda PREFIX PACKAGE...
+install_from_conda() {
+    echo "Installing ${*:2} from conda-forge in $1"
+    micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 
 # Installs what builds the examples, a Vulkan device that needs no GPU, and any packages that are named.
