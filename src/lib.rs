@@ -40,7 +40,7 @@ pub use gpu::api::event::Event;
 pub use gpu::api::kernel::{Kernel, compute};
 pub use gpu::api::registry::{set_print_handler, trim};
 pub use gpu::api::sequence::Sequence;
-pub use gpu::hal::adapter::devices;
+pub use gpu::hal::choice::devices;
 pub use gpu::hal::config::{Backend, Config, DeviceOptions};
 pub use gpu::hal::info::{DeviceInfo, Features};
 pub use gpu::hal::sampler::{Address, Compare, Sampler};

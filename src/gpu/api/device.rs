@@ -8,8 +8,9 @@ use super::event::Event;
 use super::recording::Recording;
 use super::registry;
 use crate::error::{Result, ensure};
-use crate::gpu::hal::adapter::{self, Adapter};
+use crate::gpu::hal::adapter::Adapter;
 use crate::gpu::hal::capabilities::Capabilities;
+use crate::gpu::hal::choice;
 use crate::gpu::hal::config::{Config, DeviceOptions};
 use crate::gpu::hal::context::Context;
 use crate::gpu::hal::info::DeviceInfo;
@@ -65,14 +66,15 @@ impl Device {
     /// Opens a device with changes to what it can do and what it needs, for testing the paths of other hardware.
     #[doc(hidden)]
     pub fn open_adjusted(options: &DeviceOptions, adjust: fn(&mut Capabilities, &mut Workarounds)) -> Result<Self> {
-        guard::call(|| {
-            let adapter = options.index.map_or_else(|| adapter::choose(options.config), adapter::by_index)?;
-            Self::open_on(adapter, options, adjust)
+        let open = |adapter: &Arc<Adapter>| Self::open_on(adapter, options, adjust);
+        guard::call(|| match options.index {
+            Some(index) => open(&choice::by_index(index)?),
+            None => choice::open_best(options.config, open),
         })
     }
 
     pub(super) fn open_on(
-        adapter: &'static Adapter,
+        adapter: &Arc<Adapter>,
         options: &DeviceOptions,
         adjust: fn(&mut Capabilities, &mut Workarounds),
     ) -> Result<Self> {

@@ -8,7 +8,8 @@ use parking_lot::{Mutex, RwLock};
 
 use super::device::Device;
 use crate::error::{Result, error};
-use crate::gpu::hal::adapter;
+use crate::gpu::hal::adapter::Adapter;
+use crate::gpu::hal::choice;
 use crate::gpu::hal::config::{Config, DeviceOptions};
 use crate::gpu::memory::pinned_pool;
 use crate::gpu::scheduler::Scheduler;
@@ -17,11 +18,27 @@ use crate::host::{callback, exit, guard, printer};
 
 /// At most one entry for each config. Configs that come to the same thing share a device.
 static SHARED: RwLock<Vec<(Config, Device)>> = RwLock::new(Vec::new());
+/// The default device's peers.
+static PEERS: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 static OPEN: Mutex<Vec<Weak<Scheduler>>> = Mutex::new(Vec::new());
+
+fn is_alive(device: &Device) -> bool {
+    device.engine().context.check_not_lost().is_ok()
+}
+
+fn is_on(device: &Device, adapter: &Arc<Adapter>) -> bool {
+    Arc::ptr_eq(&device.engine().context.adapter, adapter)
+}
+
+/// DirectX 12 opens no new device on a GPU while the lost one is held.
+fn forget_lost_devices() {
+    let shared: Vec<_> = SHARED.write().extract_if(.., |(_, device)| !is_alive(device)).collect();
+    let peers: Vec<_> = PEERS.lock().extract_if(.., |device| !is_alive(device)).collect();
+    drop((shared, peers));
+}
 
 pub(crate) fn shared_device(config: Config) -> Result<Device> {
     static OPENING: Mutex<()> = Mutex::new(());
-    let is_alive = |device: &Device| device.engine().context.check_not_lost().is_ok();
     let find = |suits: &dyn Fn(&Config, &Device) -> bool| {
         let shared = SHARED.read();
         shared.iter().find(|(known, device)| suits(known, device) && is_alive(device)).map(|entry| entry.1.clone())
@@ -29,16 +46,17 @@ pub(crate) fn shared_device(config: Config) -> Result<Device> {
     if let Some(device) = find(&|known, _| *known == config) {
         return Ok(device);
     }
-    let adapter = adapter::choose(config)?;
+    forget_lost_devices();
     let _opening = OPENING.lock();
-    let equivalent = find(&|known, device| {
-        std::ptr::eq(device.engine().context.adapter, adapter)
-            && (known.baseline, known.save_memory) == (config.baseline, config.save_memory)
-    });
     let options = DeviceOptions { config, ..DeviceOptions::default() };
-    let device = equivalent.map_or_else(|| Device::open_on(adapter, &options, |_, _| {}), Ok)?;
+    let device = choice::open_best(config, |adapter| {
+        let equivalent = find(&|known, device| {
+            is_on(device, adapter) && (known.baseline, known.save_memory) == (config.baseline, config.save_memory)
+        });
+        equivalent.map_or_else(|| Device::open_on(adapter, &options, |_, _| {}), Ok)
+    })?;
     let mut shared = SHARED.write();
-    let replaced: Vec<_> = shared.extract_if(.., |(known, device)| *known == config || !is_alive(device)).collect();
+    let replaced: Vec<_> = shared.extract_if(.., |(known, _)| *known == config).collect();
     shared.push((config, device.clone()));
     drop((shared, replaced));
     Ok(device)
@@ -47,14 +65,12 @@ pub(crate) fn shared_device(config: Config) -> Result<Device> {
 /// The default device and its peers, each opened once and again after a loss. A peer that cannot
 /// be opened is left out.
 pub(crate) fn shared_devices() -> Result<Vec<Device>> {
-    static PEERS: Mutex<Vec<Device>> = Mutex::new(Vec::new());
-    let adapter_of = |device: &Device| device.engine().context.adapter;
+    forget_lost_devices();
     let mut devices = vec![shared_device(Config::default())?];
     let mut peers = PEERS.lock();
-    peers.retain(|device| device.engine().context.check_not_lost().is_ok());
-    for adapter in adapter::peers(adapter_of(&devices[0]))? {
-        if !peers.iter().any(|device| std::ptr::eq(adapter_of(device), adapter)) {
-            let opened = Device::open_on(adapter, &DeviceOptions::default(), |_, _| {});
+    for adapter in choice::peers(&devices[0].engine().context.adapter)? {
+        if !peers.iter().any(|device| is_on(device, &adapter)) {
+            let opened = Device::open_on(&adapter, &DeviceOptions::default(), |_, _| {});
             peers.extend(opened.inspect_err(|cause| log::warn!("{cause}")));
         }
     }

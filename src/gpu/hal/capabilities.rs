@@ -60,7 +60,7 @@ impl Capabilities {
         queue: &wgpu::Queue,
         vulkan: Option<&VulkanDevice>,
     ) -> Self {
-        let (limits, flags) = (adapter.wgpu.limits(), adapter.wgpu.get_downlevel_capabilities().flags);
+        let (limits, flags) = (&adapter.limits, adapter.wgpu.get_downlevel_capabilities().flags);
         let bits = vulkan.map_or(64, |vulkan| vulkan.clock_bits);
         let clock = Clock { nanoseconds_per_tick: queue.get_timestamp_period().into(), bits };
         let mut pacing = Pacing::USUAL;

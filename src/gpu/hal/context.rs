@@ -19,7 +19,7 @@ use crate::host::{exit, fork, guard, settings, threads, trace, unique_id};
 
 pub(crate) struct Context {
     pub id: u64,
-    pub adapter: &'static Adapter,
+    pub adapter: Arc<Adapter>,
     pub info: DeviceInfo,
     pub capabilities: Capabilities,
     pub workarounds: Workarounds,
@@ -39,18 +39,18 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub fn open(adapter: &'static Adapter, options: &DeviceOptions) -> Result<Self> {
+    pub fn open(adapter: &Arc<Adapter>, options: &DeviceOptions) -> Result<Self> {
         let _span = trace::span("open device", || serde_json::json!({ "name": adapter.info.name }));
         let mut info = adapter.info.restricted(options.config.baseline, &options.limits)?;
         let mut optional = if options.config.baseline { wgpu::Features::empty() } else { OPTIONAL_FEATURES };
         optional.set(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, !info.matrix_shapes.is_empty());
-        let features = adapter.wgpu.features()
-            & (optional | wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PASSTHROUGH_SHADERS);
+        let features =
+            adapter.features & (optional | wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PASSTHROUGH_SHADERS);
         let descriptor = wgpu::DeviceDescriptor {
             required_features: features,
             // SAFETY: cooperative matrices are the only such feature here, and their shapes and tiles are checked.
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
-            required_limits: adapter.wgpu.limits(),
+            required_limits: adapter.limits.clone(),
             memory_hints: if options.config.save_memory {
                 wgpu::MemoryHints::MemoryUsage
             } else {
@@ -74,6 +74,7 @@ impl Context {
             Ok((DriverObject::new(adapter.backend, (device, queue)), vulkan))
         };
         let (wgpu, vulkan) = threads::on_large_stack(DRIVER_STACK, || confine(adapter.backend, open))
+            .inspect_err(|_| adapter.is_stale.store(true, Ordering::Relaxed))
             .map_err(|cause| Error::new(cause.status(), format!("cannot open {info}: {cause}")))?;
         exit::precede_driver();
         if !info.software {
@@ -86,7 +87,7 @@ impl Context {
         info.limits.buffer_bytes = info.limits.buffer_bytes.min(capabilities.max_buffer_bytes);
         Ok(Self {
             id: unique_id(),
-            adapter,
+            adapter: Arc::clone(adapter),
             info,
             capabilities,
             workarounds: Workarounds::of(adapter, spirv.is_some()),
@@ -132,7 +133,9 @@ impl Context {
     }
 
     pub fn check_not_lost(&self) -> Result<()> {
-        self.loss.get().map_or(Ok(()), |reason| Err(error!(DeviceLost, "{} was lost: {reason}", self.info)))
+        let Some(reason) = self.loss.get() else { return Ok(()) };
+        self.adapter.is_stale.store(true, Ordering::Relaxed);
+        Err(error!(DeviceLost, "{} was lost: {reason}", self.info))
     }
 
     pub fn mark_lost(&self, reason: &str) -> Error {

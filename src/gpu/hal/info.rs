@@ -74,12 +74,25 @@ impl fmt::Display for DeviceInfo {
     }
 }
 
+impl From<wgpu::Backend> for Backend {
+    fn from(backend: wgpu::Backend) -> Self {
+        match backend {
+            wgpu::Backend::Vulkan => Self::Vulkan,
+            wgpu::Backend::Metal => Self::Metal,
+            wgpu::Backend::Dx12 => Self::Dx12,
+            _ => Self::OpenGl,
+        }
+    }
+}
+
 impl DeviceInfo {
-    pub(crate) fn of(adapter: &wgpu::Adapter) -> Self {
+    pub(crate) fn of(adapter: &wgpu::Adapter, features: Wgpu, allowed: &wgpu::Limits) -> Self {
         let info = adapter.get_info();
-        let has = |feature| adapter.features().contains(feature);
-        let mut limits = limits_of(&adapter.limits());
-        limits.buffer_bytes = limits.buffer_bytes.max(super::vulkan::adapter::largest_buffer(adapter).unwrap_or(0));
+        let has = |feature| features.contains(feature);
+        let mut limits = limits_of(allowed);
+        if allowed.max_buffer_size == adapter.limits().max_buffer_size {
+            limits.buffer_bytes = limits.buffer_bytes.max(super::vulkan::adapter::largest_buffer(adapter).unwrap_or(0));
+        }
         // One binding of each kind is kept for the hidden control and report blocks.
         for count in [&mut limits.storage_bindings, &mut limits.uniform_bindings] {
             *count = count.saturating_sub(1).min(MAX_BINDINGS as u32);
@@ -87,12 +100,7 @@ impl DeviceInfo {
         Self {
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
             name: info.name,
-            backend: match info.backend {
-                wgpu::Backend::Vulkan => Backend::Vulkan,
-                wgpu::Backend::Metal => Backend::Metal,
-                wgpu::Backend::Dx12 => Backend::Dx12,
-                _ => Backend::OpenGl,
-            },
+            backend: info.backend.into(),
             software: info.device_type == wgpu::DeviceType::Cpu,
             features: Features {
                 f16: has(Wgpu::SHADER_F16),
@@ -103,7 +111,7 @@ impl DeviceInfo {
                 i64_atomics: has(Wgpu::SHADER_INT64_ATOMIC_ALL_OPS),
             },
             limits,
-            matrix_shapes: super::vulkan::matrices::matrix_shapes(adapter),
+            matrix_shapes: super::vulkan::matrices::matrix_shapes(adapter, features),
         }
     }
 

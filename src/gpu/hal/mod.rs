@@ -2,11 +2,13 @@
 
 pub(crate) mod adapter;
 pub(crate) mod capabilities;
+pub(crate) mod choice;
 pub(crate) mod clock;
 pub(crate) mod command;
 pub(crate) mod config;
 pub(crate) mod context;
 mod driver_object;
+mod drivers;
 pub(crate) mod fence;
 mod gl_thread;
 pub(crate) mod info;

@@ -40,7 +40,7 @@ impl Workarounds {
     pub(super) fn of(adapter: &Adapter, writes_spirv: bool) -> Self {
         let (is_software, is_gl) = (adapter.info.software, adapter.backend == wgpu::Backend::Gl);
         let is_lavapipe = is_software && adapter.backend == wgpu::Backend::Vulkan;
-        let storage_bindings = adapter.wgpu.limits().max_storage_buffers_per_shader_stage as usize;
+        let storage_bindings = adapter.limits.max_storage_buffers_per_shader_stage as usize;
         Self {
             guards: Guards {
                 storage: !vulkan::adapter::drops_stray_accesses(&adapter.wgpu),

@@ -16,14 +16,14 @@ const NON_PRIVATE_POINTER: u32 = 0x20;
 const NON_PRIVATE_TEXEL: u32 = 0x400;
 
 /// Those that WGSL can spell. Before Vulkan 1.3 a pipeline's subgroups need not be full, so there are none.
-pub(crate) fn matrix_shapes(adapter: &wgpu::Adapter) -> Vec<MatrixShape> {
+pub(crate) fn matrix_shapes(adapter: &wgpu::Adapter, features: wgpu::Features) -> Vec<MatrixShape> {
     // SAFETY: the adapter is only queried.
     let is_recent = unsafe { adapter.as_hal::<Vulkan>() }.is_some_and(|raw| version(&raw) >= vk::API_VERSION_1_3);
-    if !is_recent || !adapter.features().contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX) {
+    if !is_recent || !features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX) {
         return Vec::new();
     }
     let float = |ty| match ty {
-        CooperativeScalarType::F16 => adapter.features().contains(wgpu::Features::SHADER_F16).then_some(Scalar::F16),
+        CooperativeScalarType::F16 => features.contains(wgpu::Features::SHADER_F16).then_some(Scalar::F16),
         CooperativeScalarType::F32 => Some(Scalar::F32),
         _ => None,
     };
