@@ -1,15 +1,13 @@
-"""`python -m emcompute` lists the devices."""
+"""`python -m emcompute` lists the devices, and `python -m emcompute check` tests one."""
 
 import argparse
 import sys
 
 from . import Error, __version__, devices, get_device
+from ._check import check_device
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m emcompute", description="Lists the devices that can run kernels.")
-    parser.add_argument("--version", action="version", version=f"emcompute {__version__}")
-    parser.parse_args()
+def list_devices() -> bool:
     try:
         for device in devices():
             print(f"{device.index}: {device}")
@@ -20,8 +18,17 @@ def main() -> int:
         print(f"default: {get_device().info}")
     except Error as error:
         print(f"emcompute: {error}", file=sys.stderr)
-        return 1
-    return 0
+        return False
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m emcompute", description="Lists the devices that can run kernels.")
+    parser.add_argument("--version", action="version", version=f"emcompute {__version__}")
+    parser.set_defaults(run=list_devices)
+    summary = "test the default device against the CPU, for a bug report; EMCOMPUTE_DEVICE picks another"
+    parser.add_subparsers().add_parser("check", help=summary, description=summary).set_defaults(run=check_device)
+    return 0 if parser.parse_args().run() else 1
 
 
 if __name__ == "__main__":
