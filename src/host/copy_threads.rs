@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, RwLock};
 
 use super::copy::Transfer;
+use super::machine::MACHINE;
 use super::{settings, threads};
 
 /// Memory bandwidth runs out at about this many threads.
@@ -65,10 +66,8 @@ impl SharedCopy {
 }
 
 /// The threads that copy beside the caller's own. Each is started when a copy first has use for it.
-pub(crate) static HELPERS: LazyLock<usize> = LazyLock::new(|| {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    cores.min(settings::copy_threads().unwrap_or(DEFAULT_MAX_THREADS)).saturating_sub(1)
-});
+pub(crate) static HELPERS: LazyLock<usize> =
+    LazyLock::new(|| MACHINE.cores.min(settings::copy_threads().unwrap_or(DEFAULT_MAX_THREADS)).saturating_sub(1));
 
 /// Helpers join the newest copy. An older one is finished by those already on it and its caller.
 struct CopyThreads {
@@ -114,7 +113,7 @@ impl CopyThreads {
             self.awake.fetch_add(1, SeqCst);
             let mut seen = 0;
             let mut idle_since = Instant::now();
-            while idle_since.elapsed() < SPIN_TIME {
+            while idle_since.elapsed() < MACHINE.spin_time(SPIN_TIME) {
                 let generation = self.generation.load(SeqCst);
                 if generation == std::mem::replace(&mut seen, generation) {
                     if !self.may_spin.load(Relaxed) {

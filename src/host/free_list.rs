@@ -22,8 +22,12 @@ impl<T> FreeList<T> {
 
     /// The newest item of this weight.
     pub fn take(&self, weight: u64) -> Option<T> {
+        self.take_if(weight, |_| true)
+    }
+
+    pub fn take_if(&self, weight: u64, suits: impl Fn(&mut T) -> bool) -> Option<T> {
         let mut items = self.items.lock();
-        let position = items.iter().rposition(|&(_, own)| own == weight)?;
+        let position = items.iter_mut().rposition(|(item, own)| *own == weight && suits(item))?;
         items.remove(position).map(|(item, _)| item)
     }
 

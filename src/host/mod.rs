@@ -10,6 +10,7 @@ pub(crate) mod fork;
 pub(crate) mod free_list;
 pub(crate) mod fresh_pages;
 pub(crate) mod guard;
+pub(crate) mod machine;
 pub(crate) mod printer;
 pub(crate) mod settings;
 pub(crate) mod slice;

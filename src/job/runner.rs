@@ -19,10 +19,9 @@ use crate::gpu::api::registry;
 use crate::host::callback;
 use crate::host::deadline::Deadline;
 use crate::host::guard;
+use crate::host::machine::MACHINE;
 
 const DEFAULT_MIN_GPU_BYTES: u64 = 256 << 10;
-/// The host memory that a job with no budget keeps for each device.
-const DEFAULT_HOST_POOL_BYTES: u64 = 256 << 20;
 
 struct Runner<'a, J: ?Sized> {
     job: &'a mut J,
@@ -79,7 +78,7 @@ pub(super) fn run<J: Job + ?Sized>(job: &mut J, options: &Options, report: &mut 
         mode,
         sizing: BatchSizing::new(options, &sizes, &binding_limits),
         sizes,
-        host_pool: HostPool::new(budget.unwrap_or(DEFAULT_HOST_POOL_BYTES * binding_limits.len() as u64)),
+        host_pool: HostPool::new(budget.unwrap_or(MACHINE.pool_bytes() * binding_limits.len() as u64)),
         workers,
         deadline,
         waiting: [(report.span.start, (report.span.end, Reason::DeviceFree))].into(),

@@ -2,12 +2,11 @@
 
 use super::Options;
 use super::sizes::ItemSizes;
+use crate::host::machine::MACHINE;
 
 const MIB: u64 = 1 << 20;
 /// Batches that a device has at once: two that take turns on its queue, and one that waits.
 pub(super) const QUEUED_PER_DEVICE: usize = 3;
-/// The most that one of several batches may bind, where there is no budget.
-const DEFAULT_SHARE: u64 = 64 * MIB;
 /// The first and last batches overlap with no other work. With this many, that costs little.
 const WANTED_BATCHES: u64 = 32;
 /// A kernel with one invocation per item needs about this many to keep a GPU busy.
@@ -38,7 +37,8 @@ impl BatchSizing {
         let devices = binding_limits.len().max(1);
         let most_in_flight = QUEUED_PER_DEVICE * devices + 1;
         // The host pool rounds each binding up to as much as twice its size.
-        let share = options.budget.map_or(DEFAULT_SHARE, |budget| budget / (2 * most_in_flight as u64));
+        // This is the most that one of several batches may bind.
+        let share = options.budget.map_or(MACHINE.pool_bytes() / 4, |budget| budget / (2 * most_in_flight as u64));
         let wanted = options.batch_bytes.unwrap_or_else(|| {
             let for_overlap = (sizes.total / (WANTED_BATCHES * devices as u64)).clamp(MIB, 8 * MIB);
             let for_occupancy = (sizes.total / sizes.item_count() as u64).saturating_mul(WANTED_ITEMS).min(32 * MIB);

@@ -24,7 +24,7 @@ impl Plan {
 
     /// The device memory that a binding needs: its copy, or else a stand-in for when its window has passed its end.
     pub fn temporary_bytes(&self, placement: &Placement, binding: &Binding) -> Option<u64> {
-        if placement.route == Route::Copied {
+        if matches!(placement.route, Route::Copied | Route::MappedWhole) {
             return Some(placement.bytes_for(&(0..self.chunk_groups)).end);
         }
         let ends_early = placement.groups_with_data()? < self.all_groups().end.into();

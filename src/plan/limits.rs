@@ -73,8 +73,12 @@ pub(crate) struct Target {
     pub uniform_alignment: u64,
     /// How much device memory one launch should take for copies, where it has the choice.
     pub working_bytes: u64,
+    /// The Vulkan executor runs the kernel, and not wgpu's.
+    pub is_native: bool,
     /// The kernel can be bound to host memory.
     pub binds_host_memory: bool,
+    /// The kernel is as quick in mapped memory as in any other.
+    pub has_unified_memory: bool,
     /// The kernel can fail while it runs.
     pub can_fail: bool,
     pub is_checked: bool,

@@ -1,6 +1,7 @@
 //! From a request, a kernel's reflection and a device's limits to a checked plan of plain data:
 //! what lives where, what moves and which dispatches run. Needs no device.
 
+pub(crate) mod allowances;
 mod arguments;
 pub(crate) mod array_copies;
 mod chunks;
@@ -73,8 +74,10 @@ pub(crate) enum Route {
     Parameter,
     /// A buffer or pinned memory, bound where it is.
     InPlace,
-    /// Touched once: the kernel works in the staging memory itself.
+    /// Touched once, or on unified memory: the kernel works in the staging memory itself.
     Mapped,
+    /// Too large for that, on unified memory: the kernel works in mapped memory that the launch has to itself.
+    MappedWhole,
     /// Copied to device memory and back.
     Copied,
     /// An array or a sampler.

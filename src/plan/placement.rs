@@ -71,8 +71,16 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
                 |tail: Tail| tail.stride == 2 && tail.length(this.len) != tail.length(this.len.next_multiple_of(4));
             placement.window_bytes.is_some() || this.binding.tail.is_some_and(is_padded)
         }));
-    plan.variant.promoted = mask(all.iter().zip(&plan.placements).map(|(this, placement)| {
-        placement.route == Route::InPlace && !this.binding.written && placer.shares_buffer_with_output(this)
+    // wgpu refuses a dispatch that binds one buffer both read-only and for writing, and staging memory is one buffer.
+    let placed = || all.iter().zip(&plan.placements);
+    let writes_staging = placed().any(|(this, placement)| placement.route == Route::Mapped && this.binding.written);
+    plan.variant.promoted = mask(placed().map(|(this, placement)| {
+        !this.binding.written
+            && match placement.route {
+                Route::InPlace => placer.shares_buffer_with_output(this),
+                Route::Mapped => writes_staging && !target.is_native,
+                _ => false,
+            }
     }));
     Ok(plan)
 }
@@ -136,7 +144,11 @@ impl Placer<'_> {
 
     fn route(&self, this: &Matched<'_>, parameter_room: &mut u64) -> (Route, &'static str) {
         let Matched { binding, argument, len, .. } = *this;
-        let maps = self.target.binds_host_memory && self.is_touched_once(this);
+        // A grid that the device reads can be refused, and pinned memory must then be as it was.
+        let is_unified =
+            self.target.has_unified_memory && binding.kind == BindingKind::Storage && self.extent.is_some();
+        let maps = self.target.binds_host_memory && (is_unified || self.is_touched_once(this));
+        let why = |otherwise| if is_unified { "the device's memory is the host's" } else { otherwise };
         let room = len.next_multiple_of(ALIGNMENT);
         match argument.origin {
             Origin::Array(_) if self.overwriters(this).next().is_some() => {
@@ -159,12 +171,12 @@ impl Placer<'_> {
                 (Route::Parameter, "it is small and read-only")
             }
             Origin::Pinned if maps && self.can_stay(this) => {
-                (Route::InPlace, "it is pinned, and each element is touched once")
+                (Route::InPlace, why("it is pinned, and each element is touched once"))
             }
             Origin::Pinned if maps => {
                 (Route::Mapped, "it is pinned, but unaligned, overlapped, or to be kept from a failing kernel")
             }
-            _ if maps => (Route::Mapped, "each element is touched once, but the memory is not pinned"),
+            _ if maps => (Route::Mapped, why("each element is touched once, but the memory is not pinned")),
             _ if self.target.binds_host_memory && self.is_seldom_touched(this) => {
                 (Route::Mapped, "it is small, and the kernel makes few accesses to it")
             }
@@ -206,7 +218,7 @@ impl Placer<'_> {
     /// marker it has to run again, so it must have no effect before its results are copied back.
     fn mark_outputs(&self, plan: &mut Plan) {
         let only_host_changes = self.all.iter().all(|this| !this.stores || this.argument.origin == Origin::Host);
-        if !self.target.binds_host_memory || plan.is_streamed() || self.kernel.traits.prints || !only_host_changes {
+        if !self.target.is_native || plan.is_streamed() || self.kernel.traits.prints || !only_host_changes {
             return;
         }
         for (this, placement) in self.all.iter().zip(&mut plan.placements) {

@@ -27,7 +27,9 @@ fn gpu() -> Target {
         storage_alignment: 16,
         uniform_alignment: 64,
         working_bytes: 1024 * MIB,
+        is_native: true,
         binds_host_memory: true,
+        has_unified_memory: false,
         can_fail: false,
         is_checked: false,
     }
@@ -58,7 +60,9 @@ fn summary(plan: &Plan) -> (Route, String) {
 
 #[test]
 fn each_kind_of_launch_takes_its_route_and_shortcuts() {
-    let (wgpu, failing) = (Target { binds_host_memory: false, ..gpu() }, Target { can_fail: true, ..gpu() });
+    let (wgpu, failing) = (Target { is_native: false, ..gpu() }, Target { can_fail: true, ..gpu() });
+    let (open_gl, unified) =
+        (Target { binds_host_memory: false, ..wgpu }, Target { has_unified_memory: true, ..gpu() });
     let (coarse, small) = (Target { storage_alignment: 256, ..gpu() }, Target { working_bytes: MIB / 4, ..failing });
     let table = [
         (gpu(), "_ = x[id.x ^ 5u];", Origin::Host, 4096, Route::Parameter, ""),
@@ -77,8 +81,16 @@ fn each_kind_of_launch_takes_its_route_and_shortcuts() {
         (gpu(), OWN, BUFFER, 200 * MIB, Route::InPlace, "streamed"),
         (coarse, OWN, BUFFER, MIB, Route::Copied, ""),
         (coarse, OWN, Origin::Pinned, MIB, Route::Mapped, ""),
-        (wgpu, OWN, Origin::Host, 4096, Route::Copied, ""),
-        (wgpu, OWN, Origin::Host, 64 * MIB, Route::Copied, "streamed"),
+        (open_gl, OWN, Origin::Host, 4096, Route::Copied, ""),
+        (open_gl, OWN, Origin::Host, 64 * MIB, Route::Copied, "streamed"),
+        (wgpu, OWN, Origin::Host, 4096, Route::Mapped, ""),
+        (wgpu, OWN, Origin::Host, 64 * MIB, Route::Mapped, "streamed"),
+        (unified, GATHER, Origin::Host, MIB, Route::Mapped, ""),
+        (unified, GATHER, Origin::Host, 64 * MIB, Route::MappedWhole, ""),
+        (unified, GATHER, Origin::Host, 200 * MIB, Route::MappedWhole, "parts"),
+        (unified, SCATTER, Origin::Host, 64 * MIB, Route::MappedWhole, ""),
+        (unified, "x[id.x] += 1u; x[id.x] *= x[id.x];", Origin::Host, 64 * MIB, Route::Mapped, "streamed"),
+        (unified, GATHER, Origin::Pinned, MIB / 8, Route::InPlace, ""),
         (wgpu, SCATTER, Origin::Host, 64 * MIB, Route::Copied, ""),
         (failing, OWN, Origin::Host, 64 * MIB, Route::Copied, ""),
         (failing, OWN, Origin::Pinned, MIB, Route::Mapped, ""),

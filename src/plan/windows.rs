@@ -166,6 +166,12 @@ impl Placer<'_> {
                 (placement.route, placement.why) = (Route::Copied, "it does not fit one submission of the launch");
             }
         }
+        for (this, placement) in self.all.iter().zip(&mut plan.placements) {
+            let is_whole_copy = placement.route == Route::Copied && placement.window_bytes.is_none();
+            if self.target.has_unified_memory && is_whole_copy && this.argument.origin == Origin::Host {
+                (placement.route, placement.why) = (Route::MappedWhole, "the device's memory is the host's");
+            }
+        }
         let mapped: u64 = plan.placements.iter().filter(is_mapped).map(per_chunk).sum();
         let copied = self.all.iter().zip(&plan.placements).filter(|(_, placement)| placement.route == Route::Copied);
         let staged = copied.filter(|(this, _)| !this.argument.is_buffer());

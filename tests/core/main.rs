@@ -21,6 +21,7 @@ mod shortcuts;
 mod stray;
 mod streaming;
 mod thread_counts;
+mod unified;
 mod watchdogs;
 
 use emcompute::{Arg, Device, Kernel, Result};

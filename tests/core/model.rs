@@ -307,6 +307,11 @@ fn random_operations_match_plain_memory() {
 }
 
 #[test]
+fn random_operations_match_on_unified_memory() {
+    crate::unified::each_unified_device(|device| seeds(8).for_each(|seed| play(device, seed + 1000)));
+}
+
+#[test]
 fn random_operations_match_under_small_limits() {
     each_own_device(
         |options| {

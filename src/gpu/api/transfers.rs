@@ -65,7 +65,7 @@ impl Transfers<'_> {
     pub fn exchange(&mut self, (from, results): (&Buffer, HostRows), (data, to): (HostRows, &Buffer)) -> Result<()> {
         let (context, len) = (&self.device.engine().context, results.len().max(data.len()));
         let fits = len <= self.staging_bytes.min(context.info.limits.storage_binding_bytes);
-        if !fits || context.capabilities.native.is_none() {
+        if !fits || !context.capabilities.binds_mapped_memory {
             return self.read(from, results).and_then(|()| self.write(data, to));
         }
         let _span = trace::span("buffer exchange", || serde_json::json!({ "bytes": len }));

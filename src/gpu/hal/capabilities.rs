@@ -1,7 +1,10 @@
 //! What an open device can do. Other code branches on these fields, and not on the backend or the executor.
 
+use std::time::Duration;
+
 use super::adapter::Adapter;
 use super::vulkan::device::Device as VulkanDevice;
+use crate::host::machine::MACHINE;
 use crate::plan::pacing::Pacing;
 
 /// Computed once for each device. A test may change it before the device is used.
@@ -9,7 +12,7 @@ use crate::plan::pacing::Pacing;
 pub struct Capabilities {
     /// What kernels may use.
     pub(crate) language: naga::valid::Capabilities,
-    /// Set where the Vulkan executor takes kernels, which can then be bound to host memory.
+    /// Set where the Vulkan executor takes kernels.
     pub native: Option<DispatchLimits>,
     pub portable: DispatchLimits,
     pub uniform_alignment: u64,
@@ -20,8 +23,13 @@ pub struct Capabilities {
     pub compute_units: u32,
     /// About how many 32-bit values an invocation should keep in registers. No driver tells this.
     pub registers: u32,
-    /// One allocation can stage both uploads and downloads.
-    pub shares_staging: bool,
+    /// Memory can stay mapped while kernels use it, so one allocation stages both uploads and downloads.
+    pub binds_mapped_memory: bool,
+    /// Kernels are as quick in mapped memory as in any other.
+    pub has_unified_memory: bool,
+    /// How long a wait spins, and when it goes from polling to sleeping.
+    pub(super) spin_time: Duration,
+    pub(super) poll_time: Duration,
     /// The size of a discrete GPU's own memory, or zero if that is not known.
     pub dedicated_bytes: u64,
     /// Kernels run on the host's own cores, so waiting threads should leave those free.
@@ -68,10 +76,19 @@ impl Capabilities {
             // wgpu can refuse a submission for one of its commands, which must not fail another call.
             pacing.coalesced_bytes = 0;
         }
-        if vulkan.is_none() || adapter.info.software {
-            // wgpu cannot bind staging memory, and a software device has no copy engine to avoid.
+        let binds_mapped_memory = adapter.backend != wgpu::Backend::Gl;
+        if !binds_mapped_memory || adapter.info.software {
+            // A software device has no copy engine to avoid.
             pacing.kernel_copy_bytes = 0;
         }
+        let (spin_time, poll_time) = match adapter.backend {
+            // Each poll makes an event, which stays registered with the fence until the work is done.
+            wgpu::Backend::Dx12 => (Duration::ZERO, Duration::ZERO),
+            // It needs the host's cores for all but the shortest kernels.
+            _ if adapter.info.software => (Duration::ZERO, Duration::from_micros(300)),
+            // Waking from sleep can take 130 µs.
+            _ => (Duration::from_micros(60), MACHINE.spin_time(Duration::from_millis(4))),
+        };
         Self {
             language: wgpu_naga_bridge::features_to_naga_capabilities(features, flags),
             native: vulkan.map(|vulkan| DispatchLimits {
@@ -102,7 +119,10 @@ impl Capabilities {
                 _ => 64,
             },
             max_subgroup_size: adapter.wgpu.get_info().subgroup_max_size,
-            shares_staging: vulkan.is_some(),
+            binds_mapped_memory,
+            has_unified_memory: adapter.has_unified_memory,
+            spin_time,
+            poll_time,
             dedicated_bytes: vulkan
                 .filter(|_| adapter.kind == wgpu::DeviceType::DiscreteGpu)
                 .map_or(0, VulkanDevice::local_bytes),

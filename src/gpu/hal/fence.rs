@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::capabilities::Capabilities;
 use super::command::Command;
 use super::context::Context;
 use super::driver_object::DriverObject;
@@ -20,11 +21,6 @@ use crate::host::deadline::{Deadline, INTERVAL};
 use crate::host::{exit, trace};
 
 const DROPPED: &str = "the system stopped some of its work, as a watchdog does with a kernel that runs too long";
-
-/// How long a wait spins, and when it goes from polling to sleeping. Waking from sleep can take 130 µs.
-const GPU_TIMES: (Duration, Duration) = (Duration::from_micros(60), Duration::from_millis(4));
-/// The same for a device that needs the host's cores for all but the shortest kernels.
-const SOFTWARE_TIMES: (Duration, Duration) = (Duration::ZERO, Duration::from_micros(300));
 
 /// Counts submissions from 1. Reaching one means that all before it are done too.
 pub(crate) type FenceValue = u64;
@@ -88,11 +84,11 @@ impl Fence {
         }
         let _span = trace::span("wait for the device", || serde_json::json!({}));
         let start = Instant::now();
-        let (spin_time, poll_time) = if self.context.capabilities.uses_host_cores { SOFTWARE_TIMES } else { GPU_TIMES };
-        let mut timeout = Duration::ZERO;
+        let Capabilities { spin_time, poll_time, .. } = self.context.capabilities;
+        let mut timeout = if poll_time.is_zero() { deadline.check()? } else { Duration::ZERO };
         while !self.wait_at_most(value, timeout)? {
             let slice = deadline.check()?;
-            if start.elapsed() > poll_time {
+            if start.elapsed() >= poll_time {
                 timeout = slice;
             } else if start.elapsed() > spin_time {
                 std::thread::yield_now();

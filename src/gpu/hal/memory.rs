@@ -21,9 +21,11 @@ pub(crate) enum Purpose {
     Data,
     /// The device's own, for the library's small needs.
     Internal,
+    /// Counted like `Data`, but mapped, so that the host and kernels share it.
+    Mapped,
     /// Written by the host in small amounts, and read by kernels.
     Parameters,
-    /// Staging that the host writes. Under the Vulkan executor the host reads it too.
+    /// Staging that the host writes. Where memory stays mapped, the host reads it too.
     Upload,
     /// Staging that the host reads.
     Download,
@@ -32,6 +34,9 @@ pub(crate) enum Purpose {
 pub(crate) struct Allocation {
     pub id: u64,
     pub size: u64,
+    pub purpose: Purpose,
+    /// Where it stays mapped.
+    address: Option<usize>,
     /// Set under the Vulkan executor.
     pub(super) native: Option<Memory>,
     buffer: DriverObject<Destroying>,
@@ -54,25 +59,27 @@ impl Allocation {
     pub fn new(context: &Arc<Context>, purpose: Purpose, size: u64) -> Result<Arc<Self>> {
         let _span = trace::span("allocate", || serde_json::json!({ "purpose": format!("{purpose:?}"), "bytes": size }));
         let label = format!("emcompute {purpose:?}");
-        let charge = context.charge(if purpose == Purpose::Data { size } else { 0 })?;
+        let charge = context.charge(if matches!(purpose, Purpose::Data | Purpose::Mapped) { size } else { 0 })?;
         let created = context.with_wgpu(|device, _| {
-            match &context.vulkan {
-                Some(vulkan) => {
-                    vulkan.allocate(device, purpose, size, &label).map(|(buffer, native)| (buffer, Some(native)))
+            let plain = |usage| (portable::create_buffer(device, &label, size, usage), None, None);
+            let (buffer, address, native) = match (&context.vulkan, purpose) {
+                (Some(vulkan), _) => {
+                    let (buffer, native) = vulkan.allocate(device, purpose, size, &label)?;
+                    (buffer, native.address, Some(native))
                 }
-                None => {
-                    let usage = match purpose {
-                        Purpose::Upload => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
-                        Purpose::Download => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
-                        _ => DEVICE_USAGE,
-                    };
-                    Ok((portable::create_buffer(device, &label, size, usage), None))
+                (_, Purpose::Data | Purpose::Internal) => plain(DEVICE_USAGE),
+                _ if context.capabilities.binds_mapped_memory => {
+                    let (buffer, address) = portable::create_mapped(device, &label, size, purpose)?;
+                    (buffer, Some(address), None)
                 }
-            }
-            .map(|(buffer, native)| (context.own(Destroying(buffer)), native))
+                (_, Purpose::Parameters) => plain(DEVICE_USAGE),
+                (_, Purpose::Upload) => plain(BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC),
+                (_, Purpose::Download | Purpose::Mapped) => plain(BufferUsages::MAP_READ | BufferUsages::COPY_DST),
+            };
+            Ok((context.own(Destroying(buffer)), address, native))
         });
-        let (buffer, native) = context.note_loss(created)?;
-        Ok(Arc::new(Self { id: unique_id(), size, native, buffer, _pages: None, charge }))
+        let (buffer, address, native) = context.note_loss(created)?;
+        Ok(Arc::new(Self { id: unique_id(), size, purpose, address, native, buffer, _pages: None, charge }))
     }
 
     /// Lets the device reach host memory, where the driver can. Also returns the address of the
@@ -96,7 +103,16 @@ impl Allocation {
             .ok()?;
         let buffer = context.own(Destroying(buffer));
         let charge = context.charge(0).ok()?;
-        let allocation = Self { id: unique_id(), size, native: Some(native), buffer, _pages: Some(pages), charge };
+        let allocation = Self {
+            id: unique_id(),
+            size,
+            purpose: Purpose::Mapped,
+            address: Some(address),
+            native: Some(native),
+            buffer,
+            _pages: Some(pages),
+            charge,
+        };
         Some((Arc::new(allocation), address))
     }
 
@@ -104,35 +120,47 @@ impl Allocation {
         &self.buffer.0
     }
 
+    pub(super) fn stays_mapped(&self) -> bool {
+        self.address.is_some()
+    }
+
     pub fn region(self: &Arc<Self>, offset: u64, len: u64) -> Region {
         assert!(offset + len <= self.size, "{len} bytes at {offset} lie outside an allocation of {}", self.size);
         Region { memory: Arc::clone(self), offset, len }
     }
 
-    /// Runs `access` on the first `len` bytes of staging memory. The device must be done with them.
+    /// Runs `access` on the first `len` bytes of mappable memory. The device must be done with them.
     pub fn mapped<T>(&self, len: u64, is_writable: bool, access: impl FnOnce(HostSlice) -> T) -> Result<T> {
         assert!(len <= self.size);
         // SAFETY: the mapping holds `size` bytes until `access` returns, and belongs to one submission.
         let access =
             |start| access(unsafe { HostSlice::new(std::ptr::slice_from_raw_parts(start, len as usize), is_writable) });
-        let mode = if is_writable { MapMode::Write } else { MapMode::Read };
-        match self.native.and_then(Memory::mapping) {
-            Some(address) => Ok(access(address.as_ptr().cast_const())),
-            None => portable::mapped(&self.charge.context, self.wgpu(), mode, len, access),
+        let context = &self.charge.context;
+        let Some(address) = self.address else {
+            let mode = if is_writable { MapMode::Write } else { MapMode::Read };
+            return portable::mapped(context, self.wgpu(), mode, len, access);
+        };
+        if let (Some(native), false) = (self.native, is_writable) {
+            context.native().invalidate(native, len, self.size)?;
         }
+        let result = access(std::ptr::with_exposed_provenance(address));
+        if let (Some(native), true) = (self.native, is_writable) {
+            context.native().flush(native, len, self.size)?;
+        }
+        Ok(result)
     }
 
     /// Sets the start of parameter memory for the next submission. The device must be done with it.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         assert!(bytes.len() as u64 <= self.size);
-        let Some(address) = self.native.and_then(Memory::mapping) else {
+        let Some(address) = self.address.map(std::ptr::with_exposed_provenance_mut::<u8>) else {
             return self.charge.context.with_wgpu(|_, queue| {
                 queue.write_buffer(self.wgpu(), 0, bytes);
                 Ok(())
             });
         };
         // SAFETY: the mapping holds `size` bytes, and belongs to one submission.
-        unsafe { address.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        unsafe { address.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         // Stores to write-combined memory can linger in this core, and another may submit.
         std::sync::atomic::fence(Ordering::SeqCst);
         Ok(())

@@ -1,11 +1,14 @@
 //! Keeps pinned memory for reuse, as pinning costs more than copying it several times over.
 
+use std::sync::LazyLock;
+
 use super::pinned::Pinned;
 use crate::error::Result;
 use crate::host::free_list::FreeList;
 use crate::host::guard;
+use crate::host::machine::MACHINE;
 
-pub(crate) static SPARES: FreeList<Pinned<u8>> = FreeList::new(256 << 20);
+pub(crate) static SPARES: LazyLock<FreeList<Pinned<u8>>> = LazyLock::new(|| FreeList::new(MACHINE.pool_bytes()));
 
 /// `len` bytes, which may hold what its last user left there.
 pub(crate) fn take(len: usize) -> Result<Pinned<u8>> {

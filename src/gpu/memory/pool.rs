@@ -38,8 +38,17 @@ impl Pool {
 
     /// `bytes` is within the device's limit for a buffer.
     pub fn take(self: &Arc<Self>, bytes: u64) -> Result<Lease> {
+        self.take_for(Purpose::Data, bytes)
+    }
+
+    /// `purpose` is `Data` or `Mapped`.
+    pub fn take_for(self: &Arc<Self>, purpose: Purpose, bytes: u64) -> Result<Lease> {
         let size = self.size_class(bytes);
-        let memory = self.spares.take(size).map_or_else(|| Allocation::new(&self.context, Purpose::Data, size), Ok);
+        // The host does not queue behind earlier commands, so it gets only memory that none of them still holds.
+        let suits = |spare: &mut Arc<Allocation>| {
+            spare.purpose == purpose && (purpose == Purpose::Data || Arc::get_mut(spare).is_some())
+        };
+        let memory = self.spares.take_if(size, suits).map_or_else(|| Allocation::new(&self.context, purpose, size), Ok);
         let memory =
             memory.map_err(|cause| Error::new(cause.status(), format!("cannot allocate {bytes} bytes: {cause}")))?;
         Ok(Lease { memory, pool: Arc::clone(self) })

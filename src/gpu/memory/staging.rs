@@ -14,8 +14,6 @@ use crate::host::fork;
 use crate::host::free_list::FreeList;
 use crate::plan::pacing::PARAMETER_ROOM;
 
-/// The most staging memory that one device holds.
-const MAX_BYTES: u64 = 256 << 20;
 const SMALLEST_BLOCK: u64 = 64 << 10;
 /// Needs in each block to align every binding, and for clock readings.
 const SLACK: u64 = 20 << 10;
@@ -75,25 +73,26 @@ impl StagingBlock {
 pub(crate) struct Staging {
     spares: FreeList<StagingBlock>,
     held: Arc<Held>,
+    max_bytes: u64,
     context: Arc<Context>,
 }
 
 impl Staging {
-    pub fn new(context: &Arc<Context>, keep_bytes: u64) -> Self {
-        Self { spares: FreeList::new(keep_bytes), held: Arc::default(), context: Arc::clone(context) }
+    pub fn new(context: &Arc<Context>, max_bytes: u64, keep_bytes: u64) -> Self {
+        Self { spares: FreeList::new(keep_bytes), held: Arc::default(), max_bytes, context: Arc::clone(context) }
     }
 
     /// A block for `bytes` of data, or `None` while other calls hold all that the bound allows.
     pub fn take(&self, bytes: u64) -> Result<Option<StagingBlock>> {
         let size = bytes.max(SMALLEST_BLOCK).next_power_of_two() + SLACK;
-        let is_shared = self.context.capabilities.shares_staging;
+        let is_shared = self.context.capabilities.binds_mapped_memory;
         let needed = PARAMETER_ROOM + if is_shared { size } else { 2 * size };
         let reservation = loop {
             if let Some(spare) = self.spares.take(needed) {
                 return Ok(Some(spare));
             }
             let mut held = self.held.bytes.lock();
-            if *held + needed <= MAX_BYTES {
+            if *held + needed <= self.max_bytes {
                 *held += needed;
                 break Reservation { bytes: needed, held: Arc::clone(&self.held) };
             }

@@ -172,7 +172,9 @@ impl Launch {
         for (placement, binding) in self.plan.placements.iter().zip(self.program.shader.reflection.used()) {
             trace::mark("binding", || {
                 let Placement { route, len, why, streaming, loads, marked, stores, .. } = *placement;
-                let moved = u64::from(matches!(route, Route::Parameter | Route::Mapped | Route::Copied)) * len;
+                let moved =
+                    u64::from(matches!(route, Route::Parameter | Route::Mapped | Route::MappedWhole | Route::Copied))
+                        * len;
                 json!({
                     "name": binding.name, "path": format!("{route:?}"), "why": why, "streaming": streaming, "bytes": len,
                     "bytes_in": u64::from(loads && !marked) * moved, "bytes_out": u64::from(stores) * moved,

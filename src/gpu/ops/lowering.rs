@@ -8,12 +8,12 @@ use super::array_transfer::ArrayTransfer;
 use super::launch::{Launch, Place};
 use crate::error::{Error, Result};
 use crate::gpu::hal::command::{Command, Groups, Resource};
-use crate::gpu::hal::memory::Region;
+use crate::gpu::hal::memory::{Purpose, Region};
 use crate::gpu::hal::pipeline::Pipeline;
 use crate::gpu::stream::durations::WorkClass;
 use crate::gpu::stream::readings::Reading;
 use crate::gpu::stream::recorder::Recorder;
-use crate::gpu::stream::submission::{Needs, Submission};
+use crate::gpu::stream::submission::{Needs, Submission, fill_mapped};
 use crate::host::trace;
 use crate::plan::grid::MAX_GROUPS_PER_DISPATCH;
 use crate::plan::limits::ALIGNMENT;
@@ -32,7 +32,9 @@ impl Launch {
         let mut temporaries = PerBinding::new();
         for (placement, binding) in self.plan.placements.iter().zip(self.program.shader.reflection.used()) {
             let len = self.plan.temporary_bytes(placement, binding);
-            temporaries.push(len.map(|len| recorder.temporary(len)).transpose().map_err(Error::before_start)?);
+            let purpose = if placement.route == Route::MappedWhole { Purpose::Mapped } else { Purpose::Data };
+            temporaries
+                .push(len.map(|len| recorder.temporary_for(purpose, len)).transpose().map_err(Error::before_start)?);
         }
         let (mut lowering, all) = (Lowering { launch: self, pipeline, recorder, temporaries }, self.plan.all_groups());
         lowering.bring_in(&all, false)?;
@@ -112,6 +114,7 @@ impl Lowering<'_, '_> {
                     self.recorder.copy(&region, &copy.part(0, len))?;
                 }
                 (Route::Copied, Some(copy), None) => self.recorder.upload(place.host(&bytes), copy)?,
+                (Route::MappedWhole, Some(copy), _) => fill_mapped(copy, placement.loads.then(|| place.host(&bytes)))?,
                 _ => {}
             }
         }
@@ -123,7 +126,7 @@ impl Lowering<'_, '_> {
         let can_fail = self.launch.program.target.can_fail || self.launch.indirect.is_some();
         for ((placement, place), copy) in self.launch.bindings().zip(&self.temporaries) {
             let bytes = placement.bytes_for(groups);
-            let (Route::Copied, Some(copy)) = (placement.route, copy) else { continue };
+            let (Route::Copied | Route::MappedWhole, Some(copy)) = (placement.route, copy) else { continue };
             if placement.window_bytes.is_some() != streamed || !placement.stores || bytes.is_empty() {
                 continue;
             }
@@ -133,6 +136,9 @@ impl Lowering<'_, '_> {
                 Some(region) => {
                     self.recorder.copy(&result, &region)?;
                     self.recorder.stream.writes_pinned |= place.is_pinned();
+                }
+                None if placement.route == Route::MappedWhole => {
+                    self.recorder.stream.reserve(Needs::default())?.download_mapped(result, place.host(&bytes))
                 }
                 None => self.recorder.download(&result, place.host(&bytes), placement.marked.then_some(MARKER))?,
             }
@@ -198,7 +204,7 @@ impl Lowering<'_, '_> {
                 (_, Some(stand_in)) if bytes.is_empty() => {
                     Resource::Memory(stand_in.part(0, binding.min_size.into()).widened(4))
                 }
-                (_, Some(copy)) if placement.route == Route::Copied => {
+                (_, Some(copy)) if matches!(placement.route, Route::Copied | Route::MappedWhole) => {
                     Resource::Memory(copy.part(0, bytes.end - bytes.start).widened(4))
                 }
                 _ => Resource::Memory(bind_directly(submission, placement, place, &bytes)),

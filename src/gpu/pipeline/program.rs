@@ -53,7 +53,10 @@ impl Program {
             storage_alignment: dispatch.storage_alignment,
             uniform_alignment: capabilities.uniform_alignment,
             working_bytes,
-            binds_host_memory: native.is_some(),
+            is_native: native.is_some(),
+            // wgpu cannot bind two ranges of pinned memory in different ways, and only our executor's devices pin any.
+            binds_host_memory: native.is_some() || (capabilities.native.is_none() && capabilities.binds_mapped_memory),
+            has_unified_memory: capabilities.has_unified_memory && capabilities.binds_mapped_memory,
             can_fail: false,
             is_checked: false,
         };
@@ -74,8 +77,7 @@ impl Program {
             };
             let _span = trace::span("compile", details);
             threads::on_large_stack(self.stack_bytes, || {
-                // Only the Vulkan executor binds host memory.
-                let (kernel, is_native) = (self.shader.rewrite(self.guards, variant)?, self.target.binds_host_memory);
+                let (kernel, is_native) = (self.shader.rewrite(self.guards, variant)?, self.target.is_native);
                 // This comes first, so that a kernel which crashes the driver is in the folder.
                 if let Some(folder) = &*settings::DUMP_FOLDER {
                     let spirv = Pipeline::spirv(&self.context, &kernel, is_native)?;

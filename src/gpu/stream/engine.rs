@@ -16,8 +16,9 @@ use crate::gpu::memory::staging::Staging;
 use crate::gpu::pipeline::compiler::Compiler;
 use crate::host::cache::Cache;
 use crate::host::deadline::Deadline;
+use crate::host::machine::MACHINE;
+use crate::plan::allowances::Allowances;
 
-const MIB: u64 = 1 << 20;
 const CACHED_TABLES: usize = 256;
 
 pub(crate) struct Engine {
@@ -44,20 +45,17 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(context: Context, saves_memory: bool) -> Result<Self> {
-        let (dedicated_bytes, context) = (context.capabilities.dedicated_bytes, Arc::new(context));
-        let (kept, kept_staging) =
-            if saves_memory { (32 * MIB, 32 * MIB) } else { ((dedicated_bytes / 16).max(256 * MIB), u64::MAX) };
-        let working_bytes =
-            (dedicated_bytes / 4).max(1024 * MIB).min(context.budget.map_or(u64::MAX, |budget| budget / 2));
-        let table_bytes = kept.min(working_bytes) / 4;
+        let Allowances { staging, kept_staging, pool, working: working_bytes, tables: table_bytes } =
+            Allowances::new(*MACHINE, context.capabilities.dedicated_bytes, context.budget, saves_memory);
+        let context = Arc::new(context);
         Ok(Self {
             queue: Queue::new(&context)?,
             compiler: Compiler::new(&context, working_bytes),
             samplers: Cache::new(usize::MAX, 0),
             tables: Cache::new(CACHED_TABLES, table_bytes as usize),
             table_bytes,
-            staging: Staging::new(&context, kept_staging),
-            pool: Pool::new(&context, kept),
+            staging: Staging::new(&context, staging, kept_staging),
+            pool: Pool::new(&context, pool),
             working_bytes,
             coalescer: SubmitCoalescer::default(),
             durations: Durations::default(),

@@ -8,7 +8,7 @@ use super::engine::Engine;
 use super::submission::{Needs, Submission};
 use crate::error::Result;
 use crate::gpu::hal::command::Command;
-use crate::gpu::hal::memory::Region;
+use crate::gpu::hal::memory::{Purpose, Region};
 use crate::gpu::memory::pool::Lease;
 use crate::host::slice::{HostRows, HostSlice};
 use crate::plan::limits::ALIGNMENT;
@@ -42,8 +42,12 @@ impl<'a> Recorder<'a> {
 
     /// Device memory of `len` bytes rounded up to whole words, for as long as the recorder lives.
     pub fn temporary(&mut self, len: u64) -> Result<Region> {
+        self.temporary_for(Purpose::Data, len)
+    }
+
+    pub fn temporary_for(&mut self, purpose: Purpose, len: u64) -> Result<Region> {
         let submit_batch = || self.submit_batch.map_or_else(|| self.stream.submit(), |submit| submit());
-        let lease = self.engine.allocate(|| self.engine.pool.take(len), submit_batch)?;
+        let lease = self.engine.allocate(|| self.engine.pool.take_for(purpose, len), submit_batch)?;
         // Batched commands may still use the memory, so they have to go first.
         self.submit_batch.map_or(Ok(()), |submit| submit())?;
         let region = lease.region(0, len.next_multiple_of(4));

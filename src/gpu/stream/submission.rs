@@ -57,8 +57,19 @@ pub(crate) struct Submission {
     parameters: Vec<u8>,
     uploads: SmallVec<[HostCopy; 4]>,
     downloads: SmallVec<[HostCopy; 4]>,
+    /// Results in mapped memory of their own, and where they go.
+    mapped_downloads: Vec<(Region, HostSlice)>,
     reports: Reports,
     readings: Readings,
+}
+
+/// Puts host data at the start of idle mapped memory, and zeros the rest of the region.
+pub(crate) fn fill_mapped(to: &Region, from: Option<HostSlice>) -> Result<()> {
+    let _span = trace::span("upload", || json!({ "bytes": to.len }));
+    let len = from.map_or(0, HostSlice::len);
+    to.memory.mapped(to.len, true, |to| {
+        copy::run(&[Transfer::new(from, to.part(0, len)), Transfer::new(None, to.part(len, to.len() - len))]);
+    })
 }
 
 impl Submission {
@@ -74,6 +85,7 @@ impl Submission {
             parameters: Vec::new(),
             uploads: SmallVec::new(),
             downloads: SmallVec::new(),
+            mapped_downloads: Vec::new(),
             reports: Reports::default(),
             readings: Readings::default(),
         }
@@ -125,6 +137,11 @@ impl Submission {
         assert!(Arc::ptr_eq(&from.memory, &self.block.download));
         let offset = from.offset + skipped;
         self.downloads.push(HostCopy { host: Some(host), offset, len: host.len(), skipped_word });
+    }
+
+    /// Once the commands are done, fills `host` from the start of mapped memory.
+    pub fn download_mapped(&mut self, from: Region, host: HostSlice) {
+        self.mapped_downloads.push((from, host));
     }
 
     /// Read-only device memory that holds `bytes`, padded with zeros to whole words.
@@ -181,7 +198,11 @@ impl Submission {
 
     /// Copies the results to the caller's memory, and sets `has_written` if it does.
     pub(super) fn deliver(&self, has_written: &mut bool) -> Result<()> {
-        *has_written |= !self.downloads.is_empty();
+        *has_written |= !self.downloads.is_empty() || !self.mapped_downloads.is_empty();
+        for (from, to) in &self.mapped_downloads {
+            let _span = trace::span("download", || json!({ "bytes": from.len }));
+            from.memory.mapped(from.len, false, |from| copy::run(&[Transfer::new(Some(from), *to)]))?;
+        }
         self.copy("download", &self.block.download, &self.downloads, false)
     }
 

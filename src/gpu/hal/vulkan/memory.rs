@@ -1,6 +1,5 @@
 //! Allocates memory that both executors can use: raw for ours, wrapped for wgpu's.
 
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
@@ -10,6 +9,7 @@ use wgpu::hal::api::Vulkan;
 use wgpu::{BufferUsages, hal};
 
 use super::device::{Device, OWN_BLOCK_BYTES};
+use super::memory_types;
 use crate::error::{Result, ensure, error};
 use crate::gpu::hal::memory::Purpose;
 use crate::gpu::hal::wgpu::memory::own_handle;
@@ -20,21 +20,18 @@ pub const DEVICE_USAGE: BufferUsages = BufferUsages::STORAGE
     .union(BufferUsages::INDIRECT)
     .union(BufferUsages::COPY_SRC)
     .union(BufferUsages::COPY_DST);
-const MAPPABLE: Flags = Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
 const HOST_POINTER: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 
 /// The raw side of a buffer, valid while its `wgpu::Buffer` is.
 #[derive(Clone, Copy)]
 pub struct Memory {
     pub(super) buffer: vk::Buffer,
-    /// Where it stays mapped, or zero.
-    address: usize,
-}
-
-impl Memory {
-    pub fn mapping(self) -> Option<NonNull<u8>> {
-        NonNull::new(std::ptr::with_exposed_provenance_mut(self.address))
-    }
+    /// Where it stays mapped.
+    pub address: Option<usize>,
+    /// Null unless it has memory of its own.
+    memory: vk::DeviceMemory,
+    /// The host's caches need no flushing or invalidating.
+    is_coherent: bool,
 }
 
 impl Device {
@@ -50,18 +47,34 @@ impl Device {
         size: u64,
         label: &str,
     ) -> Result<(wgpu::Buffer, Memory)> {
-        let mapped = |wanted: Flags| {
-            // SAFETY: nothing is imported.
-            let preferred = unsafe { self.create(device, size, wanted, None) };
-            // SAFETY: as above. Mappable device memory is scarce on many cards.
-            preferred.or_else(|_| unsafe { self.create(device, size, Flags::empty(), None) })
-        };
         let created = match purpose {
             Purpose::Data | Purpose::Internal => self.allocate_local(device, size),
-            Purpose::Parameters => mapped(Flags::DEVICE_LOCAL),
-            _ => mapped(Flags::HOST_CACHED),
+            // SAFETY: nothing is imported.
+            _ => unsafe { self.create(device, size, memory_types::preferences(purpose), None) },
         };
         created.inspect(|(_, memory)| self.label(memory.buffer, label))
+    }
+
+    /// Lets the device see what the host wrote to the first `len` bytes of memory that holds `size`.
+    pub fn flush(&self, memory: Memory, len: u64, size: u64) -> Result<()> {
+        // SAFETY: the memory is alive and mapped, and the range is whole atoms or runs to its end.
+        Ok(self
+            .atoms(memory, len, size)
+            .map_or(Ok(()), |range| unsafe { self.raw.flush_mapped_memory_ranges(&[range]) })?)
+    }
+
+    /// The same for what the device wrote.
+    pub fn invalidate(&self, memory: Memory, len: u64, size: u64) -> Result<()> {
+        // SAFETY: as in `flush`.
+        Ok(self
+            .atoms(memory, len, size)
+            .map_or(Ok(()), |range| unsafe { self.raw.invalidate_mapped_memory_ranges(&[range]) })?)
+    }
+
+    fn atoms(&self, memory: Memory, len: u64, size: u64) -> Option<vk::MappedMemoryRange<'static>> {
+        let whole_atoms = len.max(1).next_multiple_of(self.limits.non_coherent_atom_size);
+        let size = if whole_atoms < size { whole_atoms } else { vk::WHOLE_SIZE };
+        (!memory.is_coherent).then(|| vk::MappedMemoryRange::default().memory(memory.memory).size(size))
     }
 
     /// The first address and the end of the pages to import for a range.
@@ -77,7 +90,7 @@ impl Device {
         let limit = device.limits().max_buffer_size;
         ensure!(size <= limit, Unsupported, "the device's buffers hold at most {limit} bytes");
         // SAFETY: the pages stay mapped, as this function asks.
-        unsafe { self.create(device, size, Flags::empty(), Some(address)) }
+        unsafe { self.create(device, size, memory_types::FOR_IMPORTS, Some(address)) }
     }
 
     fn buffer_info(&self, size: u64) -> vk::BufferCreateInfo<'_> {
@@ -116,11 +129,14 @@ impl Device {
             };
             let owner = hal::vulkan::Buffer::from_raw_externally_owned(buffer, Box::new(free));
             bound?;
-            Ok((wrap(device, owner, size), Memory { buffer, address: 0 }))
+            Ok((
+                wrap(device, owner, size),
+                Memory { buffer, address: None, memory: vk::DeviceMemory::null(), is_coherent: true },
+            ))
         }
     }
 
-    /// A buffer in coherent host-visible memory of its own.
+    /// A buffer in host-visible memory of its own.
     ///
     /// # Safety
     /// `imported` meets the terms of [`Self::import`].
@@ -128,7 +144,7 @@ impl Device {
         &self,
         device: &wgpu::Device,
         size: u64,
-        wanted: Flags,
+        wanted: &[Flags],
         imported: Option<usize>,
     ) -> Result<(wgpu::Buffer, Memory)> {
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_POINTER);
@@ -140,7 +156,7 @@ impl Device {
         // else handed to wgpu, which then owns it. The caller vouches for imported pages.
         unsafe {
             let buffer = self.raw.create_buffer(&info, None)?;
-            let memory = self
+            let (memory, flags) = self
                 .allocate_for(buffer, size, wanted, imported)
                 .inspect_err(|_| self.raw.destroy_buffer(buffer, None))?;
             let address = self.raw.bind_buffer_memory(buffer, memory, 0).and_then(|()| match imported {
@@ -155,7 +171,8 @@ impl Device {
                 self.raw.free_memory(memory, None);
             })?;
             let owner = hal::vulkan::Buffer::from_raw_managed(buffer, memory, 0, size);
-            Ok((wrap(device, owner, size), Memory { buffer, address }))
+            let is_coherent = flags.contains(Flags::HOST_COHERENT);
+            Ok((wrap(device, owner, size), Memory { buffer, address: Some(address), memory, is_coherent }))
         }
     }
 
@@ -165,9 +182,9 @@ impl Device {
         &self,
         buffer: vk::Buffer,
         size: u64,
-        wanted: Flags,
+        wanted: &[Flags],
         imported: Option<usize>,
-    ) -> Result<vk::DeviceMemory> {
+    ) -> Result<(vk::DeviceMemory, Flags)> {
         // SAFETY: the buffer is alive.
         let needs = unsafe { self.raw.get_buffer_memory_requirements(buffer) };
         let mut allowed = needs.memory_type_bits;
@@ -183,13 +200,17 @@ impl Device {
             allowed &= properties.memory_type_bits;
             info = info.allocation_size(size).push_next(&mut import);
         }
-        // Vulkan lists the plainer and faster of two suitable types first.
-        let mut types = (0..).zip(self.memory.memory_types_as_slice());
-        let found =
-            types.find(|(index, ty)| allowed >> index & 1 == 1 && ty.property_flags.contains(MAPPABLE | wanted));
-        let (index, _) = found.ok_or_else(|| error!(Unsupported, "the device has no suitable type of memory"))?;
-        // SAFETY: the type suits the buffer, and the imported pages if there are any.
-        Ok(unsafe { self.raw.allocate_memory(&info.memory_type_index(index), None) }?)
+        let types = self.memory.memory_types_as_slice();
+        let mut outcome = Err(error!(Unsupported, "the device has no suitable type of memory"));
+        // The best type can run out, as mappable device memory does on many cards.
+        for index in memory_types::candidates(types, allowed, wanted) {
+            // SAFETY: the type suits the buffer, and the imported pages if there are any.
+            match unsafe { self.raw.allocate_memory(&info.memory_type_index(index), None) } {
+                Ok(memory) => return Ok((memory, types[index as usize].property_flags)),
+                Err(failure) => outcome = Err(failure.into()),
+            }
+        }
+        outcome
     }
 }
 
@@ -199,4 +220,32 @@ unsafe fn wrap(device: &wgpu::Device, buffer: hal::vulkan::Buffer, size: u64) ->
     let descriptor = wgpu::BufferDescriptor { label: None, size, usage: DEVICE_USAGE, mapped_at_creation: false };
     // SAFETY: the descriptor matches the buffer. The library writes every byte before a kernel sees it.
     unsafe { own_handle(device).create_buffer_from_hal::<Vulkan>(buffer, &descriptor) }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::gpu::hal::memory::Purpose;
+    use crate::gpu::hal::{choice, context::Context};
+    use crate::{Backend, Config, DeviceOptions};
+
+    /// The validation layer checks the ranges, which it does for coherent memory too.
+    #[test]
+    fn flushed_ranges_cover_the_bytes_and_suit_the_driver() {
+        let options =
+            DeviceOptions { config: Config { backend: Backend::Vulkan, ..Config::default() }, ..Default::default() };
+        let context = choice::open_best(options.config, |adapter| Context::open(adapter, &options)).unwrap();
+        let Some(vulkan) = context.vulkan.as_deref() else { return assert!(context.capabilities.native.is_none()) };
+        let size = 4100;
+        let flush_all = |device: &wgpu::Device, _: &wgpu::Queue| {
+            let (_buffer, mut memory) = vulkan.allocate(device, Purpose::Upload, size, "")?;
+            memory.is_coherent = false;
+            for len in [0, 4, 64, 4096, size] {
+                assert!(vulkan.atoms(memory, len, size).unwrap().size >= len);
+                vulkan.flush(memory, len, size)?;
+                vulkan.invalidate(memory, len, size)?;
+            }
+            Ok(())
+        };
+        context.with_wgpu(flush_all).unwrap();
+    }
 }

@@ -8,6 +8,7 @@ mod encoder;
 pub(super) mod executor;
 pub(super) mod matrices;
 pub(super) mod memory;
+mod memory_types;
 pub(super) mod pipeline;
 pub(super) mod queries;
 pub(super) mod spirv;

@@ -4,7 +4,6 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 use wgpu::{PollError, PollType, SubmissionIndex};
 
 use super::queries::Queries;
@@ -33,7 +32,7 @@ fn portable(queries: &clock::Queries) -> &Queries {
 pub(crate) struct Executor {
     bind_groups: DriverObject<Cache<Vec<u64>, wgpu::BindGroup>>,
     /// Made on first use, as the Vulkan executor may run everything.
-    receipts: OnceCell<DriverObject<Mutex<Receipts>>>,
+    receipts: OnceCell<DriverObject<Receipts>>,
 }
 
 impl Executor {
@@ -48,20 +47,25 @@ impl Executor {
         commands: &[Command],
         is_dropped: bool,
     ) -> Result<(SubmissionIndex, DriverObject<Receipt>)> {
-        let counts_passes = context.workarounds.counts_passes;
-        let create = || context.with_wgpu(|device, _| Ok(context.own(Receipts::new(device, counts_passes)?.into())));
+        let binds_mapped_memory = context.capabilities.binds_mapped_memory;
+        let create = || context.with_wgpu(|device, _| Ok(context.own(Receipts::new(device, binds_mapped_memory)?)));
         let receipts = self.receipts.get_or_try_init(|| threads::on_large_stack(DRIVER_STACK, create))?;
         context.with_wgpu(|device, queue| {
-            let mut receipts = receipts.lock();
-            receipts.encoded = 0;
+            let (mut receipt, mut is_proven) = (receipts.start(device)?, false);
             let mut encoder = device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
             let is_dispatch = |command: &Command| matches!(command, Command::Dispatch { .. });
             let needs_barriers = |command: &Command| {
                 context.workarounds.misses_texture_barriers && command.stored_textures().next().is_some()
             };
-            for run in
-                commands.chunk_by(|first, second| is_dispatch(first) && is_dispatch(second) && !needs_barriers(first))
-            {
+            let mut runs = commands
+                .chunk_by(|first, second| is_dispatch(first) && is_dispatch(second) && !needs_barriers(first))
+                .peekable();
+            while let Some(run) = runs.next() {
+                let is_last = runs.peek().is_none();
+                let mut end_pass = |mut pass: wgpu::ComputePass<'_>| {
+                    let counts = is_last || context.workarounds.counts_passes;
+                    is_proven = counts && receipts.count(&mut receipt, &mut pass) && is_last;
+                };
                 match &run[0] {
                     Command::Copy { from, to } => {
                         let (source, target) = (from.memory.wgpu(), to.memory.wgpu());
@@ -81,24 +85,28 @@ impl Executor {
                             end_of_pass_write_index: None,
                         });
                         let pass = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
-                        receipts.end_pass(encoder.begin_compute_pass(&pass));
+                        end_pass(encoder.begin_compute_pass(&pass));
                     }
                     Command::CopyReadings { queries, to } => {
                         let Queries { set, resolved } = portable(queries);
                         encoder.resolve_query_set(set, 0..(to.len / READING_BYTES) as u32, resolved, 0);
                         encoder.copy_buffer_to_buffer(resolved, 0, to.memory.wgpu(), to.offset, to.len);
                     }
-                    Command::Dispatch { .. } => receipts.end_pass(self.encode_pass(device, &mut encoder, run)),
+                    Command::Dispatch { .. } => end_pass(self.encode_pass(device, &mut encoder, run)),
                 }
                 if let Some(last) = run.last().filter(|last| needs_barriers(last)) {
                     last.stored_textures().for_each(|texture| texture.publish_stores(&mut encoder));
                 }
             }
-            let (index, receipt) = receipts.end_submission(device, encoder, |encoder| {
-                queue
-                    .submit((!is_dropped).then(|| encoder.finish()))
-                    .ok_or_else(|| error!(Internal, "the queue refused the work"))
-            })?;
+            if !is_proven {
+                receipts.stamp(&mut receipt, &mut encoder);
+            }
+            if let Some(buffer) = receipt.mapped_buffer() {
+                show_to_host(&mut encoder, commands, buffer);
+            }
+            let index = queue.submit((!is_dropped).then(|| encoder.finish()));
+            let index = index.ok_or_else(|| error!(Internal, "the queue refused the work"))?;
+            receipt.note_submitted();
             Ok((index, context.own(receipt)))
         })
     }
@@ -139,6 +147,20 @@ impl Executor {
             Ok(())
         })
     }
+}
+
+/// Vulkan asks for a barrier before the host reads what the device wrote, and wgpu does not know of those reads.
+fn show_to_host(encoder: &mut wgpu::CommandEncoder, commands: &[Command], receipt: &wgpu::Buffer) {
+    let mut written = vec![receipt.clone()];
+    for command in commands {
+        command.for_each_region(|Region { memory, .. }, writes| {
+            if writes && memory.stays_mapped() && !written.contains(memory.wgpu()) {
+                written.push(memory.wgpu().clone());
+            }
+        });
+    }
+    let transitions = written.iter().map(|buffer| wgpu::BufferTransition { buffer, state: wgpu::BufferUses::MAP_READ });
+    encoder.transition_resources(transitions, std::iter::empty());
 }
 
 fn encode_array_copy(

@@ -4,10 +4,12 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use wgpu::{MapMode, PollType};
+use wgpu::hal::{self, Device as _};
+use wgpu::{BufferUsages, BufferUses, MapMode, PollType};
 
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::gpu::hal::context::Context;
+use crate::gpu::hal::memory::Purpose;
 
 /// A handle to the device for making one buffer. wgpu lists a handle's buffers, and searches the whole
 /// list whenever one is dropped, so freeing many buffers of one handle takes quadratic time.
@@ -18,6 +20,62 @@ pub(crate) fn own_handle(device: &wgpu::Device) -> wgpu::Device {
 pub(crate) fn create_buffer(device: &wgpu::Device, label: &str, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {
     let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false };
     own_handle(device).create_buffer(&descriptor)
+}
+
+/// A buffer that kernels can bind, and the address at which it stays mapped. Its contents are undefined.
+///
+/// wgpu's own mapping keeps the device out of a buffer meanwhile, and what it maps for writing is write-combined,
+/// which is too slow to read results from. So the buffer is made one layer down. OpenGL cannot do this.
+pub(crate) fn create_mapped(
+    device: &wgpu::Device,
+    label: &str,
+    size: u64,
+    purpose: Purpose,
+) -> Result<(wgpu::Buffer, usize)> {
+    let created = create_mapped_on::<hal::api::Vulkan>(device, label, size, purpose);
+    #[cfg(target_vendor = "apple")]
+    let created = created.or_else(|| create_mapped_on::<hal::api::Metal>(device, label, size, purpose));
+    #[cfg(windows)]
+    let created = created.or_else(|| create_mapped_on::<hal::api::Dx12>(device, label, size, purpose));
+    created.expect("only these backends bind mapped memory")
+}
+
+/// `None` if the device has another backend.
+fn create_mapped_on<A: hal::Api>(
+    device: &wgpu::Device,
+    label: &str,
+    size: u64,
+    purpose: Purpose,
+) -> Option<Result<(wgpu::Buffer, usize)>> {
+    // SAFETY: the device is not destroyed through this reference.
+    let raw = unsafe { device.as_hal::<A>() }?;
+    // This chooses the memory: write-combined for `MAP_WRITE`, and cached for `MAP_READ`. The host may write to both.
+    let kind = if purpose == Purpose::Parameters { BufferUses::MAP_WRITE } else { BufferUses::MAP_READ };
+    let uses = BufferUses::STORAGE_READ_ONLY
+        | BufferUses::STORAGE_READ_WRITE
+        | BufferUses::UNIFORM
+        | BufferUses::COPY_SRC
+        | BufferUses::COPY_DST;
+    let usage = BufferUsages::STORAGE
+        | BufferUsages::UNIFORM
+        | BufferUsages::COPY_SRC
+        | BufferUsages::COPY_DST
+        | BufferUsages::MAP_READ;
+    let (label, memory_flags) = (Some(label), hal::MemoryFlags::PREFER_COHERENT);
+    let create = || {
+        // SAFETY: the size is within the device's limit. The buffer is mappable, and wgpu takes it over with the uses
+        // that it was made for. Every backend lets the device use a mapped buffer, and destroy one.
+        unsafe {
+            let (buffer, _) =
+                raw.create_buffer(&hal::BufferDescriptor { label, size, usage: kind | uses, memory_flags })?;
+            let mapping = raw.map_buffer(&buffer, 0..size);
+            let descriptor = wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: false };
+            let (buffer, mapping) = (own_handle(device).create_buffer_from_hal::<A>(buffer, &descriptor), mapping?);
+            ensure!(mapping.is_coherent, Unsupported, "the device has no coherent memory that the host can map");
+            Ok((buffer, mapping.ptr.as_ptr().expose_provenance()))
+        }
+    };
+    Some(create())
 }
 
 /// A request to map the start of a buffer, which wgpu answers once the device is done with it.
