@@ -31,8 +31,9 @@ use_windows_toolchain() {
 # Runs a command that calls `wine`, such as `wine app.exe` or ctest. Wine's Vulkan and OpenGL need a display.
 with_wine() (
     install_packages gcc-mingw-w64-x86-64-posix wine wine64 xvfb libgl1 libgl1-mesa-dri
-    # The overrides stop Wine from offering to download .NET and a browser, and from adding to the desktop's menus.
-    export WINEPREFIX=$PWD/build/wine WINEDEBUG=${WINEDEBUG:--all} WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe=
+    export WINEPREFIX=$PWD/build/wine WINEDEBUG=${WINEDEBUG:--all}
+    # Wine would offer to download .NET and a browser, add to the desktop's menus, and hold a crash in a debugger.
+    export WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe,winedbg.exe=
     mkdir -p "$WINEPREFIX"
     local number
     coproc display { exec Xvfb -displayfd 1 -nolisten tcp -noreset 2>"$WINEPREFIX/display.log"; }
@@ -40,9 +41,11 @@ with_wine() (
     export DISPLAY=:$number
     trap 'wineserver --kill; kill $display_PID' EXIT
 
-    # One server for all programs saves seconds on each, and its services hold on to no program's output.
+    # Wine's services and desktop would otherwise start with a program, slowly, and keep its output open after it.
+    # Notepad keeps them running, and the second program waits until the desktop is there.
     wineserver --persistent
-    wineboot >"$WINEPREFIX/boot.log" 2>&1 || fail "Wine did not start: $(<"$WINEPREFIX/boot.log")"
+    { wine start notepad && wine rundll32 user32.dll,GetDesktopWindow; } >"$WINEPREFIX/boot.log" 2>&1 ||
+        fail "Wine did not start: $(<"$WINEPREFIX/boot.log")"
     local random=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
     [[ -e $random ]] || $windows_cc -shared scripts/toolchains/bcryptprimitives.c -o "$random" -ladvapi32
     "$@"
