@@ -14,6 +14,7 @@ set(EMCOMPUTE_CARGO_PROFILE dist CACHE STRING "The cargo profile: dist, release 
 set(EMCOMPUTE_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where cargo builds")
 set(EMCOMPUTE_CARGO_TARGET "$ENV{CARGO_BUILD_TARGET}" CACHE STRING "The Rust target triple, when cross-compiling")
 set(EMCOMPUTE_PREBUILT_LIBRARY "" CACHE FILEPATH "A libemcompute.so to use in place of running cargo")
+set(EMCOMPUTE_MATURIN_COMMAND "" CACHE STRING "A `maturin build` command to run in place of cargo, which adds a wheel")
 
 include(GNUInstallDirs)
 include(cmake/library.cmake)

@@ -40,11 +40,20 @@ else()
   set(has_static TRUE)
   set(may_lack_soname FALSE)
 
-  # Naming the crate types leaves out the rlib, which would turn LTO off. Make does not let cargo into its
-  # job server, so MAKEFLAGS would only earn a warning.
+  if(EMCOMPUTE_MATURIN_COMMAND)
+    # maturin asks cargo for the shared library alone, so cargo leaves the static one where rustc wrote it.
+    set(build ${EMCOMPUTE_MATURIN_COMMAND})
+    list(APPEND rustc_flags --crate-type=staticlib)
+    set(static_source "${built_dir}/deps/${static_file}")
+  else()
+    # Naming the crate types leaves out the rlib, which would turn LTO off.
+    set(build "${EMCOMPUTE_CARGO}" rustc --lib --crate-type cdylib,staticlib)
+    set(static_source "${built_dir}/${static_file}")
+  endif()
+  # Make does not let cargo into its job server, so MAKEFLAGS would only earn a warning.
   list(APPEND commands COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS
-       "${EMCOMPUTE_CARGO}" rustc --locked --lib --crate-type cdylib,staticlib ${cargo_flags} -- ${rustc_flags})
-  emcompute_take_file("${built_dir}/${static_file}" "${static_file}")
+       ${build} --locked ${cargo_flags} -- ${rustc_flags})
+  emcompute_take_file("${static_source}" "${static_file}")
 endif()
 
 emcompute_take_file("${shared_source}" "${shared_file}")

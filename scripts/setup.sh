@@ -34,12 +34,22 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
 }
 
+# with_venv VENV COMMAND...     Windows keeps a virtual environment's programs in Scripts.
+with_venv() {
+    PATH="$1/bin:$1/Scripts:$PATH" "${@:2}"
+}
+
+# install_python_tools VENV REQUIREMENTS_FILE
+install_python_tools() {
+    cmp -s "$2" "$1/requirements.txt" && return
+    echo "Installing Python tools in $1"
+    python3 -m venv --clear "$1"
+    with_venv "$1" pip install --quiet --disable-pip-version-check -r "$2"
+    cp "$2" "$1/requirements.txt"
+}
+
 need_python_tools() {
-    cmp -s scripts/requirements.txt .venv/requirements.txt && return
-    echo "Installing Python tools in .venv"
-    python3 -m venv --clear .venv
-    .venv/bin/pip install --quiet --disable-pip-version-check -r scripts/requirements.txt
-    cp scripts/requirements.txt .venv
+    install_python_tools .venv scripts/requirements.txt
 }
 
 # install_from_conda PREFIX PACKAGE...
@@ -48,9 +58,17 @@ install_from_conda() {
     micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 
+need_rust() {
+    command -v cargo >/dev/null || fail "Rust is not installed. See https://rustup.rs"
+}
+
+crate_version() {
+    sed -n 's/^version = "\(.*\)".*/\1/p' Cargo.toml
+}
+
 # Installs what builds the examples, a Vulkan device that needs no GPU, and any packages that are named.
 set_up_machine() {
-    command -v cargo >/dev/null || fail "Rust is not installed. See https://rustup.rs"
+    need_rust
     install_packages build-essential cmake python3 libstb-dev libvulkan1 mesa-vulkan-drivers "$@"
 }
 
