@@ -2019,7 +2019,7 @@ typedef struct emc_arg {
    */
   const void *const_data;
   /**
-   * A buffer, or a tensor from emc_tensor_as_argument().
+   * A buffer, or what emc_tensor_as_argument() or emc_cuda_array_as_argument() gives.
    */
   struct emc_buffer buffer;
   /**
@@ -2375,6 +2375,82 @@ typedef struct emc_member_info {
 typedef struct emc_sequence {
   uint64_t id;
 } emc_sequence;
+
+/**
+ * Lets CUDA use the memory of a buffer or a tensor, and keeps that alive.
+ *
+ * Meanwhile CUDA and the device see each other's work on the memory in the order of the calls, on
+ * every stream of the GPU's primary context, with no waits on the host.
+ */
+typedef struct emc_cuda_mapping {
+  uint64_t id;
+} emc_cuda_mapping;
+
+/**
+ * Where the elements of an array lie in CUDA's memory.
+ */
+typedef struct emc_cuda_array_desc {
+  uintptr_t struct_size;
+  /**
+   * The CUdeviceptr of the first element.
+   */
+  uint64_t address;
+  /**
+   * Use EMC_DTYPE_U8 for structs, with their bytes as the last axis.
+   */
+  enum emc_dtype dtype;
+  /**
+   * Refuses a kernel that writes to it.
+   */
+  bool read_only;
+  const uintptr_t *shape;
+  uintptr_t ndim;
+  /**
+   * The step along each axis, or NULL for C order.
+   */
+  const intptr_t *byte_strides;
+} emc_cuda_array_desc;
+
+/**
+ * Describes a strided array in CUDA's memory, and does not keep that alive.
+ *
+ * Each use copies it on the GPU, in order with the work on every stream of the primary context.
+ * The memory of an emc_cuda_mapping is used where it is.
+ */
+typedef struct emc_cuda_array {
+  uint64_t id;
+} emc_cuda_array;
+
+/**
+ * A buffer's memory, with what Vulkan or OpenGL asks for when it imports that.
+ */
+typedef struct emc_exported_memory {
+  uintptr_t struct_size;
+  /**
+   * The size of the whole allocation, which is not a dedicated one.
+   */
+  uint64_t allocation_size;
+  /**
+   * Where the buffer starts in the allocation.
+   */
+  uint64_t offset;
+  /**
+   * An opaque file descriptor. Close it, unless an import has taken it over.
+   */
+  int fd;
+  /**
+   * Vulkan's index of the allocation's type of memory.
+   */
+  uint32_t memory_type_index;
+  /**
+   * The importer must have the same GPU.
+   */
+  uint8_t device_uuid[16];
+  /**
+   * The importer must have the same driver.
+   */
+  uint8_t driver_uuid[16];
+} emc_exported_memory;
 
 /**
  * WGSL that has been joined with the files that it includes.
@@ -3166,6 +3242,73 @@ enum emc_status emc_sequence_set_parameter(struct emc_sequence sequence,
  * queue is full.
  */
 enum emc_status emc_sequence_run(struct emc_sequence sequence, uint64_t times);
+
+/**
+ * Gives CUDA's number for the device's GPU, or fails if the two cannot share memory.
+ *
+ * This and the other functions that name CUDA load its driver. Nothing else does.
+ */
+enum emc_status emc_device_get_cuda_ordinal(struct emc_device device, uint32_t *ordinal);
+
+/**
+ * Lets CUDA use a buffer's memory, with no copy.
+ */
+enum emc_status emc_buffer_map_to_cuda(struct emc_buffer buffer, struct emc_cuda_mapping *mapping);
+
+/**
+ * Lets CUDA use a tensor's memory, with no copy. emc_tensor_get_info() has the strides.
+ *
+ * CUDA may then write at any time, so each operation that reads the memory runs at once, and is
+ * not fused.
+ */
+enum emc_status emc_tensor_map_to_cuda(struct emc_tensor tensor, struct emc_cuda_mapping *mapping);
+
+/**
+ * Gives the CUdeviceptr of the buffer's first byte, or of the tensor's first element.
+ */
+enum emc_status emc_cuda_mapping_get_address(struct emc_cuda_mapping mapping, uint64_t *address);
+
+/**
+ * Ends CUDA's use of the address. Work that it has been given still completes.
+ */
+enum emc_status emc_cuda_mapping_destroy(struct emc_cuda_mapping mapping);
+
+/**
+ * Describes an array that CUDA has allocated on the device's GPU.
+ */
+enum emc_status emc_cuda_array_create(struct emc_device device,
+                                      const struct emc_cuda_array_desc *desc,
+                                      struct emc_cuda_array *array);
+
+/**
+ * Gives up the handle. Work that is under way still completes.
+ */
+enum emc_status emc_cuda_array_destroy(struct emc_cuda_array array);
+
+/**
+ * Gives what goes in `emc_arg.buffer` to pass a CUDA array to a kernel, for reading or writing. The
+ * rules are those of emc_tensor_as_argument().
+ */
+struct emc_buffer emc_cuda_array_as_argument(struct emc_cuda_array array);
+
+/**
+ * Says whether the array is memory of an emc_cuda_mapping, which takes no copy.
+ */
+enum emc_status emc_cuda_array_is_mapped(struct emc_cuda_array array, bool *is_mapped);
+
+/**
+ * Makes a tensor with the array's present elements. It shares the memory only if that is mapped.
+ */
+enum emc_status emc_cuda_array_to_tensor(struct emc_cuda_array array, struct emc_tensor *result);
+
+/**
+ * Gives a buffer's memory to a Vulkan or OpenGL renderer on the same GPU. This needs Vulkan on
+ * Linux. Set `memory->struct_size` first.
+ *
+ * The memory lasts as long as either side has it. The two take turns through the host: wait for
+ * the device or an event before the renderer uses it, and for the renderer before a launch does.
+ */
+enum emc_status emc_buffer_export(struct emc_buffer buffer, struct emc_exported_memory *memory);
 
 /**
  * Reads the WGSL that a descriptor gives, and all that it includes. Needs no device, and compiles

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy import ndarray
 
+from ._cuda_array import CudaArray, is_in_cuda
 from ._errors import ArgumentError
 from ._ffi import CData, lib, unsigned
 from ._host import HostArray, as_array, contiguous, is_untyped, pointer
@@ -63,6 +64,8 @@ def lower(
     if kind is not ndarray:
         if kind in _PLAIN_VALUES or isinstance(value, _VALUES) or is_dataclass(value):
             return _lower_value(value, parameter, arg, stores)
+        if is_in_cuda(value):
+            return _lower_cuda_array(value, parameter, arg, raw)
         raw = raw or is_untyped(value)
         value = as_array(value, f"`{parameter.name}`", writable=stores)
     if raw:
@@ -85,6 +88,15 @@ def lower(
     else:
         arg.const_data = memory = pointer(given)
     return memory
+
+
+def _lower_cuda_array(value: object, parameter: Parameter, arg: CData, raw: bool) -> object:
+    array = CudaArray(value, parameter.device, f"`{parameter.name}`")
+    if not (raw or parameter.fits(array.dtype, array.shape)):
+        raise parameter.refusal(array.dtype, array.shape)
+    # This is what emc_cuda_array_as_argument() gives.
+    arg.buffer.id = array.handle.id
+    return array
 
 
 def _lower_value(value: object, parameter: Parameter, arg: CData, stores: bool) -> object:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from . import _export
 from ._arguments import Outputs
 from ._device import Device, DeviceLike, get_device
 from ._dtypes import DType, Shape
@@ -30,6 +31,8 @@ class Buffer(Resident):
     """
 
     _offset = 0
+    _stays_on_device = False
+    _cuda_mapping: _export.Mapping
     _c_read, _c_read_async, _c_write_async = lib.emc_buffer_read, lib.emc_buffer_read_async, lib.emc_buffer_write_async
 
     def __init__(self, data: object, dtype: DTypeLike | None = None, device: DeviceLike = None) -> None:
@@ -192,6 +195,13 @@ class Buffer(Resident):
     def __iter__(self) -> Iterator[Any]:
         # One read, not one for each element.
         return iter(self.numpy()) if self.ndim == 1 else (self[row] for row in range(len(self)))
+
+    def _map_to_cuda(self) -> _export.Mapping:
+        return _export.Mapping(self, lib.emc_buffer_map_to_cuda, self._offset, None)
+
+    __cuda_array_interface__ = property(_export.cuda_array_interface)
+    __dlpack__ = _export.dlpack
+    __dlpack_device__ = _export.dlpack_device
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Buffer, (self.numpy(), None, self.device)

@@ -12,7 +12,7 @@ import numpy as np
 from . import _recycled
 from ._callbacks import follow_log_level
 from ._chain_recipe import find_recipe
-from ._errors import ArgumentError, HandleError
+from ._errors import ArgumentError, HandleError, UnsupportedError
 from ._event import Event, reap, wait_for_all
 from ._ffi import CData, choose, descriptor, enum_name, ffi, from_c_string, lib, unsigned
 from ._handle import Resource
@@ -155,6 +155,7 @@ class Device(Resource):
     _find_owner: Callable[[], CData]
     # The types that its tensors give to Python's numbers, once they have been asked for.
     _default_dtypes: Mapping[type, np.dtype[Any]] = {}
+    _cuda: int | str | None = None
 
     def __init__(
         self,
@@ -172,6 +173,17 @@ class Device(Resource):
         # The options are a key of `_shared`, so they may hold no list.
         chosen = tuple((name, tuple(value) if np.iterable(value) else value) for name, value in (limits or {}).items())
         self._open(DeviceOptions(_index(which), backend, low_power, baseline, save_memory, memory_budget, chosen))
+
+    def _cuda_ordinal(self) -> int | str:
+        """CUDA's number for its GPU, or why the two cannot share memory."""
+        if self._cuda is None:
+            ordinal = ffi.new("uint32_t *")
+            try:
+                check(lib.emc_device_get_cuda_ordinal(self._handle, ordinal))
+                self._cuda = int(ordinal[0])
+            except UnsupportedError as obstacle:
+                self._cuda = str(obstacle)
+        return self._cuda
 
     def _open(self, options: DeviceOptions) -> None:
         backend = choose(_BACKENDS, options.backend, "`backend`")

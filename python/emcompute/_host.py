@@ -31,7 +31,11 @@ def is_untyped(value: object) -> bool:
 
 
 def _convert(value: Any) -> HostArray:
-    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in _DLPACK_HOST:
+    # Our own objects say so themselves, as asking for their DLPack device could load CUDA.
+    is_refused = getattr(value, "_stays_on_device", None)
+    if is_refused is None:
+        is_refused = hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in _DLPACK_HOST
+    if is_refused:
         raise TypeError("it is in a device's memory; move it to the CPU first")
     # These come before DLPack, whose older versions cannot say that memory is writable.
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from . import _export
 from ._arguments import INPUT, Argument, Outputs
 from ._callbacks import caught, messages
 from ._device import Device
@@ -111,7 +112,16 @@ class Tensor(Argument, Methods):
     Work runs when its results are needed, with many steps fused into one kernel. `np.asarray(tensor)` reads one.
     """
 
-    __slots__ = ("__weakref__", "_device", "_device_owner", "_dtype", "_handle", "_is_result", "_shape")
+    __slots__ = (
+        "__weakref__",
+        "_cuda_mapping",
+        "_device",
+        "_device_owner",
+        "_dtype",
+        "_handle",
+        "_is_result",
+        "_shape",
+    )
     _handle: CData
     _device: Device
     # Keeps the device's handle valid after the Device is closed.
@@ -121,6 +131,9 @@ class Tensor(Argument, Methods):
     _dtype: DType
     # Whether it comes from a call that gives a scalar in NumPy when there are no axes.
     _is_result: bool
+    _cuda_mapping: _export.Mapping
+    # Only `np.asarray` and its like may read it to the host.
+    _stays_on_device = True
 
     def __init__(self) -> None:
         raise ArgumentError("a Tensor comes from a function of emcompute.numpy, such as asarray() or zeros()")
@@ -229,6 +242,13 @@ class Tensor(Argument, Methods):
 
     def __iter__(self) -> "Iterator[Tensor]":
         return map(self.__getitem__, range(len(self)))
+
+    def _map_to_cuda(self) -> _export.Mapping:
+        return _export.Mapping(self, lib.emc_tensor_map_to_cuda, 0, self.strides)
+
+    __cuda_array_interface__ = property(_export.cuda_array_interface)
+    __dlpack__ = _export.dlpack
+    __dlpack_device__ = _export.dlpack_device
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (_PICKLE_VERSION, self.numpy(), self._device)

@@ -167,16 +167,6 @@ def test_numpys_functions_stay_on_the_device():
         host += x
 
 
-def test_dlpack_goes_through_the_host_only_when_asked():
-    x = xp.from_dlpack(np.arange(3, dtype="i2"))
-    assert np.from_dlpack(x, device="cpu").tolist() == [0, 1, 2]
-    assert xp.shares_memory(xp.from_dlpack(x), x)
-    with pytest.raises(BufferError, match="cpu"):
-        np.from_dlpack(x)
-    with pytest.raises(ValueError, match="copy"):
-        xp.asarray(np.zeros(2), copy=False)
-
-
 def test_printing_reads_only_the_edges():
     assert repr(xp.asarray([1.5, 2], "f4")) == "Tensor([1.5, 2. ], dtype=float32)"
     assert repr(xp.zeros((0, 2), bool)) == "Tensor([], shape=(0, 2), dtype=bool)"

@@ -15,7 +15,7 @@ use super::handles;
 use super::kernel::emc_kernel;
 use super::status::export;
 use crate::error::{Result, ensure, error};
-use crate::{Arg, Grid, Key, Role, Scalar, Status, Tensor};
+use crate::{Arg, CudaArray, Grid, Key, Role, Scalar, Status, Tensor};
 
 pub(super) const ROLES: [Role; 4] = [Role::Auto, Role::Input, Role::Output, Role::Scratch];
 
@@ -34,7 +34,7 @@ pub struct emc_arg {
     pub data: *mut c_void,
     /// Host memory that may only be read.
     pub const_data: *const c_void,
-    /// A buffer, or a tensor from emc_tensor_as_argument().
+    /// A buffer, or what emc_tensor_as_argument() or emc_cuda_array_as_argument() gives.
     pub buffer: emc_buffer,
     /// Where the range of the buffer starts, in bytes, at any alignment.
     pub offset: u64,
@@ -93,10 +93,17 @@ impl emc_arg {
     }
 
     fn read_buffer<'a>(&self, key: Key<'a>) -> Result<Arg<'a>> {
-        if let Some(tensor) = handles::find::<Tensor>(self.buffer.id) {
+        let tensor = handles::find::<Tensor>(self.buffer.id).map(|tensor| Arg::tensor(key, &tensor));
+        if let Some(arg) =
+            tensor.or_else(|| handles::find::<CudaArray>(self.buffer.id).map(|array| Arg::cuda(key, &array)))
+        {
             let is_whole = self.offset == 0 && self.size == 0;
-            ensure!(is_whole, InvalidArgument, "{key} is a tensor, which takes no offset or size; pass a view of it");
-            return Ok(Arg::tensor(key, &tensor));
+            ensure!(
+                is_whole,
+                InvalidArgument,
+                "{key} is a tensor or a CUDA array, which takes no offset or size; pass a view of it"
+            );
+            return Ok(arg);
         }
         let end = if self.size == 0 { Unbounded } else { Excluded(self.offset.saturating_add(self.size)) };
         Ok(Arg::buffer(key, &self.buffer.get()?.slice((Included(self.offset), end))?))

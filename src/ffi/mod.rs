@@ -24,6 +24,7 @@ mod one_call;
 mod postponed;
 mod reflection;
 mod sequence;
+mod sharing;
 mod source;
 mod status;
 mod tensor;

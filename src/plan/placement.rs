@@ -211,6 +211,7 @@ impl Placer<'_> {
             && binding.written == stores
             && keeps_failure_out
             && reads_old_values
+            && !(is_uniform && matches!(argument.origin, Origin::Buffer { binds_as_uniform: false, .. }))
             && !(is_uniform && self.shares_buffer_with_output(this))
     }
 

@@ -65,6 +65,7 @@ pub(crate) enum Origin {
     Buffer {
         id: u64,
         size: u64,
+        binds_as_uniform: bool,
     },
     Scratch,
     Array(ArrayFacts),

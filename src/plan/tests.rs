@@ -10,7 +10,7 @@ use crate::shader::Shader;
 use crate::shader::front::definition::Source;
 
 const MIB: u64 = 1 << 20;
-const BUFFER: Origin = Origin::Buffer { id: 1, size: 1 << 40 };
+const BUFFER: Origin = Origin::Buffer { id: 1, size: 1 << 40, binds_as_uniform: true };
 const OWN: &str = "x[id.x] += 1u;";
 const SCATTER: &str = "x[id.x ^ 5u] = 1u;";
 const GATHER: &str = "x[id.x] = x[x[id.x]];";

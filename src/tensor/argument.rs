@@ -6,6 +6,7 @@ use super::graph::node::Stored;
 use super::handle::Tensor;
 use crate::error::Result;
 use crate::gpu::api::arg::{Indirect, Operand};
+use crate::kernels::dtype::DType;
 use crate::kernels::number;
 use crate::{Arg, Buffer, Key, Role};
 
@@ -14,11 +15,15 @@ impl<'a> Arg<'a> {
     /// back. A sequence or a job takes only a contiguous tensor, and ties it to its memory as
     /// [`Tensor::to_buffer`] does.
     pub fn tensor(key: impl Into<Key<'a>>, tensor: &Tensor) -> Self {
-        let part = tensor.dtype.real();
+        Self::elements(key, Operand::Indirect(Arc::new(tensor.clone())), tensor.dtype)
+    }
+
+    pub(super) fn elements(key: impl Into<Key<'a>>, data: Operand, dtype: DType) -> Self {
+        let part = dtype.real();
         // Narrow types may be taken as words.
         let scalar = (!part.is_narrow()).then(|| number::held_as(part));
         let size = scalar.map_or(0, |_| part.size() as u32);
-        Self::new(key, Operand::Indirect(Arc::new(tensor.clone())), Role::Auto).element_size(size).scalar(scalar)
+        Self::new(key, data, Role::Auto).element_size(size).scalar(scalar)
     }
 }
 

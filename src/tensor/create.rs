@@ -58,9 +58,8 @@ impl Tensor {
     ) -> Result<Self> {
         let (count, size, len) = (layout::checked_size(shape)?, dtype.size() as isize, buffer.len());
         dtype.check_on(buffer.device().info().features)?;
-        let mut bytes = Layout { offset: byte_offset.min(isize::MAX as u64) as isize, ..Layout::contiguous(shape) };
-        bytes.strides =
-            byte_strides.map_or_else(|| bytes.strides.iter().map(|stride| stride * size).collect(), Into::into);
+        let offset = byte_offset.min(isize::MAX as u64) as isize;
+        let bytes = Layout { offset, ..Layout::in_bytes(shape, dtype.size(), byte_strides) };
         let view = || {
             format!("{dtype} of shape {} with strides {} at byte {byte_offset}", Tuple(shape), Tuple(&bytes.strides))
         };

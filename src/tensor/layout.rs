@@ -96,6 +96,12 @@ impl Layout {
         Self { shape: Shape::from_slice(shape), strides, offset: 0 }
     }
 
+    /// With strides that count bytes, which are those of C order unless some are given.
+    pub fn in_bytes(shape: &[usize], element_size: usize, strides: Option<&[isize]>) -> Self {
+        let dense = || Self::contiguous(shape).strides.iter().map(|stride| stride * element_size as isize).collect();
+        Self { shape: shape.into(), strides: strides.map_or_else(dense, Into::into), offset: 0 }
+    }
+
     pub fn size(&self) -> usize {
         self.shape.iter().product()
     }

@@ -17,6 +17,7 @@
 
 mod argument;
 mod create;
+pub(crate) mod cuda;
 mod elementwise;
 mod graph;
 pub(crate) mod handle;

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from .. import numpy as xp
 from .._arguments import Argument
 from .._buffer import Buffer
+from .._cuda_array import CudaArray, is_in_cuda
 from .._device import Device, DeviceLike
 from .._dtypes import DType, Shape
 from .._errors import ArgumentError
@@ -130,6 +131,16 @@ def _from_python(value: Any, dtype: DTypeLike | None, device: DeviceLike) -> Ten
     return _upload(host, device)
 
 
+def _from_cuda(value: Any, device: Device, copy: bool | None, refusal: type[Exception]) -> Tensor:
+    array = CudaArray(value, device, "the data")
+    # This refuses structs, which the array would pass on as bytes.
+    dtype_code(array.dtype)
+    if copy is False and not array.is_mapped():
+        raise refusal(f"CUDA has allocated this {type(value).__name__}, so a tensor of it is always a copy")
+    result = make(lib.emc_cuda_array_to_tensor, device, array.handle)
+    return result.copy() if copy and array.is_mapped() else result
+
+
 def in_order(x: Tensor, order: str | None) -> Tensor:
     """`x`, or a copy with its elements in C's or Fortran's order if that is asked for."""
     if order not in (None, "C", "F", "A", "K"):
@@ -148,8 +159,9 @@ def asarray(
     device: DeviceLike = None,
     copy: bool | None = None,
 ) -> Tensor:
-    """`obj` as a tensor. Host data is uploaded. A tensor or a `Buffer` is shared, unless it has to change.
+    """`obj` as a tensor. Host data is uploaded, and CUDA's is copied on the GPU.
 
+    A tensor or a `Buffer` is shared, unless it has to change.
     With `copy=True` nothing is shared, and with `copy=False` what cannot be shared raises. A `Buffer` of structs
     gives an object whose fields, as in `asarray(particles)["mass"]`, are tensors.
     """
@@ -174,6 +186,9 @@ def asarray(
         result = filled((), obj, dtype_code(kind if dtype is None else dtype, device), device)
     elif is_number(obj) or isinstance(obj, (list, tuple, range)):
         result = _from_python(obj, dtype, device)
+    elif type(obj) is not np.ndarray and is_in_cuda(obj):
+        obj = _from_cuda(obj, find_device(device), copy, ArgumentError)
+        return asarray(obj, dtype, order, copy=None if copy else copy)
     else:
         device, host = find_device(device), as_array(obj, "the data")
         result = _upload(host if dtype is None else host.astype(as_dtype(dtype, device), copy=False), device)
@@ -230,8 +245,10 @@ def fromiter(items: Iterable[Any], /, dtype: DTypeLike, count: int = -1, *, devi
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
-    """A tensor from another library's array, by way of the host."""
-    if not isinstance(x, Tensor):
+    """A tensor from another library's array. One on the device's own GPU is copied there, and any other by the host."""
+    if not isinstance(x, (Tensor, Buffer)):
+        if is_in_cuda(x) and x.__dlpack_device__()[1] == find_device(device)._cuda_ordinal():
+            return _from_cuda(x, find_device(device), copy, BufferError)
         if copy is False:
             raise BufferError(f"a tensor cannot share the memory of a {type(x).__name__}")
         is_on_host = x.__dlpack_device__()[0] == 1

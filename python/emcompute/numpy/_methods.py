@@ -110,8 +110,6 @@ class Methods:
     __array_function__ = _protocols.array_function
     __array_namespace__ = _protocols.array_namespace
     __array_ufunc__ = _protocols.array_ufunc
-    __dlpack__ = _protocols.dlpack
-    __dlpack_device__ = _protocols.dlpack_device
 
     __divmod__ = _mathematics.divmod
 

@@ -1,4 +1,4 @@
-"""How NumPy and other libraries reach a tensor: their functions stay on the device, and only a request moves data."""
+"""How NumPy reaches a tensor: its functions stay on the device, and only a request moves data."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -14,8 +14,6 @@ from .._host import HostArray
 from .._tensor import Tensor, is_operand
 from ._info import API_VERSIONS
 
-# DLPack's device types. It has none for OpenGL and DirectX, which count as extensions.
-_CPU, _EXTENSION, _DLPACK_TYPES = 1, 12, {"vulkan": 7, "metal": 8}
 # NumPy hands these to the tensor that is their `like`, and it gives them its device.
 _CREATING = {"arange", "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "empty", "eye", "full"}
 _CREATING |= {"fromfunction", "identity", "ones", "tri", "zeros"}
@@ -66,27 +64,3 @@ def array(self: Tensor, dtype: DTypeLike | None = None, copy: bool | None = None
     if copy is False:
         raise ArgumentError("a tensor is on a device, so a NumPy array of it is always a copy")
     return np.asarray(self.numpy(), dtype)
-
-
-def dlpack_device(self: Tensor, /) -> tuple[int, int]:
-    info = self._device._describe()
-    return _DLPACK_TYPES.get(info.backend, _EXTENSION), info.index or 0
-
-
-def dlpack(
-    self: Tensor,
-    /,
-    *,
-    stream: Any = None,
-    max_version: tuple[int, int] | None = None,
-    dl_device: tuple[int, int] | None = None,
-    copy: bool | None = None,
-) -> Any:
-    if dl_device is None or dl_device[0] != _CPU or copy is False:
-        advice = 'ask for a copy on the host, as np.from_dlpack(tensor, device="cpu") does'
-        raise BufferError(f"a tensor's memory cannot be shared through DLPack; {advice}")
-    host = self.numpy()
-    # NumPy takes a version from 2.1 on.
-    if max_version is None or np.lib.NumpyVersion(np.__version__) < "2.1.0":
-        return host.__dlpack__()
-    return host.__dlpack__(max_version=max_version)

@@ -56,7 +56,7 @@ pub struct emc_tensor_info {
 
 impl Growable for emc_tensor_info {}
 
-fn read_dtype(dtype: &MaybeUninit<DType>) -> Result<DType> {
+pub(super) fn read_dtype(dtype: &MaybeUninit<DType>) -> Result<DType> {
     read_enum(dtype, DType::ALL, "`dtype`")
 }
 
@@ -76,7 +76,7 @@ unsafe fn read_tensors(tensors: *const emc_tensor, count: usize) -> Result<Vec<T
 ///
 /// # Safety
 /// The pointer is NULL or writable.
-unsafe fn export_tensor(result: *mut emc_tensor, make: impl FnOnce() -> Result<Tensor>) -> Status {
+pub(super) unsafe fn export_tensor(result: *mut emc_tensor, make: impl FnOnce() -> Result<Tensor>) -> Status {
     // SAFETY: the pointer is NULL or writable.
     export(|| unsafe { store(result, "result", || make().map(emc_tensor::new)) })
 }

@@ -3,6 +3,7 @@
 use std::any::type_name;
 use std::fmt::Debug;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod};
@@ -63,6 +64,11 @@ pub(crate) trait Indirect: Debug + Send + Sync {
 
     /// A buffer that stays its memory, for launches that run later.
     fn share(&self) -> Result<Buffer>;
+
+    /// The addresses that it fills in CUDA. A launch sees only a copy, and so cannot tell what else lies there.
+    fn foreign_addresses(&self) -> Option<Range<u64>> {
+        None
+    }
 }
 
 #[derive(Clone, Debug)]

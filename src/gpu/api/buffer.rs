@@ -12,6 +12,7 @@ use super::device::Device;
 use super::event::Event;
 use super::recording::{self, Recording};
 use crate::error::{Result, ensure, error};
+use crate::gpu::hal::memory::Purpose;
 use crate::gpu::ops::operation::Operation;
 use crate::gpu::ops::ranges::{BufferRange, HostRange, Watcher};
 use crate::host::cache::KeyBytes;
@@ -31,14 +32,14 @@ use crate::plan::pacing::PARAMETER_BYTES;
 /// ```
 #[derive(Clone)]
 pub struct Buffer {
-    range: BufferRange,
+    pub(super) range: BufferRange,
     device: Device,
 }
 
 impl Buffer {
     /// A buffer of `bytes` zeros.
     pub fn zeroed(device: &Device, bytes: u64) -> Result<Self> {
-        guard::call(|| Self::zeroed_from(device, bytes, 0))
+        guard::call(|| Self::create(device, Purpose::Data, bytes, 0))
     }
 
     /// A buffer that holds a copy of `data`.
@@ -59,7 +60,7 @@ impl Buffer {
 
     /// It holds earlier work's data, so the caller must overwrite it all before users see it.
     pub(crate) fn unwritten(device: &Device, bytes: u64) -> Result<Self> {
-        Self::zeroed_from(device, bytes, bytes)
+        Self::create(device, Purpose::Data, bytes, bytes)
     }
 
     /// A table that the library's kernels only read. The device keeps it for reuse, within a bound and until a trim.
@@ -68,7 +69,7 @@ impl Buffer {
         let (engine, key) = (device.engine(), KeyBytes::of(key).0);
         let kept = engine.tables.get(key.as_slice()).and_then(|table| table.downcast::<BufferRange>().ok());
         if let Some(range) = kept.filter(|range| range.is_valid()) {
-            return Ok(Self { range: (*range).clone(), device: device.clone() });
+            return Ok(Self::over(device, (*range).clone()));
         }
         // Later calls need its contents, whether or not a sequence runs.
         let table = recording::outside(make)?;
@@ -79,17 +80,22 @@ impl Buffer {
         Ok(table)
     }
 
-    fn zeroed_from(device: &Device, size: u64, from: u64) -> Result<Self> {
+    pub(super) fn over(device: &Device, range: BufferRange) -> Self {
+        Self { range, device: device.clone() }
+    }
+
+    /// Only its bytes from `from` on are zeroed.
+    pub(super) fn create(device: &Device, purpose: Purpose, size: u64, from: u64) -> Result<Self> {
         let limit = device.info().limits.buffer_bytes;
         ensure!(size <= limit, Unsupported, "a buffer of {size} bytes is past the device's limit of {limit}");
-        let range = BufferRange::new(device.scheduler.allocate(|| device.engine().pool.take(size))?, size);
+        let range = BufferRange::new(device.scheduler.allocate(|| device.engine().pool.take(purpose, size))?, size);
         if device.is_recording() && size > 0 {
             Recording::add_buffer(device, &range);
         }
         if from < size.next_multiple_of(4) {
             device.run(|| Ok(Operation::Initialise { buffer: range.clone(), from }))?;
         }
-        Ok(Self { range, device: device.clone() })
+        Ok(Self::over(device, range))
     }
 
     /// Its size in bytes.

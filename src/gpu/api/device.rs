@@ -80,7 +80,11 @@ impl Device {
     ) -> Result<Self> {
         let mut context = Context::open(adapter, options)?;
         adjust(&mut context.capabilities, &mut context.workarounds);
-        let scheduler = Scheduler::new(Engine::new(context, options.config.save_memory)?);
+        Self::on(context, options.config.save_memory)
+    }
+
+    pub(super) fn on(context: Context, saves_memory: bool) -> Result<Self> {
+        let scheduler = Scheduler::new(Engine::new(context, saves_memory)?);
         registry::add(&scheduler);
         Ok(Self { scheduler })
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::hash::Hash;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::arg::{Arg, Grid, Operand};
@@ -20,7 +21,7 @@ use crate::host::cache::KeyBytes;
 use crate::host::deadline::Deadline;
 use crate::host::guard;
 use crate::plan::PerBinding;
-use crate::plan::request::{GridRequest, Role};
+use crate::plan::request::{GridRequest, Key, Role};
 use crate::shader::front::definition::Source;
 use crate::shader::reflect::Reflection;
 use crate::shader::rewrite::Variant;
@@ -159,19 +160,30 @@ impl Kernel {
         }
     }
 
-    /// Calls `launch` with a buffer in place of each tensor.
+    /// Calls `launch` with a buffer in place of each tensor and each CUDA array.
     fn with_buffers(&self, args: &[Arg<'_>], launch: impl FnOnce(&[Arg<'_>]) -> Result<()>) -> Result<()> {
         if !args.iter().any(|arg| matches!(arg.data, Operand::Indirect(_))) {
             return launch(args);
         }
         guard::call(|| {
-            let (mut direct, mut copies) = (Vec::new(), Vec::new());
+            let (mut direct, mut copies, mut foreign) = (Vec::new(), Vec::new(), Vec::<(Key<'_>, Range<u64>)>::new());
             for arg in args {
                 let Operand::Indirect(data) = &arg.data else {
                     direct.push(arg.duplicate());
                     continue;
                 };
                 let is_written = self.reflection().bindings[self.reflection().find(arg.key)?].written;
+                if let Some(own) = data.foreign_addresses().filter(|_| is_written) {
+                    if let Some((key, _)) =
+                        foreign.iter().find(|(_, other)| own.start.max(other.start) < own.end.min(other.end))
+                    {
+                        return Err(error!(
+                            InvalidArgument,
+                            "the kernel writes to both {key} and {}, and their memory overlaps", arg.key
+                        ));
+                    }
+                    foreign.push((arg.key, own));
+                }
                 let (buffer, is_copy) = data.open(is_written)?;
                 copies.extend((is_written && is_copy).then(|| (data, buffer.clone())));
                 direct.push(arg.with_data(Operand::Buffer(buffer)));

@@ -9,4 +9,5 @@ pub(crate) mod kernel;
 pub(crate) mod recording;
 pub(crate) mod registry;
 pub(crate) mod sequence;
+pub(crate) mod sharing;
 pub(crate) mod transfers;

@@ -1,6 +1,6 @@
 //! An open device of the driver, which all of its objects keep alive.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use wgpu::ErrorFilter;
@@ -14,8 +14,15 @@ use super::info::{DeviceInfo, OPTIONAL_FEATURES};
 use super::vulkan::device::{self as vulkan, Device as VulkanDevice};
 use super::vulkan::spirv::Spirv;
 use super::workarounds::Workarounds;
-use crate::error::{Error, Result, Status, error};
+use crate::error::{Error, Result, Status, ensure, error};
 use crate::host::{exit, fork, guard, settings, threads, trace, unique_id};
+
+/// Besides what kernels use: a clock, and a way to give the driver SPIR-V that is written here.
+pub(crate) const WANTED_FEATURES: wgpu::Features =
+    OPTIONAL_FEATURES.union(wgpu::Features::TIMESTAMP_QUERY).union(wgpu::Features::PASSTHROUGH_SHADERS);
+
+/// wgpu's device and queue, and our executor's device if it has one.
+type Opened = (DriverObject<(wgpu::Device, wgpu::Queue)>, Option<DriverObject<VulkanDevice>>);
 
 pub(crate) struct Context {
     pub id: u64,
@@ -27,6 +34,10 @@ pub(crate) struct Context {
     pub(super) vulkan: Option<DriverObject<VulkanDevice>>,
     /// Set where either executor is given SPIR-V that is written here.
     pub(super) spirv: Option<Spirv>,
+    /// The device is an application's own.
+    pub is_adopted: bool,
+    /// Set once any memory has been shared, which spares all other devices a search in each call.
+    pub has_shared: AtomicBool,
     pub budget: Option<u64>,
     /// Bytes of device memory in buffers and arrays, in use or pooled.
     pub allocated: AtomicU64,
@@ -41,11 +52,10 @@ pub(crate) struct Context {
 impl Context {
     pub fn open(adapter: &Arc<Adapter>, options: &DeviceOptions) -> Result<Self> {
         let _span = trace::span("open device", || serde_json::json!({ "name": adapter.info.name }));
-        let mut info = adapter.info.restricted(options.config.baseline, &options.limits)?;
-        let mut optional = if options.config.baseline { wgpu::Features::empty() } else { OPTIONAL_FEATURES };
-        optional.set(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, !info.matrix_shapes.is_empty());
-        let features =
-            adapter.features & (optional | wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PASSTHROUGH_SHADERS);
+        let info = adapter.info.restricted(options.config.baseline, &options.limits)?;
+        let mut wanted = if options.config.baseline { WANTED_FEATURES - OPTIONAL_FEATURES } else { WANTED_FEATURES };
+        wanted.set(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, !info.matrix_shapes.is_empty());
+        let features = adapter.features & wanted;
         let descriptor = wgpu::DeviceDescriptor {
             required_features: features,
             // SAFETY: cooperative matrices are the only such feature here, and their shapes and tiles are checked.
@@ -73,19 +83,42 @@ impl Context {
             device.on_uncaptured_error(Arc::new(|problem| log::error!("{problem}")));
             Ok((DriverObject::new(adapter.backend, (device, queue)), vulkan))
         };
-        let (wgpu, vulkan) = threads::on_large_stack(DRIVER_STACK, || confine(adapter.backend, open))
+        let opened = threads::on_large_stack(DRIVER_STACK, || confine(adapter.backend, open))
             .inspect_err(|_| adapter.is_stale.store(true, Ordering::Relaxed))
             .map_err(|cause| Error::new(cause.status(), format!("cannot open {info}: {cause}")))?;
+        Ok(Self { budget: options.memory_budget, loss, ..Self::around(adapter, info, features, opened) })
+    }
+
+    /// Works on a device that an application has opened from `adapter`, and leaves its callbacks alone.
+    pub fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Self> {
+        let (offered, opened) = (adapter.get_info(), device.adapter_info());
+        ensure!(
+            offered == opened,
+            InvalidArgument,
+            "the device was opened on {opened:?}, and the adapter is {offered:?}"
+        );
+        fork::forbid_children();
+        let features = device.features() & WANTED_FEATURES;
+        let adapter = Arc::new(Adapter::with(adapter.clone(), features, device.limits()));
+        if let Some(defect) = &adapter.defect {
+            return Err(error!(Unsupported, "{} cannot be used, as {defect}", adapter.info));
+        }
+        let wgpu = DriverObject::new(adapter.backend, (device.clone(), queue.clone()));
+        Ok(Self { is_adopted: true, ..Self::around(&adapter, adapter.info.clone(), features, (wgpu, None)) })
+    }
+
+    fn around(adapter: &Arc<Adapter>, mut info: DeviceInfo, features: wgpu::Features, (wgpu, vulkan): Opened) -> Self {
         exit::precede_driver();
         if !info.software {
             static ONCE: std::sync::Once = std::sync::Once::new();
             ONCE.call_once(fork::skip_driver_at_exit);
         }
         log::info!("opened {info}, {} path", if vulkan.is_some() { "Vulkan" } else { "portable" });
-        let spirv = Spirv::of(&adapter.wgpu, features);
+        let spirv =
+            Spirv::of(&adapter.wgpu, features).filter(|_| features.contains(wgpu::Features::PASSTHROUGH_SHADERS));
         let capabilities = Capabilities::of(adapter, features, &wgpu.1, vulkan.as_deref());
         info.limits.buffer_bytes = info.limits.buffer_bytes.min(capabilities.max_buffer_bytes);
-        Ok(Self {
+        Self {
             id: unique_id(),
             adapter: Arc::clone(adapter),
             info,
@@ -93,13 +126,15 @@ impl Context {
             workarounds: Workarounds::of(adapter, spirv.is_some()),
             vulkan,
             spirv,
-            budget: options.memory_budget,
+            is_adopted: false,
+            has_shared: false.into(),
+            budget: None,
             allocated: AtomicU64::new(0),
             freeing: parking_lot::RwLock::new(()),
             features,
-            loss,
+            loss: Arc::default(),
             wgpu,
-        })
+        }
     }
 
     /// Runs wgpu calls on the right thread, and returns the errors that they raise.
@@ -133,6 +168,10 @@ impl Context {
     }
 
     pub fn check_not_lost(&self) -> Result<()> {
+        // The application keeps the callback that would tell us.
+        if self.is_adopted && self.wgpu.0.as_core().is_some_and(|device| !device.is_valid()) {
+            self.loss.get_or_init(|| "wgpu has lost it, or the application has destroyed it".to_owned());
+        }
         let Some(reason) = self.loss.get() else { return Ok(()) };
         self.adapter.is_stale.store(true, Ordering::Relaxed);
         Err(error!(DeviceLost, "{} was lost: {reason}", self.info))

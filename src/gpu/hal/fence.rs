@@ -5,18 +5,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::capabilities::Capabilities;
 use super::command::Command;
 use super::context::Context;
+use super::cuda::link::Link;
 use super::driver_object::DriverObject;
 use super::vulkan::executor::Receipt as VulkanReceipt;
 use super::vulkan::timeline::Timeline;
 use super::wgpu::executor as portable;
 use super::wgpu::receipt::Receipt as PortableReceipt;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 use crate::host::deadline::{Deadline, INTERVAL};
 use crate::host::{exit, trace};
 
@@ -28,6 +30,8 @@ pub(crate) type FenceValue = u64;
 pub(crate) struct Fence {
     in_flight: Mutex<VecDeque<InFlight>>,
     pub(super) timeline: Option<DriverObject<Timeline>>,
+    /// Set once memory has been shared with CUDA, whose work submissions may then wait for.
+    pub(super) cuda: OnceCell<DriverObject<Mutex<Link>>>,
     submitted: AtomicU64,
     finished: AtomicU64,
     context: Arc<Context>,
@@ -54,6 +58,7 @@ impl Fence {
         Ok(Self {
             in_flight: Mutex::default(),
             timeline: timeline.map(|timeline| context.own(timeline)),
+            cuda: OnceCell::new(),
             submitted: AtomicU64::new(0),
             finished: AtomicU64::new(0),
             context: Arc::clone(context),
@@ -115,6 +120,10 @@ impl Fence {
         if let Some(timeline) = &self.timeline {
             if !timeout.is_zero() {
                 timeline.wait(value, timeout)?;
+            }
+            if let Some(link) = self.cuda.get().and_then(|link| link.try_lock()) {
+                link.check_awaited_work()
+                    .map_err(|cause| error!(DeviceLost, "it was waiting for CUDA, and {cause}"))?;
             }
             // Some drivers set a lost device's semaphores to the largest value.
             return match timeline.reached()? {

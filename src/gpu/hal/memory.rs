@@ -2,15 +2,18 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use once_cell::sync::OnceCell;
 use wgpu::{BufferUsages, MapMode};
 
 use super::context::{Charge, Context};
+use super::cuda::context::{Cuda, ImportedMemory};
 use super::driver_object::DriverObject;
+pub use super::vulkan::external::ExportedMemory;
 use super::vulkan::memory::{DEVICE_USAGE, Memory};
 use super::wgpu::memory as portable;
-use crate::error::Result;
+use crate::error::{Result, ensure, error};
 use crate::host::slice::HostSlice;
 use crate::host::{trace, unique_id};
 
@@ -21,6 +24,8 @@ pub(crate) enum Purpose {
     Data,
     /// The device's own, for the library's small needs.
     Internal,
+    /// Like `Data`, but other interfaces can import it.
+    Exportable,
     /// Counted like `Data`, but mapped, so that the host and kernels share it.
     Mapped,
     /// Written by the host in small amounts, and read by kernels.
@@ -39,18 +44,48 @@ pub(crate) struct Allocation {
     address: Option<usize>,
     /// Set under the Vulkan executor.
     pub(super) native: Option<Memory>,
+    pub sharing: Sharing,
+    /// Goes before the buffer, as it waits for CUDA to be done with the memory.
+    in_cuda: OnceCell<DriverObject<ImportedMemory>>,
     buffer: DriverObject<Destroying>,
     /// Imported host pages, which must outlive the buffer.
     _pages: Option<Arc<dyn Any + Send + Sync>>,
     charge: Charge,
 }
 
+/// Who else can reach an allocation.
+#[derive(Default)]
+pub(crate) struct Sharing {
+    /// A renderer or the application has it, and never says when it is done.
+    pub is_given_out: AtomicBool,
+    pub cuda_mappings: AtomicUsize,
+    /// CUDA gets no more work on it, but may not have finished what it was given.
+    pub cuda_may_be_busy: AtomicBool,
+}
+
+impl Sharing {
+    pub fn is_held(&self) -> bool {
+        self.is_given_out.load(Ordering::SeqCst) || self.cuda_mappings.load(Ordering::SeqCst) > 0
+    }
+
+    /// Whether work on it must take its turn with others' work now, and not in a later batch.
+    pub fn is_urgent(&self) -> bool {
+        self.is_held() || self.cuda_may_be_busy.load(Ordering::SeqCst)
+    }
+}
+
 /// Frees the memory at once, though a cached bind group may still name the buffer.
-struct Destroying(wgpu::Buffer);
+struct Destroying {
+    buffer: wgpu::Buffer,
+    /// The application has it too, so wgpu's own count of references decides.
+    is_spared: AtomicBool,
+}
 
 impl Drop for Destroying {
     fn drop(&mut self) {
-        self.0.destroy();
+        if !*self.is_spared.get_mut() {
+            self.buffer.destroy();
+        }
     }
 }
 
@@ -59,7 +94,19 @@ impl Allocation {
     pub fn new(context: &Arc<Context>, purpose: Purpose, size: u64) -> Result<Arc<Self>> {
         let _span = trace::span("allocate", || serde_json::json!({ "purpose": format!("{purpose:?}"), "bytes": size }));
         let label = format!("emcompute {purpose:?}");
-        let charge = context.charge(if matches!(purpose, Purpose::Data | Purpose::Mapped) { size } else { 0 })?;
+        let charge = context.charge(if matches!(purpose, Purpose::Data | Purpose::Exportable | Purpose::Mapped) {
+            size
+        } else {
+            0
+        })?;
+        ensure!(
+            purpose != Purpose::Exportable || context.vulkan.as_ref().is_some_and(|vulkan| vulkan.exporter.is_some()),
+            Unsupported,
+            "{} cannot export memory; that takes Vulkan 1.2 on Linux, on a device that the library has opened itself, \
+             without EMCOMPUTE_PORTABLE",
+            context.info
+        );
+        let drawn = if context.is_adopted { BufferUsages::VERTEX | BufferUsages::INDEX } else { BufferUsages::empty() };
         let created = context.with_wgpu(|device, _| {
             let plain = |usage| (portable::create_buffer(device, &label, size, usage), None, None);
             let (buffer, address, native) = match (&context.vulkan, purpose) {
@@ -67,7 +114,7 @@ impl Allocation {
                     let (buffer, native) = vulkan.allocate(device, purpose, size, &label)?;
                     (buffer, native.address, Some(native))
                 }
-                (_, Purpose::Data | Purpose::Internal) => plain(DEVICE_USAGE),
+                (_, Purpose::Data | Purpose::Internal | Purpose::Exportable) => plain(DEVICE_USAGE | drawn),
                 _ if context.capabilities.binds_mapped_memory => {
                     let (buffer, address) = portable::create_mapped(device, &label, size, purpose)?;
                     (buffer, Some(address), None)
@@ -76,10 +123,79 @@ impl Allocation {
                 (_, Purpose::Upload) => plain(BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC),
                 (_, Purpose::Download | Purpose::Mapped) => plain(BufferUsages::MAP_READ | BufferUsages::COPY_DST),
             };
-            Ok((context.own(Destroying(buffer)), address, native))
+            Ok((context.own(Destroying { buffer, is_spared: false.into() }), address, native))
         });
         let (buffer, address, native) = context.note_loss(created)?;
-        Ok(Arc::new(Self { id: unique_id(), size, purpose, address, native, buffer, _pages: None, charge }))
+        Ok(Arc::new(Self { address, native, ..Self::around(buffer, size, purpose, charge) }))
+    }
+
+    fn around(buffer: DriverObject<Destroying>, size: u64, purpose: Purpose, charge: Charge) -> Self {
+        let (sharing, in_cuda) = Default::default();
+        Self {
+            id: unique_id(),
+            size,
+            purpose,
+            address: None,
+            native: None,
+            sharing,
+            in_cuda,
+            buffer,
+            _pages: None,
+            charge,
+        }
+    }
+
+    /// A buffer of the application whose device the context works on.
+    pub fn adopt(context: &Arc<Context>, buffer: &wgpu::Buffer) -> Result<Arc<Self>> {
+        let (size, lacking) =
+            (buffer.size(), (BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST) - buffer.usage());
+        ensure!(lacking.is_empty(), InvalidArgument, "the wgpu buffer lacks the usage {lacking:?}");
+        ensure!(size.is_multiple_of(4), InvalidArgument, "the wgpu buffer has {size} bytes, which is no multiple of 4");
+        // Only a use shows whose it is. This one changes nothing, and a failure later would take other work with it.
+        let used = context.with_wgpu(|device, _| {
+            let mut encoder = device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
+            encoder.clear_buffer(buffer, 0, Some(0));
+            drop(encoder.finish());
+            Ok(())
+        });
+        context.check_not_lost()?;
+        used.map_err(|cause| {
+            error!(InvalidHandle, "the wgpu buffer is destroyed, or belongs to another device; {cause}")
+        })?;
+        let buffer = context.own(Destroying { buffer: buffer.clone(), is_spared: true.into() });
+        let adopted = Self::around(buffer, size, Purpose::Data, context.charge(0)?);
+        adopted.sharing.is_given_out.store(true, Ordering::SeqCst);
+        context.has_shared.store(true, Ordering::SeqCst);
+        Ok(Arc::new(adopted))
+    }
+
+    pub fn lend_to_application(&self) -> wgpu::Buffer {
+        self.buffer.is_spared.store(true, Ordering::SeqCst);
+        self.wgpu().clone()
+    }
+
+    /// An application's buffer may lack that usage.
+    pub fn binds_as_uniform(&self) -> bool {
+        self.wgpu().usage().contains(BufferUsages::UNIFORM)
+    }
+
+    pub fn is_exportable(&self) -> bool {
+        self.native.is_some_and(|native| native.exportable.is_some())
+    }
+
+    /// Only for one that is exportable.
+    pub fn export(&self) -> Result<ExportedMemory> {
+        self.charge.context.native().export(self.native.expect("it is exportable"))
+    }
+
+    /// Only for one that is exportable. Importing takes long, so the address stays for as long as the memory does.
+    pub fn cuda_address(&self, cuda: &Arc<Cuda>) -> Result<u64> {
+        let import = || {
+            let _span = trace::span("import into CUDA", || serde_json::json!({ "bytes": self.size }));
+            let ExportedMemory { fd, allocation_size, .. } = self.export()?;
+            cuda.import_memory(fd, allocation_size).map(|imported| self.charge.context.own(imported))
+        };
+        self.in_cuda.get_or_try_init(import).map(|imported| imported.address)
     }
 
     /// Lets the device reach host memory, where the driver can. Also returns the address of the
@@ -101,23 +217,14 @@ impl Allocation {
         let (buffer, native) = imported
             .inspect_err(|cause| log::info!("{len} bytes cannot be pinned, so they will be copied: {cause}"))
             .ok()?;
-        let buffer = context.own(Destroying(buffer));
-        let charge = context.charge(0).ok()?;
-        let allocation = Self {
-            id: unique_id(),
-            size,
-            purpose: Purpose::Mapped,
-            address: Some(address),
-            native: Some(native),
-            buffer,
-            _pages: Some(pages),
-            charge,
-        };
+        let buffer = context.own(Destroying { buffer, is_spared: false.into() });
+        let mut allocation = Self::around(buffer, size, Purpose::Mapped, context.charge(0).ok()?);
+        (allocation.address, allocation.native, allocation._pages) = (Some(address), Some(native), Some(pages));
         Some((Arc::new(allocation), address))
     }
 
-    pub(super) fn wgpu(&self) -> &wgpu::Buffer {
-        &self.buffer.0
+    pub fn wgpu(&self) -> &wgpu::Buffer {
+        &self.buffer.buffer
     }
 
     pub(super) fn stays_mapped(&self) -> bool {

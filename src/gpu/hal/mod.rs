@@ -7,6 +7,7 @@ pub(crate) mod clock;
 pub(crate) mod command;
 pub(crate) mod config;
 pub(crate) mod context;
+pub(crate) mod cuda;
 mod driver_object;
 mod drivers;
 pub(crate) mod fence;
@@ -20,3 +21,8 @@ pub(crate) mod texture;
 mod vulkan;
 mod wgpu;
 pub(crate) mod workarounds;
+
+// An application hands these over, and the layers above pass them on.
+pub(crate) use ::wgpu::{
+    Adapter as WgpuAdapter, Buffer as WgpuBuffer, Device as WgpuDevice, Features as WgpuFeatures, Queue as WgpuQueue,
+};

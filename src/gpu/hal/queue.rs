@@ -7,8 +7,12 @@ use parking_lot::Mutex;
 
 use super::command::Command;
 use super::context::Context;
+use super::cuda::context::Cuda;
+use super::cuda::exchange;
+use super::cuda::link::Link;
 use super::driver_object::DriverObject;
 use super::fence::{Fence, FenceValue, InFlight, Receipt};
+use super::memory::Allocation;
 use super::vulkan::executor::Executor as VulkanExecutor;
 use super::wgpu::executor::Executor as PortableExecutor;
 use crate::error::Result;
@@ -53,15 +57,55 @@ impl Queue {
             self.context.mark_lost("a test asked for it");
         }
         self.context.check_not_lost()?;
-        let outcome = match &executors.vulkan {
+        let mut submit = || match &executors.vulkan {
             Some(vulkan) => self.submit_natively(&executors.portable, &mut vulkan.lock(), &commands, &mut submission),
             None => self.submit_to_wgpu(&executors.portable, &commands, &mut submission),
+        };
+        let outcome = match self.fence.cuda.get() {
+            Some(link) => exchange::around(link, &commands, submit),
+            None => submit(),
         };
         // After a failure, an earlier part of the commands may be running.
         let value = submission.value;
         submission.commands = commands;
         self.fence.add(submission);
         self.context.note_loss(outcome).map(|()| value)
+    }
+
+    /// The GPU's CUDA context. The first call loads CUDA.
+    pub fn cuda(&self) -> Result<Arc<Cuda>> {
+        let link = self.fence.cuda.get_or_try_init(|| {
+            // A link that is half made waits for the queue when it goes.
+            let _executors = self.executors.lock();
+            exchange::open_link(&self.context).map(|link| self.context.own(link))
+        })?;
+        Ok(Arc::clone(&link.lock().cuda))
+    }
+
+    /// Has CUDA's later work wait for all that has been submitted.
+    pub fn precede_cuda(&self) -> Result<()> {
+        self.with_link(|link, is_busy| if is_busy { link.precede_cuda() } else { Ok(()) })
+    }
+
+    /// Has CUDA copy `len` bytes to the first address from the second, in order with the work of both sides. One of the
+    /// two lies in `own`.
+    ///
+    /// # Safety
+    /// CUDA has allocated the other range, and may write to it if it is the first.
+    pub unsafe fn copy_in_cuda(&self, ends: [u64; 2], len: u64, own: &Allocation) -> Result<()> {
+        self.context.has_shared.store(true, Ordering::SeqCst);
+        self.with_link(|link, is_busy| {
+            own.sharing.cuda_may_be_busy.store(true, Ordering::SeqCst);
+            // SAFETY: the caller vouches for one range. Later commands on the other wait for CUDA, and so does its end.
+            unsafe { link.copy(ends, len, is_busy) }
+        })
+    }
+
+    /// Gives `body` the queue to itself, and tells it whether the device has work left.
+    fn with_link(&self, body: impl FnOnce(&mut Link, bool) -> Result<()>) -> Result<()> {
+        let is_busy = !self.fence.has_reached(self.fence.last_submitted())?;
+        let (link, _executors) = (self.fence.cuda.get().expect("CUDA was loaded"), self.executors.lock());
+        self.context.note_loss(body(&mut link.lock(), is_busy))
     }
 
     fn is_dropped(&self, submission: &InFlight) -> bool {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::gpu::hal::context::Context;
-use crate::gpu::hal::memory::{Allocation, Purpose, Region};
+use crate::gpu::hal::memory::{Allocation, Purpose};
 use crate::host::fork;
 use crate::host::free_list::FreeList;
 
@@ -20,7 +20,7 @@ pub(crate) struct Pool {
 /// Device memory with undefined contents, which goes back to its pool when dropped.
 pub(crate) struct Lease {
     memory: Arc<Allocation>,
-    pool: Arc<Pool>,
+    pool: Option<Arc<Pool>>,
 }
 
 impl Pool {
@@ -36,22 +36,19 @@ impl Pool {
         bytes.max(1).next_multiple_of(step.max(256)).min(self.context.capabilities.max_buffer_bytes)
     }
 
-    /// `bytes` is within the device's limit for a buffer.
-    pub fn take(self: &Arc<Self>, bytes: u64) -> Result<Lease> {
-        self.take_for(Purpose::Data, bytes)
-    }
-
-    /// `purpose` is `Data` or `Mapped`.
-    pub fn take_for(self: &Arc<Self>, purpose: Purpose, bytes: u64) -> Result<Lease> {
+    /// `bytes` is within the device's limit for a buffer. `purpose` is `Data`, `Exportable` or `Mapped`.
+    pub fn take(self: &Arc<Self>, purpose: Purpose, bytes: u64) -> Result<Lease> {
         let size = self.size_class(bytes);
-        // The host does not queue behind earlier commands, so it gets only memory that none of them still holds.
-        let suits = |spare: &mut Arc<Allocation>| {
-            spare.purpose == purpose && (purpose == Purpose::Data || Arc::get_mut(spare).is_some())
+        let suits = |spare: &mut Arc<Allocation>| match purpose {
+            Purpose::Exportable => spare.is_exportable(),
+            // The host does not queue behind earlier commands, so it gets only memory that none of them still holds.
+            Purpose::Mapped => spare.purpose == purpose && Arc::get_mut(spare).is_some(),
+            _ => spare.purpose != Purpose::Mapped,
         };
         let memory = self.spares.take_if(size, suits).map_or_else(|| Allocation::new(&self.context, purpose, size), Ok);
         let memory =
             memory.map_err(|cause| Error::new(cause.status(), format!("cannot allocate {bytes} bytes: {cause}")))?;
-        Ok(Lease { memory, pool: Arc::clone(self) })
+        Ok(Lease { memory, pool: Some(Arc::clone(self)) })
     }
 
     pub fn trim(&self) {
@@ -61,19 +58,25 @@ impl Pool {
 }
 
 impl Lease {
-    pub fn region(&self, offset: u64, len: u64) -> Region {
-        self.memory.region(offset, len)
+    /// Memory that no pool gets.
+    pub fn unpooled(memory: &Arc<Allocation>) -> Self {
+        Self { memory: Arc::clone(memory), pool: None }
     }
 
-    pub fn id(&self) -> u64 {
-        self.memory.id
+    pub fn memory(&self) -> &Arc<Allocation> {
+        &self.memory
+    }
+
+    /// Lets go of the memory, and keeps it from being reused.
+    pub fn discard(mut self) {
+        self.pool = None;
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if !fork::is_forked() {
-            self.pool.spares.put(Arc::clone(&self.memory), self.memory.size);
+        if let Some(pool) = self.pool.as_ref().filter(|_| !fork::is_forked() && !self.memory.sharing.is_held()) {
+            pool.spares.put(Arc::clone(&self.memory), self.memory.size);
         }
     }
 }

@@ -86,6 +86,14 @@ impl ArrayTransfer {
         (*pitch == from.row_bytes() && host.pinned.is_none()).then_some(host.bytes)
     }
 
+    pub(super) fn buffer(&self) -> Option<&BufferRange> {
+        match self {
+            Self::Write { from: Rows::Buffer { buffer, .. }, .. }
+            | Self::Read { to: Rows::Buffer { buffer, .. }, .. } => Some(buffer),
+            _ => None,
+        }
+    }
+
     pub(super) fn before_writes(&self) -> Result<()> {
         if let Self::Read { to: Rows::Buffer { buffer, .. }, .. } = self { buffer.before_write() } else { Ok(()) }
     }

@@ -71,6 +71,24 @@ impl Operation {
         }
     }
 
+    /// Whether it touches memory on which others have work too, with which it must keep its turn.
+    pub fn is_urgent(&self) -> bool {
+        let is_urgent = |buffer: &BufferRange| buffer.region().memory.sharing.is_urgent();
+        match self {
+            Self::Launch(Launch { places, indirect, .. }) => {
+                indirect.iter().any(is_urgent)
+                    || places.iter().any(|place| matches!(place, Place::Buffer(buffer) if is_urgent(buffer)))
+            }
+            Self::Array(transfer) => transfer.buffer().is_some_and(is_urgent),
+            Self::Copy { from, to } => is_urgent(from) || is_urgent(to),
+            Self::Write { to: buffer, .. } | Self::Read { from: buffer, .. } | Self::Fill { to: buffer, .. } => {
+                is_urgent(buffer)
+            }
+            // Nobody else has a new buffer.
+            Self::Initialise { .. } | Self::ReadClock(_) => false,
+        }
+    }
+
     /// For a launch of one of the library's own kernels, the bytes that it binds.
     pub fn own_kernel_bytes(&self) -> Option<u64> {
         let Self::Launch(launch) = self else { return None };

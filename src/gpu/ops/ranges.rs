@@ -4,11 +4,11 @@ use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockUpgradableReadGuard};
 
 use crate::error::{Error, Result};
 use crate::gpu::hal::context::Context;
-use crate::gpu::hal::memory::Region;
+use crate::gpu::hal::memory::{Allocation, Region};
 use crate::gpu::hal::texture::Texture;
 use crate::gpu::memory::pinned;
 use crate::gpu::memory::pool::Lease;
@@ -28,12 +28,26 @@ pub(crate) struct BufferRange {
 
 /// The bytes from `size` to the next whole word are always zero.
 struct Storage {
-    lease: Lease,
+    /// Changes at most once, when the contents move to memory that can be exported.
+    lease: RwLock<Lease>,
     size: u64,
     validity: Arc<Validity>,
     watcher: Mutex<Option<Weak<dyn Watcher>>>,
     /// Spares a launch the lock.
     is_watched: AtomicBool,
+}
+
+/// Finds a buffer's storage again, and does not keep it alive.
+pub(crate) struct WeakStorage(Weak<Storage>);
+
+impl WeakStorage {
+    pub fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+
+    pub fn upgrade(&self) -> Option<BufferRange> {
+        self.0.upgrade().map(|storage| BufferRange { offset: 0, len: storage.size, is_whole: true, storage })
+    }
 }
 
 /// Has put off work that needs a buffer's present contents.
@@ -44,7 +58,13 @@ pub(crate) trait Watcher: Any + Send + Sync {
 
 impl BufferRange {
     pub fn new(lease: Lease, size: u64) -> Self {
-        let storage = Storage { lease, size, validity: Arc::default(), watcher: None.into(), is_watched: false.into() };
+        let storage = Storage {
+            lease: lease.into(),
+            size,
+            validity: Arc::default(),
+            watcher: None.into(),
+            is_watched: false.into(),
+        };
         Self { storage: Arc::new(storage), offset: 0, len: size, is_whole: true }
     }
 
@@ -89,7 +109,29 @@ impl BufferRange {
     }
 
     pub fn region(&self) -> Region {
-        self.storage.lease.region(self.offset, self.len)
+        self.storage.lease.read().memory().region(self.offset, self.len)
+    }
+
+    pub fn downgrade(&self) -> WeakStorage {
+        WeakStorage(Arc::downgrade(&self.storage))
+    }
+
+    /// The storage's allocation. If that does not suit, `copy` first gives another with the same contents.
+    pub fn move_unless(
+        &self,
+        suits: fn(&Allocation) -> bool,
+        copy: impl FnOnce(&Arc<Allocation>) -> Result<Lease>,
+    ) -> Result<Arc<Allocation>> {
+        let lease = self.storage.lease.upgradable_read();
+        if suits(lease.memory()) {
+            return Ok(Arc::clone(lease.memory()));
+        }
+        let new = copy(lease.memory())?;
+        let memory = Arc::clone(new.memory());
+        let old = std::mem::replace(&mut *RwLockUpgradableReadGuard::upgrade(lease), new);
+        // Another thread may be about to submit a read of the old memory.
+        old.discard();
+        Ok(memory)
     }
 
     /// Whether no work that should have written it is known to have failed.
@@ -98,7 +140,8 @@ impl BufferRange {
     }
 
     pub fn origin(&self) -> Origin {
-        Origin::Buffer { id: self.storage.lease.id(), size: self.storage.size }
+        let binds_as_uniform = self.storage.lease.read().memory().binds_as_uniform();
+        Origin::Buffer { id: Arc::as_ptr(&self.storage).addr() as u64, size: self.storage.size, binds_as_uniform }
     }
 
     pub fn note(&self, effects: &mut Effects, access: Access) {

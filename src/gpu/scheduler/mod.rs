@@ -4,6 +4,7 @@ mod batch;
 pub(crate) mod completion;
 mod worker;
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 use crate::error::{Error, Hint, Result};
 use crate::gpu::memory::pinned;
 use crate::gpu::ops::operation::Operation;
+use crate::gpu::ops::ranges::{BufferRange, WeakStorage};
 use crate::gpu::stream::Stream;
 use crate::gpu::stream::engine::Engine;
 use crate::gpu::stream::failure::Effects;
@@ -32,6 +34,10 @@ pub(crate) struct Scheduler {
     pub may_print: AtomicBool,
     /// Held by the one caller whose transfers overlap its launches. Nobody waits for it.
     pub right_to_overlap: Mutex<()>,
+    /// The buffers that CUDA can reach, by the address that it has for each.
+    pub mapped_to_cuda: Mutex<BTreeMap<u64, BufferRange>>,
+    /// The buffers that the application has too, by a hash of wgpu's handle.
+    pub shared_with_wgpu: Mutex<HashMap<u64, WeakStorage>>,
     pub engine: Arc<Engine>,
 }
 
@@ -43,7 +49,8 @@ impl Scheduler {
             // A failure to submit goes to the data of the batch's operations.
             let submit_batch = move || drop(guard::call(|| this.upgrade().map_or(Ok(()), |this| this.submit_batch())));
             let (worker, batch) = (Worker::new(submit_batch), Batch::new(&engine));
-            Self { worker, batch, may_print: false.into(), right_to_overlap: Mutex::new(()), engine }
+            let (may_print, right_to_overlap, mapped_to_cuda, shared_with_wgpu) = Default::default();
+            Self { worker, batch, may_print, right_to_overlap, mapped_to_cuda, shared_with_wgpu, engine }
         })
     }
 
@@ -69,6 +76,8 @@ impl Scheduler {
         callback::forbid_reentry()?;
         if !operation.is_batched() {
             self.run_to_end(&operation)
+        } else if self.is_urgent(std::slice::from_ref(&operation)) {
+            self.submit_now(std::slice::from_ref(&operation), 1)
         } else if self.worker.is_busy() {
             operation.own_parameters();
             self.replay(&vec![operation].into(), 1)
@@ -80,7 +89,9 @@ impl Scheduler {
     /// Runs batched operations that own their parameters, `times` over.
     pub fn replay(self: &Arc<Self>, operations: &Arc<Vec<Operation>>, times: u64) -> Result<()> {
         callback::forbid_reentry()?;
-        if !self.worker.is_busy() {
+        if self.is_urgent(operations) {
+            return self.submit_now(operations, times);
+        } else if !self.worker.is_busy() {
             return self.add_to_batch(operations, times);
         }
         let operations = Arc::clone(operations);
@@ -88,6 +99,17 @@ impl Scheduler {
             let added = guard::call(|| this.add_to_batch(&operations, times));
             added.or_else(|error| this.fail(&Operation::effects(&operations), error))
         })
+    }
+
+    fn is_urgent(&self, operations: &[Operation]) -> bool {
+        self.engine.context.has_shared.load(Ordering::SeqCst) && operations.iter().any(Operation::is_urgent)
+    }
+
+    /// The caller may next give work on the same memory to CUDA or to its own queue.
+    fn submit_now(&self, operations: &[Operation], times: u64) -> Result<()> {
+        self.worker.wait_for_earlier(&mut Deadline::new(None))?;
+        let added = self.add_to_batch(operations, times);
+        added.and(self.submit_batch())
     }
 
     fn add_to_batch(&self, operations: &[Operation], times: u64) -> Result<()> {
@@ -162,7 +184,8 @@ impl Scheduler {
         if is_batched {
             operation.own_parameters();
         }
-        self.in_order(is_batched, move |this, is_deferred| {
+        let is_urgent = self.is_urgent(std::slice::from_ref(&operation));
+        self.in_order(is_batched, is_urgent, move |this, is_deferred| {
             let effects = Arc::new(Operation::effects(std::slice::from_ref(&operation)));
             let done = Point { value: None, scope: Scope::Operation(Arc::clone(&effects)) };
             let outcome = guard::call(|| {
@@ -178,7 +201,7 @@ impl Scheduler {
 
     /// The completion of all work so far.
     pub fn mark(self: &Arc<Self>) -> Result<Arc<Completion>> {
-        self.in_order(true, |this, _| this.submitted(Scope::Before(unique_id())))
+        self.in_order(true, false, |this, _| this.submitted(Scope::Before(unique_id())))
     }
 
     fn submitted(&self, scope: Scope) -> Result<Point> {
@@ -187,14 +210,19 @@ impl Scheduler {
     }
 
     /// Submits work now if that is quick and the worker has none before it. Otherwise the worker does, and says so.
+    /// Urgent work is always submitted now.
     fn in_order(
         self: &Arc<Self>,
         is_quick: bool,
+        is_urgent: bool,
         submit: impl FnOnce(&Self, bool) -> Result<Point> + Send + 'static,
     ) -> Result<Arc<Completion>> {
         callback::forbid_reentry()?;
         let completion = Arc::new(Completion::default());
-        if is_quick && !self.worker.is_busy() {
+        if is_urgent {
+            self.worker.wait_for_earlier(&mut Deadline::new(None))?;
+        }
+        if is_urgent || (is_quick && !self.worker.is_busy()) {
             completion.set(Ok(submit(self, false)?));
         } else {
             let (this, pending) = (Arc::clone(self), Arc::clone(&completion));

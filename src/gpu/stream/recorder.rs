@@ -47,10 +47,10 @@ impl<'a> Recorder<'a> {
 
     pub fn temporary_for(&mut self, purpose: Purpose, len: u64) -> Result<Region> {
         let submit_batch = || self.submit_batch.map_or_else(|| self.stream.submit(), |submit| submit());
-        let lease = self.engine.allocate(|| self.engine.pool.take_for(purpose, len), submit_batch)?;
+        let lease = self.engine.allocate(|| self.engine.pool.take(purpose, len), submit_batch)?;
         // Batched commands may still use the memory, so they have to go first.
         self.submit_batch.map_or(Ok(()), |submit| submit())?;
-        let region = lease.region(0, len.next_multiple_of(4));
+        let region = lease.memory().region(0, len.next_multiple_of(4));
         self.temporaries.push(lease);
         Ok(region)
     }

@@ -49,7 +49,12 @@ impl Locked<'_> {
     pub fn defer(&self, dtype: DType, shape: Shape, kind: Kind, inputs: SmallVec<[Input; 2]>) -> Result<Arc<Node>> {
         let features = self.device.info().features;
         inputs.iter().map(|input| input.cast).chain([dtype]).try_for_each(|used| used.check_on(features))?;
+        let changeable =
+            Vec::from_iter(inputs.iter().filter_map(Input::node).filter(|input| input.is_shared_outside()).cloned());
         let node = Node::new(self.device, dtype, shape, Contents::Pending(Arc::new(Expression { kind, inputs })));
+        for input in changeable {
+            evaluate::release_from(&input, vec![Arc::clone(&node)])?;
+        }
         // The measure counts a node once for each path to it, so it is made exact before it is believed. That
         // takes longer than the rest of an operation, so a few steps may pass the limit.
         let is_check_due = node.measure().unchecked > LIMIT.unchecked;

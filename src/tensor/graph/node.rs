@@ -254,6 +254,11 @@ impl Node {
         matches!(self.state.lock().contents, Contents::Pending(_))
     }
 
+    /// Whether others may write to its memory without telling us.
+    pub fn is_shared_outside(&self) -> bool {
+        self.is_shared.load(Ordering::Relaxed) && self.buffer().is_some_and(|buffer| buffer.is_shared_outside())
+    }
+
     pub fn measure(&self) -> Measure {
         self.state.lock().measure
     }

@@ -11,13 +11,21 @@ use wgpu::hal::api::Vulkan;
 use wgpu::hal::{self, vulkan as raw};
 
 use super::adapter::{offered, version};
+use super::external::{self, Exporter, NVIDIA};
 use crate::error::{Error, Result, Status, error};
 
 /// A buffer of this size gets an allocation of its own.
 pub(super) const OWN_BLOCK_BYTES: u64 = 4 << 20;
+/// What every buffer may be used for.
+pub(super) const BUFFER_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
+    vk::BufferUsageFlags::STORAGE_BUFFER.as_raw()
+        | vk::BufferUsageFlags::UNIFORM_BUFFER.as_raw()
+        | vk::BufferUsageFlags::INDIRECT_BUFFER.as_raw()
+        | vk::BufferUsageFlags::TRANSFER_SRC.as_raw()
+        | vk::BufferUsageFlags::TRANSFER_DST.as_raw(),
+);
 /// wgpu turns timeline semaphores off for some mobile drivers, and does not say when.
-const TRUSTED_VENDORS: [u32; 4] =
-    [0x10DE /* NVIDIA */, 0x1002 /* AMD */, 0x8086 /* Intel */, 0x1_0005 /* Mesa */];
+const TRUSTED_VENDORS: [u32; 4] = [NVIDIA, 0x1002 /* AMD */, 0x8086 /* Intel */, 0x1_0005 /* Mesa */];
 
 /// The handles and facts of a device that wgpu keeps open.
 pub(crate) struct Device {
@@ -27,6 +35,7 @@ pub(crate) struct Device {
     pub(super) allocator: Arc<Mutex<Allocator>>,
     pub(super) push_descriptor: khr::push_descriptor::Device,
     pub(super) host_memory: Option<ext::external_memory_host::Device>,
+    pub exporter: Option<Exporter>,
     debug_utils: Option<ext::debug_utils::Device>,
     pub(super) memory: vk::PhysicalDeviceMemoryProperties,
     pub(super) import_alignment: usize,
@@ -85,6 +94,8 @@ pub(crate) fn open(
         && TRUSTED_VENDORS.contains(&capabilities.properties().vendor_id)
         && capabilities.supports_extension(khr::push_descriptor::NAME);
     let imports = has_executor && capabilities.supports_extension(ext::external_memory_host::NAME);
+    let exports =
+        external::EXTENSIONS.map(|name| (has_executor && capabilities.supports_extension(name)).then_some(name));
     // naga lets subgroup operations take 16- and 64-bit types, but wgpu does not ask for that.
     // SAFETY: the device has Vulkan 1.2.
     let subgroup_types: &mut vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'_> =
@@ -93,6 +104,9 @@ pub(crate) fn open(
         *arguments.create_info = arguments.create_info.push_next(subgroup_types);
         arguments.extensions.extend(has_executor.then_some(khr::push_descriptor::NAME));
         arguments.extensions.extend(imports.then_some(ext::external_memory_host::NAME));
+        // wgpu asks for one of these itself.
+        arguments.extensions.retain(|&name| !exports.contains(&Some(name)));
+        arguments.extensions.extend(exports.into_iter().flatten());
     });
     let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = descriptor;
     let open = || {
@@ -155,6 +169,7 @@ impl Device {
             allocator: Arc::new(allocator.into()),
             push_descriptor: khr::push_descriptor::Device::new(instance, raw),
             host_memory: imports.then(|| ext::external_memory_host::Device::new(instance, raw)),
+            exporter: Exporter::new(opened, BUFFER_USAGE),
             memory,
             import_alignment: host.min_imported_host_pointer_alignment as usize,
             max_descriptors: push.max_push_descriptors as usize,

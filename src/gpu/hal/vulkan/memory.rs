@@ -8,7 +8,8 @@ use gpu_allocator::vulkan::{AllocationCreateDesc, AllocationScheme};
 use wgpu::hal::api::Vulkan;
 use wgpu::{BufferUsages, hal};
 
-use super::device::{Device, OWN_BLOCK_BYTES};
+use super::device::{BUFFER_USAGE, Device, OWN_BLOCK_BYTES};
+use super::external::{ExportedMemory, Exporter, MEMORY_HANDLE};
 use super::memory_types;
 use crate::error::{Result, ensure, error};
 use crate::gpu::hal::memory::Purpose;
@@ -32,6 +33,16 @@ pub struct Memory {
     memory: vk::DeviceMemory,
     /// The host's caches need no flushing or invalidating.
     is_coherent: bool,
+    /// The size and the type of its memory, if that can be exported.
+    pub exportable: Option<(u64, u32)>,
+}
+
+/// Where a buffer's memory of its own comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Backing {
+    New(Purpose),
+    /// The host's pages at this address.
+    Imported(usize),
 }
 
 impl Device {
@@ -47,12 +58,23 @@ impl Device {
         size: u64,
         label: &str,
     ) -> Result<(wgpu::Buffer, Memory)> {
+        // A large buffer has memory of its own in any case, so CUDA can later have it with no copy. Other vendors'
+        // drivers cache or submit exportable memory less well.
+        let suits_cuda = size >= OWN_BLOCK_BYTES && self.exporter.as_ref().is_some_and(Exporter::reaches_cuda);
+        let purpose = if purpose == Purpose::Data && suits_cuda { Purpose::Exportable } else { purpose };
         let created = match purpose {
             Purpose::Data | Purpose::Internal => self.allocate_local(device, size),
             // SAFETY: nothing is imported.
-            _ => unsafe { self.create(device, size, memory_types::preferences(purpose), None) },
+            _ => unsafe { self.create(device, size, Backing::New(purpose)) },
         };
         created.inspect(|(_, memory)| self.label(memory.buffer, label))
+    }
+
+    /// `memory` is alive, and exportable.
+    pub fn export(&self, memory: Memory) -> Result<ExportedMemory> {
+        let (exporter, (size, index)) = self.exporter.as_ref().zip(memory.exportable).expect("it is exportable");
+        // SAFETY: it was allocated for export, with this size and type.
+        unsafe { exporter.export(memory.memory, size, index) }
     }
 
     /// Lets the device see what the host wrote to the first `len` bytes of memory that holds `size`.
@@ -90,17 +112,11 @@ impl Device {
         let limit = device.limits().max_buffer_size;
         ensure!(size <= limit, Unsupported, "the device's buffers hold at most {limit} bytes");
         // SAFETY: the pages stay mapped, as this function asks.
-        unsafe { self.create(device, size, memory_types::FOR_IMPORTS, Some(address)) }
+        unsafe { self.create(device, size, Backing::Imported(address)) }
     }
 
     fn buffer_info(&self, size: u64) -> vk::BufferCreateInfo<'_> {
-        use vk::BufferUsageFlags as Usage;
-        let usage = Usage::STORAGE_BUFFER
-            | Usage::UNIFORM_BUFFER
-            | Usage::INDIRECT_BUFFER
-            | Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST;
-        vk::BufferCreateInfo::default().size(size).usage(usage)
+        vk::BufferCreateInfo::default().size(size).usage(BUFFER_USAGE)
     }
 
     fn allocate_local(&self, device: &wgpu::Device, size: u64) -> Result<(wgpu::Buffer, Memory)> {
@@ -131,66 +147,59 @@ impl Device {
             bound?;
             Ok((
                 wrap(device, owner, size),
-                Memory { buffer, address: None, memory: vk::DeviceMemory::null(), is_coherent: true },
+                Memory { buffer, address: None, memory: vk::DeviceMemory::null(), is_coherent: true, exportable: None },
             ))
         }
     }
 
-    /// A buffer in host-visible memory of its own.
+    /// A buffer in memory of its own, which stays mapped unless it is for export.
     ///
     /// # Safety
-    /// `imported` meets the terms of [`Self::import`].
-    unsafe fn create(
-        &self,
-        device: &wgpu::Device,
-        size: u64,
-        wanted: &[Flags],
-        imported: Option<usize>,
-    ) -> Result<(wgpu::Buffer, Memory)> {
-        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_POINTER);
+    /// Imported pages meet the terms of [`Self::import`].
+    unsafe fn create(&self, device: &wgpu::Device, size: u64, backing: Backing) -> Result<(wgpu::Buffer, Memory)> {
+        let handle = match backing {
+            Backing::Imported(_) => Some(HOST_POINTER),
+            Backing::New(purpose) => (purpose == Purpose::Exportable).then_some(MEMORY_HANDLE),
+        };
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle.unwrap_or_default());
         let mut info = self.buffer_info(size);
-        if imported.is_some() {
+        if handle.is_some() {
             info = info.push_next(&mut external);
         }
         // SAFETY: each handle is used only after it is made, and is destroyed here on failure or
         // else handed to wgpu, which then owns it. The caller vouches for imported pages.
         unsafe {
             let buffer = self.raw.create_buffer(&info, None)?;
-            let (memory, flags) = self
-                .allocate_for(buffer, size, wanted, imported)
-                .inspect_err(|_| self.raw.destroy_buffer(buffer, None))?;
-            let address = self.raw.bind_buffer_memory(buffer, memory, 0).and_then(|()| match imported {
-                Some(address) => Ok(address),
-                None => self
+            let mut made =
+                self.allocate_for(buffer, size, backing).inspect_err(|_| self.raw.destroy_buffer(buffer, None))?;
+            let address = self.raw.bind_buffer_memory(buffer, made.memory, 0).and_then(|()| match backing {
+                Backing::Imported(address) => Ok(Some(address)),
+                Backing::New(Purpose::Exportable) => Ok(None),
+                Backing::New(_) => self
                     .raw
-                    .map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())
-                    .map(<*mut _>::expose_provenance),
+                    .map_memory(made.memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())
+                    .map(|pointer| Some(pointer.expose_provenance())),
             });
-            let address = address.inspect_err(|_| {
+            made.address = address.inspect_err(|_| {
                 self.raw.destroy_buffer(buffer, None);
-                self.raw.free_memory(memory, None);
+                self.raw.free_memory(made.memory, None);
             })?;
-            let owner = hal::vulkan::Buffer::from_raw_managed(buffer, memory, 0, size);
-            let is_coherent = flags.contains(Flags::HOST_COHERENT);
-            Ok((wrap(device, owner, size), Memory { buffer, address: Some(address), memory, is_coherent }))
+            Ok((wrap(device, hal::vulkan::Buffer::from_raw_managed(buffer, made.memory, 0, size), size), made))
         }
     }
 
+    /// Memory for a buffer, not yet bound or mapped.
+    ///
     /// # Safety
-    /// `buffer` is alive, and `imported` meets the terms of [`Self::import`].
-    unsafe fn allocate_for(
-        &self,
-        buffer: vk::Buffer,
-        size: u64,
-        wanted: &[Flags],
-        imported: Option<usize>,
-    ) -> Result<(vk::DeviceMemory, Flags)> {
+    /// `buffer` is alive and was made for this backing. Imported pages meet the terms of [`Self::import`].
+    unsafe fn allocate_for(&self, buffer: vk::Buffer, size: u64, backing: Backing) -> Result<Memory> {
         // SAFETY: the buffer is alive.
         let needs = unsafe { self.raw.get_buffer_memory_requirements(buffer) };
-        let mut allowed = needs.memory_type_bits;
+        let (mut allowed, is_exportable) = (needs.memory_type_bits, backing == Backing::New(Purpose::Exportable));
         let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_POINTER);
+        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(MEMORY_HANDLE);
         let mut info = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
-        if let (Some(address), Some(extension)) = (imported, &self.host_memory) {
+        if let (Backing::Imported(address), Some(extension)) = (backing, &self.host_memory) {
             ensure!(needs.size <= size, Unsupported, "the driver needs room past the end of the pages");
             import.p_host_pointer = std::ptr::with_exposed_provenance_mut(address);
             let mut properties = vk::MemoryHostPointerPropertiesEXT::default();
@@ -199,15 +208,26 @@ impl Device {
             unsafe { query(self.raw.handle(), HOST_POINTER, import.p_host_pointer, &raw mut properties) }.result()?;
             allowed &= properties.memory_type_bits;
             info = info.allocation_size(size).push_next(&mut import);
+        } else if is_exportable {
+            info = info.push_next(&mut export);
         }
+        let wanted = match backing {
+            Backing::New(purpose) => memory_types::preferences(purpose),
+            Backing::Imported(_) => memory_types::for_imports(),
+        };
         let types = self.memory.memory_types_as_slice();
         let mut outcome = Err(error!(Unsupported, "the device has no suitable type of memory"));
         // The best type can run out, as mappable device memory does on many cards.
-        for index in memory_types::candidates(types, allowed, wanted) {
+        for index in memory_types::candidates(types, allowed, &wanted) {
             // SAFETY: the type suits the buffer, and the imported pages if there are any.
-            match unsafe { self.raw.allocate_memory(&info.memory_type_index(index), None) } {
-                Ok(memory) => return Ok((memory, types[index as usize].property_flags)),
-                Err(failure) => outcome = Err(failure.into()),
+            let allocated = unsafe { self.raw.allocate_memory(&info.memory_type_index(index), None) };
+            let is_coherent = types[index as usize].property_flags.contains(Flags::HOST_COHERENT);
+            let exportable = is_exportable.then_some((needs.size, index));
+            outcome = allocated
+                .map(|memory| Memory { buffer, address: None, memory, is_coherent, exportable })
+                .map_err(Into::into);
+            if outcome.is_ok() {
+                break;
             }
         }
         outcome

@@ -1,21 +1,22 @@
-//! Chooses among a device's types of memory that the host can map.
+//! Chooses among a device's types of memory.
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 
 use crate::gpu::hal::memory::Purpose;
 
-const CACHED_AND_COHERENT: Flags = Flags::from_raw(Flags::HOST_CACHED.as_raw() | Flags::HOST_COHERENT.as_raw());
-const LOCAL_AND_COHERENT: Flags = Flags::from_raw(Flags::DEVICE_LOCAL.as_raw() | Flags::HOST_COHERENT.as_raw());
-
 /// The caller reaches its own pages without telling us, so nothing could flush them.
-pub(super) const FOR_IMPORTS: &[Flags] = &[Flags::HOST_COHERENT];
+pub(super) fn for_imports() -> Vec<Flags> {
+    vec![Flags::HOST_VISIBLE | Flags::HOST_COHERENT]
+}
 
 /// The properties that suit a purpose, the best first.
-pub(super) fn preferences(purpose: Purpose) -> &'static [Flags] {
+pub(super) fn preferences(purpose: Purpose) -> Vec<Flags> {
+    let (coherent, cached) = (Flags::HOST_VISIBLE | Flags::HOST_COHERENT, Flags::HOST_VISIBLE | Flags::HOST_CACHED);
     match purpose {
-        Purpose::Parameters => &[LOCAL_AND_COHERENT, Flags::HOST_COHERENT],
+        Purpose::Data | Purpose::Internal | Purpose::Exportable => vec![Flags::DEVICE_LOCAL],
+        Purpose::Parameters => vec![coherent | Flags::DEVICE_LOCAL, coherent],
         // Reading uncached memory is many times slower than flushing and invalidating cached memory.
-        _ => &[CACHED_AND_COHERENT, Flags::HOST_CACHED, Flags::HOST_COHERENT],
+        Purpose::Mapped | Purpose::Upload | Purpose::Download => vec![cached | coherent, cached, coherent],
     }
 }
 
@@ -28,7 +29,7 @@ pub(super) fn candidates<'a>(
     preferences.iter().filter_map(move |&wanted| {
         // Vulkan lists the plainer and faster of two suitable types first.
         let mut usable = (0..).zip(types).filter(|(index, _)| allowed >> index & 1 == 1);
-        usable.find(|(_, ty)| ty.property_flags.contains(Flags::HOST_VISIBLE | wanted)).map(|(index, _)| index)
+        usable.find(|(_, ty)| ty.property_flags.contains(wanted)).map(|(index, _)| index)
     })
 }
 
@@ -37,7 +38,7 @@ mod tests {
     use super::*;
 
     /// Each word is a type, and its letters stand for local, visible, coherent, cached (`h`) and AMD's uncached.
-    fn chosen(types: &str, allowed: u32, preferences: &[Flags]) -> Vec<u32> {
+    fn chosen(types: &str, allowed: u32, preferences: Vec<Flags>) -> Vec<u32> {
         let flag = |letter| match letter {
             'l' => Flags::DEVICE_LOCAL,
             'v' => Flags::HOST_VISIBLE,
@@ -49,7 +50,7 @@ mod tests {
         let ty = |word: &str| {
             vk::MemoryType::default().property_flags(word.chars().map(flag).fold(Flags::empty(), |all, one| all | one))
         };
-        candidates(&Vec::from_iter(types.split(' ').map(ty)), allowed, preferences).collect()
+        candidates(&Vec::from_iter(types.split(' ').map(ty)), allowed, &preferences).collect()
     }
 
     #[test]
@@ -75,6 +76,6 @@ mod tests {
     fn later_choices_are_plain_host_memory_and_keep_to_the_allowed_types() {
         assert_eq!(chosen("- l vc vch lvc", u32::MAX, preferences(Purpose::Parameters)), [4, 2]);
         assert_eq!(chosen("- l vc vch lvc", 0b10111, preferences(Purpose::Upload)), [2]);
-        assert!(chosen("lvc lvh", 0b10, FOR_IMPORTS).is_empty());
+        assert!(chosen("lvc lvh", 0b10, for_imports()).is_empty());
     }
 }

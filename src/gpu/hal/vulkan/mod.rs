@@ -6,6 +6,7 @@ pub(super) mod adapter;
 pub(super) mod device;
 mod encoder;
 pub(super) mod executor;
+pub(super) mod external;
 pub(super) mod matrices;
 pub(super) mod memory;
 mod memory_types;
