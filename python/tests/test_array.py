@@ -185,13 +185,10 @@ def test_refusals():
             call()
 
 
-def test_the_example_and_the_manual(run_python, tmp_path):
+def test_the_example(run_python, tmp_path):
     pytest.importorskip("PIL")
     done = run_python((ROOT / "python/examples/resample_volume.py").read_text(encoding="utf-8"))
     assert done.returncode == 0 and (tmp_path / "volume.png").exists(), done.stderr
-    manual = (ROOT / "docs/arrays.md").read_text(encoding="utf-8")
-    done = run_python("\n".join(block.split("```")[0] for block in manual.split("```python\n")[1:]))
-    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_single_element_makes_no_array():

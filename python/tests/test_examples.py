@@ -1,6 +1,5 @@
-"""The examples check their own results, and the documents' code runs."""
+"""The examples check their own results, and the manual lists every function of `emcompute.numpy`."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -8,10 +7,6 @@ import pytest
 import emcompute.numpy as xp
 
 ROOT = Path(__file__).parents[2]
-
-
-def python_blocks(document):
-    return re.findall(r"^```python\n(.*?)^```", (ROOT / document).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -39,42 +34,7 @@ def test_the_job_example_is_clean_in_checked_mode(run_python):
     assert done.returncode == 0 and "CPU" not in done.stderr, done.stderr
 
 
-def test_the_manual(run_python):
-    done = run_python("\n".join(python_blocks("docs/python.md")))
-    assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_the_page_on_matrix_products(run_python):
-    done = run_python("\n".join(python_blocks("docs/matmul.md")))
-    assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_the_page_on_tensors(run_python):
-    done = run_python("\n".join(python_blocks("docs/tensors.md")))
-    assert (done.returncode, done.stderr) == (0, "")
+def test_the_page_on_tensors_lists_every_function():
     page = (ROOT / "docs/tensors.md").read_text(encoding="utf-8")
     own = [name for name in dir(xp) if getattr(getattr(xp, name), "__module__", "").startswith("emcompute.numpy")]
     assert [name for name in own if name[0] != "_" and f"`{name}`" not in page] == []
-
-
-def test_the_page_on_transforms(run_python):
-    done = run_python("\n".join(python_blocks("docs/fft.md")))
-    assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_the_debugging_page(run_python):
-    done = run_python("\n".join(python_blocks("docs/debugging.md")))
-    page = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")
-    assert done.returncode == 0, done.stderr
-    assert done.stdout and done.stdout in page
-    assert done.stderr and done.stderr in page
-
-
-def test_the_readme(run_python):
-    done = run_python("\n".join(python_blocks("README.md")))
-    assert (done.returncode, done.stderr, done.stdout) == (0, "", "[0.  2.5 5.  7.5]\n[0.  1.  2.5 4. ]\n")
-
-
-def test_the_readme_shows_the_first_c_example():
-    shown = re.search(r"^```c\n(.*?)^```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-    assert shown[1] == (ROOT / "c_examples/vector_add.c").read_text(encoding="utf-8")

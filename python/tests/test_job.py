@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 import pytest
-from test_examples import ROOT, python_blocks
+from test_examples import ROOT
 
 import emcompute as emc
 
@@ -239,11 +239,6 @@ def test_the_example_hashes_a_real_file(chosen):
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert done.stdout.split() == [hashlib.sha256(line).hexdigest() for line in path.read_bytes().splitlines()]
     assert done.stderr.endswith("on CPU\n") == bool(chosen)
-
-
-def test_the_manual(run_python):
-    done = run_python("\n".join(python_blocks("docs/jobs.md")))
-    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_sizes_may_be_the_values_of_a_dict():

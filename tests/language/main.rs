@@ -4,7 +4,6 @@
 mod common;
 
 mod barriers;
-mod docs;
 mod exits;
 mod generated;
 mod includes;

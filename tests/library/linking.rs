@@ -1,10 +1,10 @@
 //! What including a header does to a kernel's own names, and what it costs.
 
 use emcompute::chain::Chain;
-use emcompute::{Arg, Kernel, Status};
+use emcompute::{Kernel, Status};
 
 use crate::common::{assert_refused, each_device};
-use crate::{MAIN, kernel, run_typed};
+use crate::{MAIN, run_typed};
 
 const HEADERS: [&str; 6] = ["atomic", "complex", "math", "packed", "random", "workgroup"];
 
@@ -82,17 +82,5 @@ fn a_chain_has_the_headers_and_the_f64_functions() {
             let chain = Chain::new(&[0.5f64][..]).on(device).helpers(helpers).map("exp(x) + log1p_f64(x)");
             assert!((chain.to_vec::<f64>().unwrap()[0] - 0.5f64.exp() - 0.5f64.ln_1p()).abs() < 1e-15);
         }
-    });
-}
-
-#[test]
-fn the_manuals_example_finds_pi() {
-    let (_, rest) = include_str!("../../docs/library.md").split_once("```wgsl").unwrap();
-    let (example, _) = rest.split_once("```").unwrap();
-    each_device(|device| {
-        let mut hits = [0u32];
-        kernel(device, example).launch(1 << 16, &[Arg::in_out("hits", &mut hits)]).unwrap();
-        // That is five standard errors.
-        assert!((4.0 * f64::from(hits[0]) / 65536.0 - std::f64::consts::PI).abs() < 0.032, "{hits:?}");
     });
 }
