@@ -5,7 +5,8 @@ use super::sizes::ItemSizes;
 use crate::host::machine::MACHINE;
 
 const MIB: u64 = 1 << 20;
-/// Batches that a device has at once: two that take turns on its queue, and one that waits.
+/// Batches that a device has at once: one each to upload, to run and to download. A launch blocks, so each
+/// has a thread.
 pub(super) const QUEUED_PER_DEVICE: usize = 3;
 /// The first and last batches overlap with no other work. With this many, that costs little.
 const WANTED_BATCHES: u64 = 32;
@@ -64,10 +65,9 @@ impl BatchSizing {
         if self.one_by_one { self.budget } else { self.share }
     }
 
-    /// How much a device may keep for reuse within the budget. It launches two batches at once, and
-    /// rounds the memory of each up by an eighth.
+    /// How much a device may keep for reuse within the budget. It rounds the memory of each batch up by an eighth.
     pub fn spare_device_bytes(&self) -> u64 {
-        self.budget.saturating_sub(self.allowance().saturating_mul(9) / 4)
+        self.budget.saturating_sub(self.allowance().saturating_mul(9 * QUEUED_PER_DEVICE as u64) / 8)
     }
 
     /// A batch was too large, and half of it has `half` bytes of items.

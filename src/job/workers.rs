@@ -16,9 +16,6 @@ use crate::error::{Error, Hint, Result, error};
 use crate::host::{guard, threads};
 use crate::{Device, Status};
 
-/// A launch blocks. While one finishes, the other keeps the device's queue from running dry.
-const THREADS_PER_DEVICE: usize = 2;
-
 /// One try at running a batch on a device.
 pub(super) struct Attempt {
     pub record: BatchReport,
@@ -120,7 +117,7 @@ impl WorkerPool {
     /// `spare_bytes` is how far the device's memory may have grown before the launch.
     pub fn send(&mut self, index: usize, attempt: Attempt, batch: Encoded, spare_bytes: u64) -> Result<()> {
         let entry = &mut self.devices[index];
-        if entry.threads <= entry.running && entry.threads < THREADS_PER_DEVICE {
+        if entry.threads <= entry.running {
             let (queue, finished) = (Arc::clone(&entry.queue), self.finished.0.clone());
             let is_cancelled = Arc::clone(&self.is_cancelled);
             threads::spawn("job", threads::USUAL_STACK, move || queue.serve(&finished, is_cancelled))?;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::pacing::BLOCKING_DEPTH;
 use super::{PerBinding, Placement, Plan, Route};
 use crate::shader::control::{Position, Window};
 use crate::shader::reflect::{Binding, Reflection};
@@ -25,10 +26,21 @@ impl Plan {
     /// The device memory that a binding needs: its copy, or else a stand-in for when its window has passed its end.
     pub fn temporary_bytes(&self, placement: &Placement, binding: &Binding) -> Option<u64> {
         if matches!(placement.route, Route::Copied | Route::MappedWhole) {
-            return Some(placement.bytes_for(&(0..self.chunk_groups)).end);
+            return Some(placement.bytes_for(&(0..self.resident_groups(placement))).end);
         }
-        let ends_early = placement.groups_with_data()? < self.all_groups().end.into();
-        ends_early.then_some(binding.min_size.into())
+        placement.ends_before(self.all_groups().end).then_some(binding.min_size.into())
+    }
+
+    /// Where a chunk lies in a binding's copy.
+    pub fn temporary_offset(&self, placement: &Placement, chunk: &Range<u32>) -> u64 {
+        let first = if placement.overlaps_chunks() { chunk.start % self.resident_groups(placement) } else { 0 };
+        u64::from(first) * placement.window_bytes.unwrap_or(0)
+    }
+
+    /// How many workgroups' data a binding's copy holds. Each chunk ends a submission, so a chunk is done by the time
+    /// that its place comes round again.
+    fn resident_groups(&self, placement: &Placement) -> u32 {
+        self.chunk_groups.saturating_mul(if placement.overlaps_chunks() { BLOCKING_DEPTH as u32 } else { 1 })
     }
 
     /// The size and position of each dispatch of a chunk. An indirect grid has none.
@@ -81,6 +93,16 @@ impl Plan {
 }
 
 impl Placement {
+    /// Whether the transfers of one chunk run beside the kernel of another.
+    pub fn overlaps_chunks(&self) -> bool {
+        self.uses_transfer_queues && self.window_bytes.is_some()
+    }
+
+    /// Whether it is streamed, and the last of so many workgroups have none of it.
+    pub(super) fn ends_before(&self, groups: u32) -> bool {
+        self.groups_with_data().is_some_and(|with_data| with_data < groups.into())
+    }
+
     fn groups_with_data(&self) -> Option<u64> {
         Some(self.len.div_ceil(self.window_bytes?))
     }

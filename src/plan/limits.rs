@@ -79,6 +79,8 @@ pub(crate) struct Target {
     pub binds_host_memory: bool,
     /// The kernel is as quick in mapped memory as in any other.
     pub has_unified_memory: bool,
+    /// Copies from and to the host can run beside kernels.
+    pub has_transfer_queues: bool,
     /// The kernel can fail while it runs.
     pub can_fail: bool,
     pub is_checked: bool,

@@ -6,6 +6,8 @@ pub(crate) const PARAMETER_BYTES: u64 = 4 << 10;
 pub(crate) const PARAMETER_ROOM: u64 = 64 << 10;
 /// The most staging memory that one submission may take.
 pub(crate) const MAX_STAGING_BYTES: u64 = 16 << 20;
+/// Submissions in flight for a blocking call: one being filled, one on the device and one being copied out.
+pub(crate) const BLOCKING_DEPTH: usize = 3;
 
 /// The thresholds that suit one device.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +29,8 @@ pub struct Pacing {
     pub skewed_bytes: u64,
     /// Up to this size a kernel copies sooner than a GPU switches to its copy engine and back.
     pub kernel_copy_bytes: u64,
+    /// Below this size, the waits between queues cost more than a transfer queue gains.
+    pub transfer_queue_bytes: u64,
     /// Calls that reach up to this much memory may share a submission. Larger ones would hold each other up.
     pub coalesced_bytes: u64,
 }
@@ -43,6 +47,7 @@ impl Pacing {
         marked_bytes: 512 << 10,
         skewed_bytes: 256 << 10,
         kernel_copy_bytes: 64 << 10,
+        transfer_queue_bytes: 2 << 20,
         coalesced_bytes: 512 << 10,
     };
 

@@ -37,6 +37,7 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
         window_bytes: None,
         loads: matches!(this.argument.role, Role::Auto | Role::Input),
         marked: false,
+        uses_transfer_queues: false,
         stores: this.stores,
         overwrites: placer.overwrites(this),
     });
@@ -131,11 +132,13 @@ impl Placer<'_> {
     fn is_seldom_touched(&self, this: &Matched<'_>) -> bool {
         let (access, lanes) = (this.binding.access, self.lanes());
         let per_group = access.tile.filter(|_| self.flat_groups.is_some()).map_or(lanes, |tile| lanes.min(tile.into()));
+        let swept =
+            u64::from(access.sweeps) * this.binding.tail.map_or(this.len / 4, |tail| tail.length(this.len).into());
         let touches = self.extent.zip(access.sites).map(|(extent, sites)| {
-            extent
-                .groups
-                .into_iter()
+            let groups = extent.groups.into_iter();
+            groups
                 .fold(per_group * u64::from(sites), |all, groups| all.saturating_mul(groups.into()))
+                .saturating_add(swept)
         });
         this.binding.kind == BindingKind::Storage
             && this.len <= self.target.pacing.seldom_touched_bytes

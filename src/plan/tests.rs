@@ -13,6 +13,7 @@ const MIB: u64 = 1 << 20;
 const BUFFER: Origin = Origin::Buffer { id: 1, size: 1 << 40, binds_as_uniform: true };
 const OWN: &str = "x[id.x] += 1u;";
 const SCATTER: &str = "x[id.x ^ 5u] = 1u;";
+const GRID_STRIDE: &str = "for (var i = id.x; i < arrayLength(&x); i += arrayLength(&x) / 2u) { x[i] += 1u; }";
 const GATHER: &str = "x[id.x] = x[x[id.x]];";
 
 /// A discrete GPU under the Vulkan executor.
@@ -30,6 +31,7 @@ fn gpu() -> Target {
         is_native: true,
         binds_host_memory: true,
         has_unified_memory: false,
+        has_transfer_queues: false,
         can_fail: false,
         is_checked: false,
     }
@@ -54,6 +56,7 @@ fn summary(plan: &Plan) -> (Route, String) {
         (plan.variant.marked, "marked"),
         (plan.variant.skewed, "skewed"),
         (plan.variant.parts.mask != 0, "parts"),
+        (plan.placements[0].uses_transfer_queues, "queues"),
     ];
     (plan.placements[0].route, Vec::from_iter(flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1)).join(" "))
 }
@@ -64,6 +67,7 @@ fn each_kind_of_launch_takes_its_route_and_shortcuts() {
     let (open_gl, unified) =
         (Target { binds_host_memory: false, ..wgpu }, Target { has_unified_memory: true, ..gpu() });
     let (coarse, small) = (Target { storage_alignment: 256, ..gpu() }, Target { working_bytes: MIB / 4, ..failing });
+    let queues = Target { has_transfer_queues: true, ..gpu() };
     let table = [
         (gpu(), "_ = x[id.x ^ 5u];", Origin::Host, 4096, Route::Parameter, ""),
         (gpu(), OWN, Origin::Host, 4096, Route::Mapped, ""),
@@ -79,6 +83,14 @@ fn each_kind_of_launch_takes_its_route_and_shortcuts() {
         (gpu(), GATHER, BUFFER, 128 * MIB, Route::InPlace, ""),
         (gpu(), GATHER, BUFFER, 200 * MIB, Route::InPlace, "parts"),
         (gpu(), OWN, BUFFER, 200 * MIB, Route::InPlace, "streamed"),
+        (gpu(), GRID_STRIDE, Origin::Host, 16 << 10, Route::Mapped, ""),
+        (gpu(), GRID_STRIDE, Origin::Host, MIB / 4, Route::Copied, ""),
+        (gpu(), "for (var i = id.x; i < 999u; i++) { x[i] = 1u; }", Origin::Host, 16 << 10, Route::Copied, ""),
+        (queues, GATHER, Origin::Host, MIB, Route::Copied, ""),
+        (queues, GATHER, Origin::Host, 64 * MIB, Route::Copied, "queues"),
+        (queues, GATHER, BUFFER, 64 * MIB, Route::InPlace, ""),
+        (queues, OWN, Origin::Host, 64 * MIB, Route::Mapped, "streamed"),
+        (queues, "while x[id.x] > 9u { x[id.x] /= 2u; }", Origin::Pinned, 64 * MIB, Route::Copied, "streamed queues"),
         (coarse, OWN, BUFFER, MIB, Route::Copied, ""),
         (coarse, OWN, Origin::Pinned, MIB, Route::Mapped, ""),
         (open_gl, OWN, Origin::Host, 4096, Route::Copied, ""),

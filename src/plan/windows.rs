@@ -2,7 +2,7 @@
 
 use super::arguments::Matched;
 use super::limits::{HELD_BACK, Target};
-use super::pacing::MAX_STAGING_BYTES;
+use super::pacing::{BLOCKING_DEPTH, MAX_STAGING_BYTES};
 use super::placement::Placer;
 use super::request::Origin;
 use super::{PerBinding, Placement, Plan, Route};
@@ -83,6 +83,12 @@ impl Placer<'_> {
         Ok(())
     }
 
+    fn suits_transfer_queues(&self, this: &Matched<'_>) -> bool {
+        self.target.has_transfer_queues
+            && matches!(this.argument.origin, Origin::Host | Origin::Pinned)
+            && this.len >= self.target.pacing.transfer_queue_bytes
+    }
+
     pub fn choose_windows(&self, plan: &mut Plan) -> Result<()> {
         let moves = |placement: &Placement| matches!(placement.route, Route::Mapped | Route::Copied);
         let granule = self.all.iter().filter_map(|this| self.tile_bytes(this).ok()).map(granule).max().unwrap_or(1);
@@ -109,7 +115,9 @@ impl Placer<'_> {
             moved += if moves(placement) { this.len } else { 0 };
             streamable += if moves(placement)
                 && window.is_ok()
-                && (this.argument.origin == Origin::Host || placement.route == Route::Mapped)
+                && (this.argument.origin == Origin::Host
+                    || placement.route == Route::Mapped
+                    || self.suits_transfer_queues(this))
             {
                 this.len
             } else {
@@ -137,7 +145,8 @@ impl Placer<'_> {
         let granule = windows.iter().map(|&(_, bytes)| granule(bytes)).max().unwrap_or(1);
         let mut chunk = groups;
         let moved_per_group: u64 = moving().map(|(_, bytes)| bytes).sum();
-        if let Some(affordable) = self.target.working_bytes.checked_div(moved_per_group) {
+        let copies = if self.target.has_transfer_queues { BLOCKING_DEPTH as u64 } else { 1 };
+        if let Some(affordable) = self.target.working_bytes.checked_div(copies * moved_per_group) {
             let moved: u64 = moving().map(|(placement, bytes)| placement.len.min(bytes * groups)).sum();
             let (fewest, enough) = (
                 self.target.pacing.mapped_looping_invocations / self.lanes(),
@@ -172,12 +181,26 @@ impl Placer<'_> {
                 (placement.route, placement.why) = (Route::MappedWhole, "the device's memory is the host's");
             }
         }
+        let all_groups = plan.all_groups().end;
+        for (this, placement) in self.all.iter().zip(&mut plan.placements) {
+            // Past its end a kernel is bound to the start of the copy, which an earlier chunk may still need.
+            placement.uses_transfer_queues = placement.route == Route::Copied
+                && self.suits_transfer_queues(this)
+                && !placement.ends_before(all_groups)
+                && per_chunk(placement) * BLOCKING_DEPTH as u64 <= self.target.max_copy_bytes;
+        }
         let mapped: u64 = plan.placements.iter().filter(is_mapped).map(per_chunk).sum();
         let copied = self.all.iter().zip(&plan.placements).filter(|(_, placement)| placement.route == Route::Copied);
         let staged = copied.filter(|(this, _)| !this.argument.is_buffer());
-        let staged: u64 = staged
-            .map(|(_, placement)| placement.len * (u64::from(placement.loads) + u64::from(placement.stores)))
-            .sum();
-        plan.staging_bytes = (mapped + self.target.pacing.chunk_bytes(staged)).min(MAX_STAGING_BYTES);
+        let (mut whole, mut overlapped) = (0, 0);
+        for (this, placement) in staged {
+            let trips = u64::from(placement.loads) + u64::from(placement.stores);
+            whole += trips * placement.len;
+            // Chunks overlap best when each is one submission.
+            if placement.overlaps_chunks() && (this.argument.origin == Origin::Host || self.target.can_fail) {
+                overlapped += trips * per_chunk(placement);
+            }
+        }
+        plan.staging_bytes = (mapped + self.target.pacing.chunk_bytes(whole).max(overlapped)).min(MAX_STAGING_BYTES);
     }
 }

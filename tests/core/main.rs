@@ -21,6 +21,7 @@ mod shortcuts;
 mod stray;
 mod streaming;
 mod thread_counts;
+mod transfer_queues;
 mod unified;
 mod watchdogs;
 

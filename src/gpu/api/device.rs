@@ -11,6 +11,7 @@ use crate::error::{Result, ensure};
 use crate::gpu::hal::adapter::Adapter;
 use crate::gpu::hal::capabilities::Capabilities;
 use crate::gpu::hal::choice;
+use crate::gpu::hal::command::Direction;
 use crate::gpu::hal::config::{Config, DeviceOptions};
 use crate::gpu::hal::context::Context;
 use crate::gpu::hal::info::DeviceInfo;
@@ -178,6 +179,13 @@ impl Device {
     #[doc(hidden)]
     pub fn submission_count(&self) -> u64 {
         self.engine().queue.fence.last_submitted()
+    }
+
+    /// How many submissions its transfer queues have had, for uploads and for downloads, for testing that they are used.
+    #[doc(hidden)]
+    pub fn transfer_counts(&self) -> [u64; 2] {
+        let fence = |direction| self.engine().queue.transfer_fence(direction);
+        [Direction::In, Direction::Out].map(|direction| fence(direction).map_or(0, |fence| fence.last_submitted()))
     }
 
     /// Makes the driver skip its nth next submission and report it as done, as it does with work that the

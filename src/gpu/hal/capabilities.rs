@@ -27,6 +27,8 @@ pub struct Capabilities {
     pub binds_mapped_memory: bool,
     /// Kernels are as quick in mapped memory as in any other.
     pub has_unified_memory: bool,
+    /// Copies from and to the host can run beside kernels.
+    pub has_transfer_queues: bool,
     /// How long a wait spins, and when it goes from polling to sleeping.
     pub(super) spin_time: Duration,
     pub(super) poll_time: Duration,
@@ -121,6 +123,7 @@ impl Capabilities {
             max_subgroup_size: adapter.wgpu.get_info().subgroup_max_size,
             binds_mapped_memory,
             has_unified_memory: adapter.has_unified_memory,
+            has_transfer_queues: vulkan.is_some_and(VulkanDevice::has_transfer_queues),
             spin_time,
             poll_time,
             dedicated_bytes: vulkan

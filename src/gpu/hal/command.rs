@@ -46,7 +46,7 @@ pub(crate) enum Command {
     },
 }
 
-/// Into or out of an array.
+/// Into or out of an array, or the device.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
     In,

@@ -16,6 +16,7 @@ use super::cuda::link::Link;
 use super::driver_object::DriverObject;
 use super::vulkan::executor::Receipt as VulkanReceipt;
 use super::vulkan::timeline::Timeline;
+use super::vulkan::transfer::Receipt as TransferReceipt;
 use super::wgpu::executor as portable;
 use super::wgpu::receipt::Receipt as PortableReceipt;
 use crate::error::{Error, Result, error};
@@ -49,6 +50,7 @@ pub(super) struct InFlight {
 /// The device's proof that it ran one executor's part of a submission.
 pub(super) enum Receipt {
     Vulkan(VulkanReceipt),
+    Transfer(TransferReceipt),
     Portable(DriverObject<PortableReceipt>),
 }
 
@@ -157,12 +159,13 @@ impl Fence {
         match receipt {
             // SAFETY: the executor is told only of submissions that are counted as finished.
             Receipt::Vulkan(receipt) => unsafe { receipt.has_run(&self.context) },
+            Receipt::Transfer(receipt) => receipt.has_run(),
             Receipt::Portable(receipt) => receipt.has_run(&self.context),
         }
     }
 
     /// Waits out all work, even on a lost device, and lets go of its objects.
-    pub fn drain(&self) {
+    pub(super) fn drain(&self) {
         let value = self.last_submitted();
         let is_running = || self.ask_driver(value, INTERVAL).is_ok_and(|reached| reached < value);
         while is_running() {

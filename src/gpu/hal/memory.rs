@@ -26,6 +26,8 @@ pub(crate) enum Purpose {
     Internal,
     /// Like `Data`, but other interfaces can import it.
     Exportable,
+    /// Like `Data`, but the transfer queues copy it from and to the host.
+    Transferred,
     /// Counted like `Data`, but mapped, so that the host and kernels share it.
     Mapped,
     /// Written by the host in small amounts, and read by kernels.
@@ -94,11 +96,9 @@ impl Allocation {
     pub fn new(context: &Arc<Context>, purpose: Purpose, size: u64) -> Result<Arc<Self>> {
         let _span = trace::span("allocate", || serde_json::json!({ "purpose": format!("{purpose:?}"), "bytes": size }));
         let label = format!("emcompute {purpose:?}");
-        let charge = context.charge(if matches!(purpose, Purpose::Data | Purpose::Exportable | Purpose::Mapped) {
-            size
-        } else {
-            0
-        })?;
+        let is_counted =
+            matches!(purpose, Purpose::Data | Purpose::Exportable | Purpose::Transferred | Purpose::Mapped);
+        let charge = context.charge(if is_counted { size } else { 0 })?;
         ensure!(
             purpose != Purpose::Exportable || context.vulkan.as_ref().is_some_and(|vulkan| vulkan.exporter.is_some()),
             Unsupported,
@@ -114,7 +114,9 @@ impl Allocation {
                     let (buffer, native) = vulkan.allocate(device, purpose, size, &label)?;
                     (buffer, native.address, Some(native))
                 }
-                (_, Purpose::Data | Purpose::Internal | Purpose::Exportable) => plain(DEVICE_USAGE | drawn),
+                (_, Purpose::Data | Purpose::Internal | Purpose::Exportable | Purpose::Transferred) => {
+                    plain(DEVICE_USAGE | drawn)
+                }
                 _ if context.capabilities.binds_mapped_memory => {
                     let (buffer, address) = portable::create_mapped(device, &label, size, purpose)?;
                     (buffer, Some(address), None)

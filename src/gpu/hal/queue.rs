@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::command::Command;
+use super::command::{Command, Direction};
 use super::context::Context;
 use super::cuda::context::Cuda;
 use super::cuda::exchange;
@@ -14,14 +15,19 @@ use super::driver_object::DriverObject;
 use super::fence::{Fence, FenceValue, InFlight, Receipt};
 use super::memory::Allocation;
 use super::vulkan::executor::Executor as VulkanExecutor;
+use super::vulkan::timeline::Timeline;
+use super::vulkan::transfer::Executor as TransferExecutor;
 use super::wgpu::executor::Executor as PortableExecutor;
 use crate::error::Result;
+use crate::host::deadline::Deadline;
 use crate::host::{copy_threads, guard};
 
 pub(crate) struct Queue {
     /// Held across a submission, as a Vulkan queue takes one at a time.
     executors: Mutex<Executors>,
     pub fence: Fence,
+    /// By direction, and made on first need.
+    transfers: [OnceCell<TransferQueue>; 2],
     /// The submission at which a test has asked for the device to be lost.
     pub planted_loss: AtomicU64,
     /// The submission that a test has asked the driver to skip.
@@ -34,6 +40,15 @@ struct Executors {
     vulkan: Option<DriverObject<Mutex<VulkanExecutor>>>,
 }
 
+struct TransferQueue {
+    executor: DriverObject<Mutex<TransferExecutor>>,
+    fence: Fence,
+}
+
+fn timeline(fence: &Fence) -> &Timeline {
+    fence.timeline.as_ref().expect("the Vulkan executor has a timeline")
+}
+
 impl Queue {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let vulkan = context.vulkan.as_ref().map(|_| VulkanExecutor::new(context)).transpose()?;
@@ -41,6 +56,7 @@ impl Queue {
         Ok(Self {
             executors: Executors { portable: PortableExecutor::new(context), vulkan }.into(),
             fence: Fence::new(context)?,
+            transfers: Default::default(),
             planted_loss: AtomicU64::new(u64::MAX),
             planted_drop: AtomicU64::new(u64::MAX),
             context: Arc::clone(context),
@@ -70,6 +86,50 @@ impl Queue {
         submission.commands = commands;
         self.fence.add(submission);
         self.context.note_loss(outcome).map(|()| value)
+    }
+
+    /// Gives copies to a transfer queue, where they wait for the main queue to reach `awaited` and for nothing else.
+    /// The value is that of the transfer queue's own fence.
+    pub fn transfer(&self, direction: Direction, commands: Vec<Command>, awaited: FenceValue) -> Result<FenceValue> {
+        let TransferQueue { executor, fence } = self.transfers[direction as usize].get_or_try_init(|| {
+            let executor = self.context.own(TransferExecutor::new(&self.context, direction)?.into());
+            Fence::new(&self.context).map(|fence| TransferQueue { executor, fence })
+        })?;
+        let _executors = self.executors.lock();
+        self.context.check_not_lost()?;
+        let value = fence.last_submitted() + 1;
+        let timelines = [(timeline(&self.fence), awaited), (timeline(fence), value)];
+        // SAFETY: fence values only grow, under the executors' lock, and the fence keeps the commands.
+        let receipt =
+            self.context.note_loss(unsafe { executor.lock().submit(&commands, timelines, fence.last_finished()) })?;
+        fence.add(InFlight { value, index: None, receipts: [Receipt::Transfer(receipt)].into(), commands });
+        Ok(value)
+    }
+
+    /// The fence of a transfer queue that has been used.
+    pub fn transfer_fence(&self, direction: Direction) -> Option<&Fence> {
+        self.transfers[direction as usize].get().map(|queue| &queue.fence)
+    }
+
+    /// Has later submissions wait for an upload that was given to [`transfer`](Self::transfer).
+    pub fn follow_upload(&self, value: FenceValue) -> Result<()> {
+        let (uploads, _executors) = (self.transfer_fence(Direction::In).expect("it was used"), self.executors.lock());
+        // SAFETY: the lock keeps others from the queue.
+        self.context.note_loss(unsafe { timeline(uploads).wait_in_queue(value) })
+    }
+
+    /// The main queue's is first, as only it notices when work of CUDA that the others wait for has failed.
+    fn fences(&self) -> impl Iterator<Item = &Fence> {
+        std::iter::once(&self.fence).chain(self.transfers.iter().filter_map(|queue| Some(&queue.get()?.fence)))
+    }
+
+    pub fn wait_for_all(&self, deadline: &mut Deadline) -> Result<()> {
+        self.fences().try_for_each(|fence| fence.wait(fence.last_submitted(), deadline))
+    }
+
+    /// Waits out all work, even on a lost device, and lets go of its objects.
+    pub fn drain(&self) {
+        self.fences().for_each(Fence::drain);
     }
 
     /// The GPU's CUDA context. The first call loads CUDA.
@@ -134,7 +194,7 @@ impl Queue {
         mut commands: &[Command],
         submission: &mut InFlight,
     ) -> Result<()> {
-        let timeline = self.fence.timeline.as_ref().expect("the Vulkan executor has a timeline");
+        let timeline = timeline(&self.fence);
         loop {
             let (foreign, rest) = commands.split_at(commands.iter().take_while(|command| command.needs_wgpu()).count());
             let (own, rest) = rest.split_at(rest.iter().take_while(|command| !command.needs_wgpu()).count());
@@ -158,7 +218,7 @@ impl Queue {
     }
 
     pub fn trim(&self) -> Result<()> {
-        self.fence.has_reached(self.fence.last_submitted())?;
+        self.fences().try_for_each(|fence| fence.has_reached(fence.last_submitted()).map(drop))?;
         let executors = self.executors.lock();
         executors.vulkan.iter().for_each(|vulkan| vulkan.lock().trim(self.fence.last_finished()));
         executors.portable.trim(&self.context)
@@ -167,6 +227,6 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        guard::release((), |()| self.fence.drain());
+        guard::release((), |()| self.drain());
     }
 }

@@ -7,9 +7,12 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::error::Result;
 use crate::gpu::hal::clock::Queries;
+use crate::gpu::hal::command::Direction;
 use crate::gpu::hal::context::Context;
 use crate::gpu::hal::fence::FenceValue;
 use crate::gpu::hal::memory::{Allocation, Purpose, Region};
+use crate::gpu::hal::queue::Queue;
+use crate::host::deadline::Deadline;
 use crate::host::fork;
 use crate::host::free_list::FreeList;
 use crate::plan::pacing::PARAMETER_ROOM;
@@ -18,7 +21,7 @@ const SMALLEST_BLOCK: u64 = 64 << 10;
 /// Needs in each block to align every binding, and for clock readings.
 const SLACK: u64 = 20 << 10;
 
-/// The memory of one submission. The host may touch it only once `busy_until` is reached.
+/// The memory of one submission. The host may touch it only after [`wait`](Self::wait).
 pub(crate) struct StagingBlock {
     pub upload: Arc<Allocation>,
     /// The same as `upload` where the device allows that.
@@ -28,6 +31,8 @@ pub(crate) struct StagingBlock {
     report: Option<[Arc<Allocation>; 2]>,
     queries: Option<Arc<Queries>>,
     pub busy_until: FenceValue,
+    /// The same for each transfer queue, by direction.
+    pub transfers_until: [FenceValue; 2],
     reservation: Reservation,
 }
 
@@ -53,6 +58,14 @@ impl Drop for Reservation {
 }
 
 impl StagingBlock {
+    pub fn wait(&self, queue: &Queue, deadline: &mut Deadline) -> Result<()> {
+        queue.fence.wait(self.busy_until, deadline)?;
+        [Direction::In, Direction::Out].into_iter().try_for_each(|direction| {
+            let fence = queue.transfer_fence(direction);
+            fence.map_or(Ok(()), |fence| fence.wait(self.transfers_until[direction as usize], deadline))
+        })
+    }
+
     pub fn report(&mut self, context: &Arc<Context>, bytes: u64) -> Result<[Region; 2]> {
         let both = match self.report.take().filter(|[memory, _]| memory.size >= bytes) {
             Some(both) => both,
@@ -105,7 +118,16 @@ impl Staging {
         let download =
             if is_shared { Arc::clone(&upload) } else { Allocation::new(&self.context, Purpose::Download, size)? };
         let parameters = Allocation::new(&self.context, Purpose::Parameters, PARAMETER_ROOM)?;
-        Ok(Some(StagingBlock { upload, download, parameters, report: None, queries: None, busy_until: 0, reservation }))
+        Ok(Some(StagingBlock {
+            upload,
+            download,
+            parameters,
+            report: None,
+            queries: None,
+            busy_until: 0,
+            transfers_until: [0; 2],
+            reservation,
+        }))
     }
 
     pub fn give_back(&self, block: StagingBlock) {

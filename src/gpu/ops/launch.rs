@@ -129,7 +129,8 @@ impl Launch {
             // Buffers may have left less room than the plan counted on.
             Some(Hint::RetryWithLessMemory) if self.working_bytes > MIN_WORKING_BYTES => {
                 next.working_bytes /= 4;
-                let target = Target { working_bytes: next.working_bytes, ..self.program.target };
+                let target =
+                    Target { working_bytes: next.working_bytes, has_transfer_queues: false, ..self.program.target };
                 let kernel = &self.program.shader.reflection;
                 let arguments = self.bindings().zip(kernel.used()).map(|((placement, place), binding)| {
                     place.argument(Key::Name(&binding.name), placement.role, Element::default())

@@ -17,7 +17,7 @@ use crate::gpu::stream::submission::{Needs, Submission, fill_mapped};
 use crate::host::trace;
 use crate::plan::grid::MAX_GROUPS_PER_DISPATCH;
 use crate::plan::limits::ALIGNMENT;
-use crate::plan::{PerBinding, Placement, Route};
+use crate::plan::{PerBinding, Placement, Plan, Route};
 use crate::shader::control::{self, Position};
 use crate::shader::report::{self, MARKER};
 
@@ -32,12 +32,17 @@ impl Launch {
         let mut temporaries = PerBinding::new();
         for (placement, binding) in self.plan.placements.iter().zip(self.program.shader.reflection.used()) {
             let len = self.plan.temporary_bytes(placement, binding);
-            let purpose = if placement.route == Route::MappedWhole { Purpose::Mapped } else { Purpose::Data };
+            let purpose = match placement.route {
+                Route::MappedWhole => Purpose::Mapped,
+                _ if placement.uses_transfer_queues => Purpose::Transferred,
+                _ => Purpose::Data,
+            };
             temporaries
                 .push(len.map(|len| recorder.temporary_for(purpose, len)).transpose().map_err(Error::before_start)?);
         }
         let (mut lowering, all) = (Lowering { launch: self, pipeline, recorder, temporaries }, self.plan.all_groups());
         lowering.bring_in(&all, false)?;
+        lowering.recorder.stream.is_continuous |= self.plan.placements.iter().any(Placement::overlaps_chunks);
         for chunk in self.plan.chunks() {
             lowering.bring_in(&chunk, true)?;
             lowering.dispatch(&chunk)?;
@@ -78,8 +83,14 @@ struct Lowering<'a, 'b> {
     launch: &'a Launch,
     pipeline: &'a Arc<Pipeline>,
     recorder: &'a mut Recorder<'b>,
-    /// For each binding, what [`Plan::temporary_bytes`](crate::plan::Plan::temporary_bytes) asks for.
+    /// For each binding, what [`Plan::temporary_bytes`] asks for.
     temporaries: PerBinding<Option<Region>>,
+}
+
+/// A binding's temporary memory, from where a chunk lies in it.
+fn for_chunk(plan: &Plan, placement: &Placement, temporary: &Option<Region>, chunk: &Range<u32>) -> Option<Region> {
+    let offset = plan.temporary_offset(placement, chunk);
+    temporary.as_ref().map(|whole| whole.part(offset, whole.len - offset))
 }
 
 impl Lowering<'_, '_> {
@@ -95,7 +106,7 @@ impl Lowering<'_, '_> {
                 let [from, to] = (**arrays).clone();
                 ArrayTransfer::copy(from, to)?.record(self.recorder)?;
             }
-            match (placement.route, copy, place.region(&bytes)) {
+            match (placement.route, &for_chunk(&self.launch.plan, placement, copy, groups), place.region(&bytes)) {
                 _ if bytes.is_empty() => {}
                 (Route::InPlace, _, Some(region)) if !placement.loads => {
                     self.recorder.push(Command::Zero(region))?;
@@ -126,6 +137,7 @@ impl Lowering<'_, '_> {
         let can_fail = self.launch.program.target.can_fail || self.launch.indirect.is_some();
         for ((placement, place), copy) in self.launch.bindings().zip(&self.temporaries) {
             let bytes = placement.bytes_for(groups);
+            let copy = for_chunk(&self.launch.plan, placement, copy, groups);
             let (Route::Copied | Route::MappedWhole, Some(copy)) = (placement.route, copy) else { continue };
             if placement.window_bytes.is_some() != streamed || !placement.stores || bytes.is_empty() {
                 continue;
@@ -197,7 +209,7 @@ impl Lowering<'_, '_> {
             launch.bindings().zip(&self.temporaries).zip(kernel.used()).enumerate()
         {
             let bytes = placement.bytes_for(chunk);
-            let resource = match (place, temporary) {
+            let resource = match (place, for_chunk(plan, placement, temporary, chunk)) {
                 (Place::Array(array), _) => Resource::Texture(Arc::clone(&array.texture)),
                 (Place::Snapshot(arrays), _) => Resource::Texture(Arc::clone(&arrays[1].texture)),
                 (Place::Sampler(sampler), _) => Resource::Sampler(Arc::clone(sampler)),

@@ -57,6 +57,8 @@ impl Program {
             // wgpu cannot bind two ranges of pinned memory in different ways, and only our executor's devices pin any.
             binds_host_memory: native.is_some() || (capabilities.native.is_none() && capabilities.binds_mapped_memory),
             has_unified_memory: capabilities.has_unified_memory && capabilities.binds_mapped_memory,
+            // Overlap takes more memory, which a budget may not have.
+            has_transfer_queues: capabilities.has_transfer_queues && native.is_some() && context.budget.is_none(),
             can_fail: false,
             is_checked: false,
         };

@@ -20,12 +20,10 @@ use crate::gpu::stream::failure::Effects;
 use crate::gpu::stream::recorder::Recorder;
 use crate::host::deadline::Deadline;
 use crate::host::{callback, fresh_pages, guard, unique_id};
+use crate::plan::pacing::BLOCKING_DEPTH;
 use batch::Batch;
 use completion::{Completion, Point, Scope};
 use worker::Worker;
-
-/// Submissions in flight for a blocking call: one being filled, one on the device and one being copied out.
-const BLOCKING_DEPTH: usize = 3;
 
 pub(crate) struct Scheduler {
     worker: Worker,
@@ -162,7 +160,7 @@ impl Scheduler {
             *has_started |= recorder.stream.has_submitted;
             match (&outcome, operation) {
                 (Ok(()), Operation::Launch(launch)) => launch.zero_unreached_outputs(),
-                (Err(_), _) if operation.uses_pinned() => self.engine.queue.fence.drain(),
+                (Err(_), _) if operation.uses_pinned() => self.engine.queue.drain(),
                 _ => {}
             }
             outcome.map_err(|error| recorder.stream.explain(error))

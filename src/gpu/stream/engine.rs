@@ -76,7 +76,7 @@ impl Engine {
             Err(error) if error.status() == Status::OutOfMemory => {
                 self.tables.clear();
                 submit_batch()?;
-                self.queue.fence.wait(self.queue.fence.last_submitted(), &mut Deadline::new(None))?;
+                self.queue.wait_for_all(&mut Deadline::new(None))?;
                 self.pool.trim();
                 // Another thread may be part-way through freeing the same memory.
                 drop(self.context.freeing.write());

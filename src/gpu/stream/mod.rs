@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::error::{Error, Result, error};
-use crate::gpu::hal::command::Command;
+use crate::gpu::hal::command::{Command, Direction};
 use crate::gpu::hal::fence::FenceValue;
 use crate::gpu::memory::staging::StagingBlock;
 use crate::host::deadline::Deadline;
@@ -41,6 +41,9 @@ pub(crate) struct Stream {
     pub writes_pinned: bool,
     /// Transfers follow each other with no wait between, so none need be cut small to overlap with itself.
     pub is_continuous: bool,
+    /// Its last submission to the main queue, and an upload that the next one must wait for.
+    last_value: FenceValue,
+    unawaited_upload: Option<FenceValue>,
     staging_bytes: u64,
     depth: usize,
     open: Option<Submission>,
@@ -59,6 +62,8 @@ impl Stream {
             has_written: false,
             writes_pinned: false,
             is_continuous: false,
+            last_value: 0,
+            unawaited_upload: None,
             staging_bytes,
             depth,
             open: None,
@@ -106,7 +111,7 @@ impl Stream {
             let timeout = self.deadline.check()?;
             let spare = if self.in_flight.len() < self.depth { engine.staging.take(self.staging_bytes)? } else { None };
             match spare {
-                Some(block) => return engine.queue.fence.wait(block.busy_until, &mut self.deadline).map(|()| block),
+                Some(block) => return block.wait(&engine.queue, &mut self.deadline).map(|()| block),
                 // Waiting for another call's blocks while holding some could deadlock.
                 None if self.in_flight.is_empty() => engine.staging.wait_for_room(timeout),
                 None => return self.retire_oldest(),
@@ -133,26 +138,40 @@ impl Stream {
         self.engine.context.check_not_lost()
     }
 
-    /// A call's only submission may be merged with those of other threads, if it is small and short.
-    fn send(&self, submission: &mut Submission, is_whole_call: bool) -> Result<FenceValue> {
+    fn send(&mut self, submission: &mut Submission, is_whole_call: bool) -> Result<FenceValue> {
         let Engine { context, queue, coalescer, .. } = &*self.engine;
-        let commands = submission.close(context)?;
-        let _span = trace::span("submit", || serde_json::json!({ "commands": commands.len() }));
-        let is_small = || {
-            let mut bytes = 0;
-            commands.iter().for_each(|command| command.for_each_region(|region, _| bytes += region.len));
-            bytes < context.capabilities.pacing.coalesced_bytes && !commands.iter().any(Command::needs_wgpu)
-        };
+        let (commands, [uploads, downloads]) = (submission.close(context)?, std::mem::take(&mut submission.transfers));
+        let (count, transfers) = (commands.len(), uploads.len() + downloads.len());
+        let _span = trace::span("submit", || serde_json::json!({ "commands": count, "on_transfer_queues": transfers }));
         submission.submitted_at = Instant::now();
-        if is_whole_call && submission.workload.is_short() && is_small() {
-            coalescer.submit(queue, commands)
-        } else {
-            queue.submit(commands)
+        let transfers_until = &mut submission.block.transfers_until;
+        if !uploads.is_empty() {
+            let value = queue.transfer(Direction::In, uploads, 0)?;
+            (transfers_until[Direction::In as usize], self.unawaited_upload) = (value, Some(value));
         }
+        // Transfers alone stay off the main queue, where they would wait behind the kernels of other calls.
+        if count > 0 || transfers == 0 {
+            self.unawaited_upload.take().map_or(Ok(()), |value| queue.follow_upload(value))?;
+            // A call's only submission may be merged with those of other threads, if it is small and short.
+            let is_small = || {
+                let mut bytes = 0;
+                commands.iter().for_each(|command| command.for_each_region(|region, _| bytes += region.len));
+                bytes < context.capabilities.pacing.coalesced_bytes && !commands.iter().any(Command::needs_wgpu)
+            };
+            self.last_value = if is_whole_call && submission.workload.is_short() && is_small() {
+                coalescer.submit(queue, commands)
+            } else {
+                queue.submit(commands)
+            }?;
+        }
+        if !downloads.is_empty() {
+            transfers_until[Direction::Out as usize] = queue.transfer(Direction::Out, downloads, self.last_value)?;
+        }
+        Ok(self.last_value)
     }
 
     fn retire_oldest(&mut self) -> Result<StagingBlock> {
-        self.engine.queue.fence.wait(self.in_flight[0].block.busy_until, &mut self.deadline)?;
+        self.in_flight[0].block.wait(&self.engine.queue, &mut self.deadline)?;
         let done = self.in_flight.pop_front().expect("a submission is in flight");
         let checked = done.check(&self.engine);
         if self.fault.is_none() && done.effects.is_empty() {

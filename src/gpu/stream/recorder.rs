@@ -71,7 +71,7 @@ impl<'a> Recorder<'a> {
             let [from, to] = stage(submission, offset, len);
             match kernel {
                 Some(kernel) => move_bytes(kernel, submission, &from, &to, [0, to.len, to.len]),
-                None => submission.commands.push(Command::Copy { from, to }),
+                None => submission.add_copy(from, to),
             }
         }
         Ok(())
@@ -164,7 +164,7 @@ impl<'a> Recorder<'a> {
         if from.memory.id != to.memory.id {
             let is_aligned = from.is_whole_words() && to.is_whole_words();
             return if is_aligned {
-                self.push(Command::Copy { from: from.clone(), to: to.clone() })
+                self.stream.reserve(Needs::default()).map(|submission| submission.add_copy(from.clone(), to.clone()))
             } else {
                 self.copy_bytes(from, to)
             };

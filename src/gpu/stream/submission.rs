@@ -12,9 +12,9 @@ use super::failure::Effects;
 use super::readings::{self, Reading, Readings};
 use super::reports::Reports;
 use crate::error::{Error, Result};
-use crate::gpu::hal::command::Command;
+use crate::gpu::hal::command::{Command, Direction};
 use crate::gpu::hal::context::Context;
-use crate::gpu::hal::memory::{Allocation, Region};
+use crate::gpu::hal::memory::{Allocation, Purpose, Region};
 use crate::gpu::memory::staging::StagingBlock;
 use crate::host::copy::{self, Transfer};
 use crate::host::slice::HostSlice;
@@ -47,6 +47,8 @@ pub(crate) struct Needs {
 pub(crate) struct Submission {
     pub(super) block: StagingBlock,
     pub commands: Vec<Command>,
+    /// For the transfer queues, by direction. Uploads come before all the commands, and downloads after them.
+    pub(super) transfers: [Vec<Command>; 2],
     /// The batched operations that have commands in it.
     pub(super) effects: Vec<Arc<Effects>>,
     pub(super) workload: Workload,
@@ -77,6 +79,7 @@ impl Submission {
         Self {
             block,
             commands: Vec::new(),
+            transfers: Default::default(),
             effects: Vec::new(),
             workload: Workload::default(),
             submitted_at: Instant::now(),
@@ -97,6 +100,16 @@ impl Submission {
             && self.reports.has_room_for(needs.report)
             && self.readings.has_room_for(needs.readings)
             && needs.work.is_none_or(|work| self.workload.has_time_for(work))
+    }
+
+    /// Adds a copy of whole words between two allocations.
+    pub(super) fn add_copy(&mut self, from: Region, to: Region) {
+        let commands = match (from.memory.purpose, to.memory.purpose) {
+            (_, Purpose::Transferred) => &mut self.transfers[Direction::In as usize],
+            (Purpose::Transferred, _) => &mut self.transfers[Direction::Out as usize],
+            _ => &mut self.commands,
+        };
+        commands.push(Command::Copy { from, to });
     }
 
     fn stage(&mut self, len: u64) -> u64 {

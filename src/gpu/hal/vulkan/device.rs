@@ -31,7 +31,8 @@ const TRUSTED_VENDORS: [u32; 4] = [NVIDIA, 0x1002 /* AMD */, 0x8086 /* Intel */,
 pub(crate) struct Device {
     pub(super) raw: ash::Device,
     pub(super) queue: vk::Queue,
-    pub(super) family: u32,
+    /// That of the main queue, and then that of the transfer queues if there are any.
+    pub(super) families: Vec<u32>,
     pub(super) allocator: Arc<Mutex<Allocator>>,
     pub(super) push_descriptor: khr::push_descriptor::Device,
     pub(super) host_memory: Option<ext::external_memory_host::Device>,
@@ -100,14 +101,19 @@ pub(crate) fn open(
     // SAFETY: the device has Vulkan 1.2.
     let subgroup_types: &mut vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'_> =
         &mut unsafe { offered(&native) };
-    let adjust: Box<raw::CreateDeviceCallback<'_>> = Box::new(move |arguments| {
-        *arguments.create_info = arguments.create_info.push_next(subgroup_types);
-        arguments.extensions.extend(has_executor.then_some(khr::push_descriptor::NAME));
-        arguments.extensions.extend(imports.then_some(ext::external_memory_host::NAME));
-        // wgpu asks for one of these itself.
-        arguments.extensions.retain(|&name| !exports.contains(&Some(name)));
-        arguments.extensions.extend(exports.into_iter().flatten());
-    });
+    let transfer_family = super::transfer::family(&native).filter(|_| has_executor);
+    let adjust: Box<raw::CreateDeviceCallback<'_>> =
+        Box::new(move |arguments| {
+            *arguments.create_info = arguments.create_info.push_next(subgroup_types);
+            arguments.queue_create_infos.extend(transfer_family.map(|family| {
+                vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0; 2])
+            }));
+            arguments.extensions.extend(has_executor.then_some(khr::push_descriptor::NAME));
+            arguments.extensions.extend(imports.then_some(ext::external_memory_host::NAME));
+            // wgpu asks for one of these itself.
+            arguments.extensions.retain(|&name| !exports.contains(&Some(name)));
+            arguments.extensions.extend(exports.into_iter().flatten());
+        });
     let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = descriptor;
     let open = || {
         // SAFETY: the features, limits and extensions are all the adapter's own.
@@ -119,14 +125,19 @@ pub(crate) fn open(
         // SAFETY: the context keeps the wgpu device open for longer than the handles taken here.
         let own = unsafe { device.as_hal::<Vulkan>() }
             .filter(|_| has_executor)
-            .map(|raw| Device::new(&raw, imports, memory_hints));
+            .map(|raw| Device::new(&raw, imports, transfer_family, memory_hints));
         Ok((device, queue, own.transpose()?))
     };
     Some(open())
 }
 
 impl Device {
-    fn new(opened: &raw::Device, imports: bool, hints: &wgpu::MemoryHints) -> Result<Self> {
+    fn new(
+        opened: &raw::Device,
+        imports: bool,
+        transfer_family: Option<u32>,
+        hints: &wgpu::MemoryHints,
+    ) -> Result<Self> {
         let (instance, physical, raw) =
             (opened.shared_instance().raw_instance(), opened.raw_physical_device(), opened.raw_device());
         let mut push = vk::PhysicalDevicePushDescriptorPropertiesKHR::default();
@@ -160,7 +171,7 @@ impl Device {
             clock_bits: queue_families[opened.queue_family_index() as usize].timestamp_valid_bits,
             raw: raw.clone(),
             queue: opened.raw_queue(),
-            family: opened.queue_family_index(),
+            families: [opened.queue_family_index()].into_iter().chain(transfer_family).collect(),
             debug_utils: opened
                 .shared_instance()
                 .extensions()
@@ -174,6 +185,10 @@ impl Device {
             import_alignment: host.min_imported_host_pointer_alignment as usize,
             max_descriptors: push.max_push_descriptors as usize,
         })
+    }
+
+    pub fn has_transfer_queues(&self) -> bool {
+        self.families.len() > 1
     }
 
     /// Gives a new object the name that debuggers show.

@@ -102,6 +102,21 @@ impl Encoder<'_> {
         }
     }
 
+    /// Records copies that do not depend on each other or on earlier submissions, and then sets `done` to `word`.
+    ///
+    /// # Safety
+    /// As for [`encode`](Self::encode).
+    pub unsafe fn encode_copies(&self, copies: &[Command], done: &Region, word: u32) -> Result<()> {
+        // SAFETY: as in `encode`.
+        unsafe {
+            self.device.raw.begin_command_buffer(self.buffer, &vk::CommandBufferBeginInfo::default())?;
+            copies.iter().for_each(|copy| self.command(copy, &mut vk::Pipeline::null()));
+            self.fill(done, word);
+            self.barrier(Stage::TRANSFER, Stage::HOST);
+            Ok(self.device.raw.end_command_buffer(self.buffer)?)
+        }
+    }
+
     /// # Safety
     /// The buffer is recording.
     unsafe fn barrier(&self, before: Stage, after: Stage) {

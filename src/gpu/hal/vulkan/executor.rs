@@ -57,7 +57,7 @@ impl Executor {
         let device = context.native();
         let info = vk::CommandPoolCreateInfo::default()
             .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
-            .queue_family_index(device.family);
+            .queue_family_index(device.families[0]);
         // SAFETY: the family is the queue's own.
         let pool = unsafe { device.raw.create_command_pool(&info, None) }?;
         let seen = LruCache::new(REMEMBERED);

@@ -118,22 +118,15 @@ impl SharedSemaphore {
 
     /// Has all that is submitted later wait for the value.
     pub fn wait_in_queue(&self, value: u64) -> Result<()> {
-        let (semaphores, values) = ([self.raw], [value]);
-        let mut values = vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(&values);
-        let wait = vk::SubmitInfo::default()
-            .wait_semaphores(&semaphores)
-            .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS]);
-        self.submit(wait.push_next(&mut values))
+        // SAFETY: dropping this waits for the queue, which the caller has to itself.
+        unsafe { super::timeline::wait_in_queue(&self.device, self.queue, self.raw, value) }
     }
 
     /// Sets the value once all that was submitted earlier is done.
     pub fn signal_in_queue(&self, value: u64) -> Result<()> {
         let (semaphores, values) = ([self.raw], [value]);
         let mut values = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
-        self.submit(vk::SubmitInfo::default().signal_semaphores(&semaphores).push_next(&mut values))
-    }
-
-    fn submit(&self, submission: vk::SubmitInfo<'_>) -> Result<()> {
+        let submission = vk::SubmitInfo::default().signal_semaphores(&semaphores).push_next(&mut values);
         // SAFETY: it names just this semaphore, and the caller has the queue to itself.
         Ok(unsafe { self.device.queue_submit(self.queue, &[submission], vk::Fence::null()) }?)
     }

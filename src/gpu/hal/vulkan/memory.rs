@@ -63,7 +63,7 @@ impl Device {
         let suits_cuda = size >= OWN_BLOCK_BYTES && self.exporter.as_ref().is_some_and(Exporter::reaches_cuda);
         let purpose = if purpose == Purpose::Data && suits_cuda { Purpose::Exportable } else { purpose };
         let created = match purpose {
-            Purpose::Data | Purpose::Internal => self.allocate_local(device, size),
+            Purpose::Data | Purpose::Internal | Purpose::Transferred => self.allocate_local(device, size),
             // SAFETY: nothing is imported.
             _ => unsafe { self.create(device, size, Backing::New(purpose)) },
         };
@@ -116,7 +116,9 @@ impl Device {
     }
 
     fn buffer_info(&self, size: u64) -> vk::BufferCreateInfo<'_> {
-        vk::BufferCreateInfo::default().size(size).usage(BUFFER_USAGE)
+        let sharing = if self.has_transfer_queues() { vk::SharingMode::CONCURRENT } else { vk::SharingMode::EXCLUSIVE };
+        let info = vk::BufferCreateInfo::default().size(size).usage(BUFFER_USAGE);
+        info.sharing_mode(sharing).queue_family_indices(&self.families)
     }
 
     fn allocate_local(&self, device: &wgpu::Device, size: u64) -> Result<(wgpu::Buffer, Memory)> {

@@ -14,3 +14,4 @@ pub(super) mod pipeline;
 pub(super) mod queries;
 pub(super) mod spirv;
 pub(super) mod timeline;
+pub(super) mod transfer;

@@ -43,6 +43,16 @@ impl Timeline {
         outcome
     }
 
+    /// Has all that the main queue is given later wait for the value.
+    ///
+    /// # Safety
+    /// The caller has the queue to itself.
+    pub unsafe fn wait_in_queue(&self, value: u64) -> Result<()> {
+        let device = self.context.native();
+        // SAFETY: the fence that owns the semaphore outlives all work, and the caller vouches for the queue.
+        unsafe { wait_in_queue(&device.raw, device.queue, self.semaphore, value) }
+    }
+
     /// Sleeps until the count reaches `value` or the time is up.
     pub fn wait(&self, value: u64, timeout: Duration) -> Result<()> {
         let (semaphores, values) = ([self.semaphore], [value]);
@@ -53,6 +63,21 @@ impl Timeline {
             Err(failure) => Err(failure.into()),
         }
     }
+}
+
+/// # Safety
+/// The timeline semaphore outlives the wait, and the caller has the queue to itself.
+pub(super) unsafe fn wait_in_queue(
+    device: &ash::Device,
+    queue: vk::Queue,
+    semaphore: vk::Semaphore,
+    value: u64,
+) -> Result<()> {
+    let (semaphores, values) = ([semaphore], [value]);
+    let mut values = vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(&values);
+    let wait = vk::SubmitInfo::default().wait_semaphores(&semaphores).wait_dst_stage_mask(&[Stage::ALL_COMMANDS]);
+    // SAFETY: the submission names just the semaphore.
+    Ok(unsafe { device.queue_submit(queue, &[wait.push_next(&mut values)], vk::Fence::null()) }?)
 }
 
 impl Drop for Timeline {

@@ -1,9 +1,9 @@
 //! What a function's variables hold, as the walk passes through it.
 
 use naga::proc::any_statement;
-use naga::{Block, Expression, Function, Handle, Module, ScalarKind, Statement, TypeInner};
+use naga::{BinaryOperator, Block, Expression, Function, Handle, Module, ScalarKind, Statement, TypeInner};
 
-use super::value::Value;
+use super::value::{GlobalLinear, Value};
 
 pub(super) struct Locals<'a> {
     module: &'a Module,
@@ -12,6 +12,8 @@ pub(super) struct Locals<'a> {
     /// A counter only ever starts at a literal or steps by one, so each round of a loop gives every
     /// invocation the same value.
     is_counter: Vec<bool>,
+    /// Of the outermost loop that was last entered.
+    grid_strides: Vec<usize>,
 }
 
 impl<'a> Locals<'a> {
@@ -34,7 +36,13 @@ impl<'a> Locals<'a> {
         let initial = |(_, local): (_, &naga::LocalVariable)| {
             local.init.filter(|&init| is_literal(init)).map_or(Value::UNIFORM, |init| expressions[init.index()].clone())
         };
-        Self { module, function, values: function.local_variables.iter().map(initial).collect(), is_counter }
+        Self {
+            module,
+            function,
+            values: function.local_variables.iter().map(initial).collect(),
+            is_counter,
+            grid_strides: Vec::new(),
+        }
     }
 
     pub fn load(&self, pointer: Handle<Expression>) -> Value {
@@ -59,6 +67,37 @@ impl<'a> Locals<'a> {
             }
             _ => Value::Unknown,
         };
+    }
+
+    /// Call this on entering a loop. It notes the variables that start at the invocation's id, and that the loop only
+    /// steps by a number which is computed, as the size of the grid is.
+    pub fn find_grid_strides(&mut self, blocks: [&Block; 2]) {
+        let (arena, id) = (&self.function.expressions, Value::Number(GlobalLinear::along(0, 1, 0)));
+        let steps = |variable, value| match arena[value] {
+            Expression::Binary { op: BinaryOperator::Add, left, right } => {
+                matches!(arena[left], Expression::Load { pointer } if pointer == variable)
+                    && !matches!(arena[right], Expression::Literal(_) | Expression::Constant(_))
+            }
+            _ => false,
+        };
+        let mut writes = Vec::new();
+        for block in blocks {
+            each_write(self.function, block, |local, pointer, stored| {
+                writes.push((local, stored.is_some_and(|value| steps(pointer, value))));
+            });
+        }
+        // A write that is no step sorts first, and so is the one that stays.
+        writes.sort_unstable();
+        writes.dedup_by_key(|&mut (local, _)| local);
+        let found = writes.into_iter().filter(|&(local, is_step)| is_step && self.values[local] == id);
+        self.grid_strides = found.map(|(local, _)| local).collect();
+    }
+
+    pub fn is_indexed_by_grid_stride(&self, pointer: Handle<Expression>) -> bool {
+        let arena = &self.function.expressions;
+        let Expression::Access { index, .. } = arena[pointer] else { return false };
+        let Expression::Load { pointer } = arena[index] else { return false };
+        variable_of(self.function, pointer).is_some_and(|local| self.grid_strides.contains(&local.index()))
     }
 
     /// For a point where the block may have run any number of times, or in part.

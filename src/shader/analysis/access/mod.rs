@@ -29,6 +29,9 @@ pub(crate) struct Access {
     pub fills: bool,
     /// How many times one invocation can touch it, unless it does so in a loop or with atomics.
     pub sites: Option<u32>,
+    /// How many places in grid-stride loops touch it, which `sites` leaves out. Each is likely to touch every element
+    /// once, but that is not proved.
+    pub sweeps: u32,
     /// Cooperative matrices are loaded from it or stored to it.
     pub has_matrices: bool,
     /// A read may follow a write to some binding.
@@ -119,6 +122,7 @@ impl Access {
             once,
             fills: once && (self.fills || other.fills),
             sites: self.sites.zip(other.sites).map(|(first, second)| first + second),
+            sweeps: self.sweeps + other.sweeps,
             has_matrices: self.has_matrices || other.has_matrices,
             read_late: self.read_late || other.read_late,
             certain_index: self.certain_index.max(other.certain_index),
@@ -130,6 +134,7 @@ impl Access {
 fn access_at(module: &Module, site: &Site) -> Access {
     let size = module.entry_points[0].workgroup_size;
     let is_single = !site.is_in_loop && !site.is_tile && site.kind != Kind::Atomic;
+    let sweeps = site.sweeps && !site.is_tile && site.kind != Kind::Atomic;
     // A header before the array would not move with a workgroup's tile.
     let has_header = matches!(
         &module.types[module.global_variables[site.pointer.variable].ty].inner,
@@ -147,7 +152,8 @@ fn access_at(module: &Module, site: &Site) -> Access {
         tile,
         once: is_own && is_single,
         fills: is_own && site.is_certain && site.kind == Kind::Write,
-        sites: is_single.then_some(1),
+        sites: (is_single || sweeps).then_some(is_single.into()),
+        sweeps: sweeps.into(),
         has_matrices: site.is_tile,
         ..Access::default()
     }

@@ -24,6 +24,8 @@ pub(super) struct Site {
     /// Where the pointer, or the texture, is in the source.
     pub span: Span,
     pub is_in_loop: bool,
+    /// Its index is the variable of a grid-stride loop, and it is in no other loop.
+    pub sweeps: bool,
     /// It loads or stores a cooperative matrix.
     pub is_tile: bool,
     /// Every invocation comes here.
@@ -154,6 +156,9 @@ impl<'a> Walk<'a> {
                 Statement::Loop { ref body, ref continuing, .. } => {
                     self.loops = true;
                     self.open_loops += 1;
+                    if self.open_loops == 1 {
+                        frame.locals.find_grid_strides([body, continuing]);
+                    }
                     // An earlier round may have run.
                     [body, continuing].into_iter().for_each(|block| frame.locals.forget_writes(block));
                     self.branches([body, continuing], frame);
@@ -337,6 +342,7 @@ impl<'a> Walk<'a> {
                 kind,
                 span: frame.function.expressions.get_span(target),
                 is_in_loop: self.open_loops > 0,
+                sweeps: self.open_loops == 1 && frame.locals.is_indexed_by_grid_stride(target),
                 is_tile: false,
                 is_certain: self.is_certain,
             });
