@@ -1,5 +1,6 @@
 """Describes other libraries' arrays in CUDA's memory to the library."""
 
+from ctypes import c_int64
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ._ffi import CData, ffi, lib
 from ._status import check
 
 _DESC, _HANDLE, _SIZES, _STRIDES = map(
-    ffi.typeof, ("emc_cuda_array_desc *", "emc_cuda_array *", "size_t[]", "intptr_t[]")
+    ffi.typeof, ("emc_cuda_array_desc *", "emc_cuda_array *", "uintptr_t[]", "intptr_t[]")
 )
 _DESC_SIZE = ffi.sizeof("emc_cuda_array_desc")
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
@@ -20,9 +21,13 @@ _LEGACY_STREAM = 1
 
 
 def is_in_cuda(value: Any) -> bool:
-    if hasattr(value, "__dlpack_device__"):
+    if not hasattr(value, "__dlpack_device__"):
+        return hasattr(value, "__cuda_array_interface__")
+    try:
         return value.__dlpack_device__()[0] in (_dlpack.CUDA, _dlpack.CUDA_MANAGED)
-    return hasattr(value, "__cuda_array_interface__")
+    except (ValueError, BufferError):
+        # It is on no one device, as a sharded array is. The caller then says why it is no host array either.
+        return False
 
 
 class CudaArray:
@@ -59,7 +64,10 @@ class CudaArray:
         self._source = _dlpack.request(value, _LEGACY_STREAM)
         found, flags = _dlpack.contents(self._source)
         self.dtype, self.shape = found.dtype(), tuple(found.shape[: found.ndim])
-        strides = tuple(step * self.dtype.itemsize for step in found.strides[: found.ndim]) if found.strides else None
+        strides = None
+        if found.strides:
+            # CuPy divides a negative stride by the size of an element as if it had no sign. Wrapping undoes that.
+            strides = tuple(c_int64(step * self.dtype.itemsize).value for step in found.strides[: found.ndim])
         return found.data + found.byte_offset, strides, bool(flags.value & _dlpack.READ_ONLY)
 
     def _read_interface(self, value: Any) -> tuple[int, Shape | None, bool]:

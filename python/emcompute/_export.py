@@ -46,7 +46,7 @@ def cuda_array_interface(self: Shareable) -> dict[str, Any]:
     self._cuda_mapping = mapping = self._map_to_cuda()
     # Every stream waits for our work, so the consumer need not.
     interface = {**mapping.__array_interface__, "stream": None}
-    return interface if self.size else {**interface, "data": (0, False)}
+    return interface if self.size else {**interface, "data": (0, False), "strides": None}
 
 
 def dlpack_device(self: Shareable, /) -> tuple[int, int]:
@@ -77,6 +77,9 @@ def dlpack(
     if dl_device is not None and tuple(dl_device) != (_dlpack.CUDA, ordinal):
         raise BufferError(f"the data is on CUDA's GPU {ordinal}, and not on DLPack's device {dl_device}; {advice}")
     mapping = (self.copy() if copy else self)._map_to_cuda()
+    # The consumer is not known, and PyTorch aborts the process when it gets such a stride.
+    if any(stride < 0 for stride in mapping.__array_interface__["strides"] or ()):
+        raise BufferError("DLPack is given no reversed view, as PyTorch cannot take one; use .copy() or cupy.asarray")
     return _capsule(mapping, max_version, (_dlpack.CUDA, ordinal), is_copy=bool(copy))
 
 

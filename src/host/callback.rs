@@ -9,6 +9,8 @@ pub(crate) enum Callback {
     InterruptOrPrint,
     /// A message can come from deep in a driver, which must not be entered again at all.
     Log,
+    /// An application has given it to its own wgpu device, which runs it when we submit or wait.
+    Wgpu,
 }
 
 thread_local!(static CURRENT: Cell<Option<Callback>> = const { Cell::new(None) });
@@ -31,10 +33,7 @@ pub(crate) fn current() -> Option<Callback> {
 }
 
 pub(crate) fn forbid_reentry() -> Result<()> {
-    ensure!(
-        current().is_none(),
-        InvalidArgument,
-        "an interrupt or print callback cannot give work to a device or wait for one"
-    );
+    let kind = if current() == Some(Callback::Wgpu) { "a wgpu" } else { "an interrupt or print" };
+    ensure!(current().is_none(), InvalidArgument, "{kind} callback cannot give work to a device or wait for one");
     Ok(())
 }

@@ -10,6 +10,7 @@ pub(crate) mod limits;
 pub(crate) mod pacing;
 mod placement;
 pub(crate) mod request;
+pub(crate) mod runs;
 #[cfg(test)]
 mod tests;
 mod textures;

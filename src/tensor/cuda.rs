@@ -9,6 +9,7 @@ use crate::error::{Result, ensure, error};
 use crate::gpu::api::arg::{Indirect, Operand};
 use crate::host::guard;
 use crate::kernels::dtype::DType;
+use crate::plan::runs::Runs;
 use crate::{Arg, Buffer, CudaMapping, Device, Key};
 
 /// Describes a strided array in CUDA's memory, such as a tensor of PyTorch.
@@ -70,7 +71,7 @@ impl CudaArray {
         guard::call(|| match self.mapped() {
             Some(buffer) => self.view(&buffer),
             // Nobody else has the copy, so later writes need not keep to its memory.
-            None if self.is_contiguous() => self
+            None if self.is_contiguous() && self.len() / (self.dtype.size() as u64) < u32::MAX.into() => self
                 .dtype
                 .check_on(self.device.info().features)
                 .and_then(|()| Ok(Tensor::from_result(self.fetch()?, self.dtype, &self.layout.shape))),
@@ -87,6 +88,10 @@ impl CudaArray {
         let dense = Layout::in_bytes(&self.layout.shape, self.dtype.size(), None);
         let mut axes = self.layout.shape.iter().zip(self.layout.strides.iter().zip(&dense.strides));
         self.span.is_empty() || axes.all(|(&extent, (own, dense))| extent == 1 || own == dense)
+    }
+
+    fn runs(&self) -> Runs {
+        Runs::of(self.dtype.size() as u64, self.layout.strides.iter().copied().zip(self.layout.shape.iter().copied()))
     }
 
     fn mapped(&self) -> Option<Buffer> {
@@ -122,12 +127,11 @@ impl Indirect for CudaArray {
         if let Some(buffer) = self.mapped() {
             return self.view(&buffer)?.write_back(copy);
         } else if !self.is_contiguous() {
-            // The gaps are read anew, as another argument may lie in them.
-            let span = self.fetch()?;
+            let span = Buffer::for_cuda(&self.device, self.len())?;
             self.view(&span)?.write_back(std::mem::replace(&mut copy, span))?;
         }
-        // SAFETY: `open` has found that the span may be written, and the gaps get the values that they have.
-        unsafe { copy.copy_to_cuda(self.span.start) }
+        // SAFETY: `open` has found that the elements may be written, and the copy is as long as their span.
+        unsafe { copy.copy_to_cuda(self.span.start, &self.runs()) }
     }
 
     fn share(&self) -> Result<Buffer> {
@@ -138,7 +142,7 @@ impl Indirect for CudaArray {
     }
 
     fn foreign_addresses(&self) -> Option<Range<u64>> {
-        self.is_contiguous().then(|| self.span.clone())
+        (!self.runs().has_gaps()).then(|| self.span.clone())
     }
 }
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import cupy
 import jax.numpy as jnp
@@ -64,6 +65,8 @@ def test_reversed_and_broadcast_views_keep_their_strides():
     ours = xp.arange(6.0)
     cupy.asarray(ours[::-1])[0] = 9
     assert np.asarray(ours).tolist() == [0, 1, 2, 3, 4, 9]
+    with pytest.raises(BufferError, match="reversed"):
+        torch.from_dlpack(ours[::-1])
     assert torch.from_dlpack(xp.broadcast_to(ours, (3, 6))).stride() == (0, 1)
     assert np.asarray(xp.asarray(cupy.arange(6)[::-2])).tolist() == [5, 3, 1]
     repeated = xp.asarray(torch.arange(3, device="cuda").expand(2, 3))
@@ -136,6 +139,27 @@ def test_strided_arguments_leave_their_gaps_and_each_other_alone():
     assert np.array_equal(on_host(theirs), host)
 
 
+@pytest.mark.parametrize("view", [np.s_[::2, 1:, ::-3], np.s_[:, 5], np.s_[..., 3], np.s_[::-1, ::2]])
+def test_a_written_view_changes_only_its_elements(view):
+    host = np.arange(30 * 40 * 50, dtype="f4").reshape(30, 40, 50)
+    theirs, x = cupy.asarray(host), np.arange(host[view].size, dtype="f4")
+    emc.Kernel(AXPY)(len(x), x=x, y=theirs[view].T)
+    host[view].T[...] += 2 * x.reshape(host[view].T.shape)
+    assert np.array_equal(theirs.get(), host)
+
+
+def test_threads_write_to_columns_of_one_array():
+    kernel, theirs, ones = emc.Kernel(AXPY), torch.zeros(5000, 4, device="cuda"), xp.ones(5000, dtype="f4")
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda column: [kernel(5000, x=ones, y=theirs[:, column]) for _ in range(100)], range(4)))
+    assert (theirs == 200).all()
+
+
+def test_an_array_past_the_limit_of_a_tensor_is_refused():
+    with pytest.raises(emc.UnsupportedError, match="limit"):
+        xp.asarray(torch.empty(2**32 + 8, dtype=torch.uint8, device="cuda"))
+
+
 def test_our_own_memory_comes_back_with_no_copy():
     ours = xp.zeros((4, 64), dtype="f4")
     theirs = torch.from_dlpack(ours)
@@ -162,8 +186,9 @@ def test_bad_arrays_are_refused_and_left_as_they_were():
     ]:
         with pytest.raises(emc.Error, match=words):
             kernel(8, x=good, y=bad)
-    with pytest.raises(emc.ArgumentError, match="overlaps"):
-        emc.Kernel(SWAP)(4, x=good[:5], y=good[4:])
+    for x, y in [(good[:5], good[4:]), (good.view(2, 4).T, good)]:
+        with pytest.raises(emc.ArgumentError, match="overlaps"):
+            emc.Kernel(SWAP)(4, x=x, y=y)
     with pytest.raises(emc.ArgumentError, match="sequence"):
         emc.Sequence().add(kernel, 8, x=good, y=good.clone())
     with pytest.raises(emc.KernelFaultError):

@@ -205,3 +205,14 @@ fn the_example_draws_each_particle_where_it_is() {
     let lit = pixels.iter().filter(|pixel| pixel[0] > 0).count();
     assert!((scene::COUNT as usize / 2..=scene::COUNT as usize).contains(&lit), "{lit} pixels");
 }
+
+#[test]
+fn work_from_a_wgpu_callback_is_refused_and_does_not_hang() {
+    let (app, (sender, outcome)) = (Application::new(wgpu::Features::empty()), std::sync::mpsc::channel());
+    let buffer = Buffer::from_wgpu(&app.ours, &app.buffer(16, SHAREABLE)).unwrap();
+    let inner = buffer.clone();
+    app.queue.on_submitted_work_done(move || sender.send(inner.fill(&1_u32)).unwrap());
+    buffer.fill(&2_u32).unwrap();
+    assert_eq!(buffer.to_vec::<u32>().unwrap(), [2; 4]);
+    assert_refused(outcome.recv().unwrap(), Status::InvalidArgument, &["wgpu callback"]);
+}

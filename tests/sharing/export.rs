@@ -1,7 +1,7 @@
 //! A buffer's memory in another Vulkan device, as a renderer would import it.
 
 use ash::vk;
-use emcompute::{Arg, Backend, Buffer, ExportedMemory, Kernel, Status};
+use emcompute::{Arg, Backend, Buffer, Device, DeviceOptions, ExportedMemory, Kernel, Status};
 
 use crate::DOUBLE;
 use crate::common::{Random, assert_refused, assert_same, executors, open};
@@ -60,11 +60,37 @@ fn copy_in_a_renderer(memory: &ExportedMemory, len: u64) {
     }
 }
 
+fn can_export(device: &Device, options: &DeviceOptions) -> bool {
+    !options.portable && device.info().backend == Backend::Vulkan && !device.info().name.contains("SwiftShader")
+}
+
+#[test]
+fn the_first_export_loses_no_write_of_another_thread() {
+    for options in executors() {
+        let device = open(&options);
+        for round in 0..20 {
+            let whole = Buffer::zeroed(&device, 4 * 64).unwrap();
+            let exported = std::thread::scope(|scope| {
+                let exporter = scope.spawn(|| whole.export());
+                for word in 0..64 {
+                    let part = whole.slice(4 * word..4 * word + 4).unwrap();
+                    if round % 2 == 0 { part.write(&[7_u32]) } else { part.fill(&7_u32) }.unwrap();
+                }
+                exporter.join().unwrap()
+            });
+            assert_eq!(exported.is_ok(), can_export(&device, &options));
+            // SAFETY: the descriptor is ours, and nothing else has it.
+            drop(exported.map(|memory| unsafe { libc::close(memory.fd) }));
+            assert_same(&whole.to_vec::<u32>().unwrap(), &[7; 64], round);
+        }
+    }
+}
+
 #[test]
 fn a_renderer_sees_our_results_and_we_see_its_own() {
     for options in executors() {
         let device = open(&options);
-        if options.portable || device.info().backend != Backend::Vulkan || device.info().name.contains("SwiftShader") {
+        if !can_export(&device, &options) {
             assert_refused(Buffer::zeroed(&device, 4).unwrap().export(), Status::Unsupported, &["cannot export"]);
             continue;
         }

@@ -27,7 +27,7 @@ fn is_alive(device: &Device) -> bool {
 }
 
 fn is_on(device: &Device, adapter: &Arc<Adapter>) -> bool {
-    Arc::ptr_eq(&device.engine().context.adapter, adapter)
+    device.engine().context.adapter.id == adapter.id
 }
 
 /// DirectX 12 opens no new device on a GPU while the lost one is held.

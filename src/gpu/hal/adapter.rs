@@ -6,12 +6,15 @@ use wgpu::DeviceType;
 
 use super::driver_object::DriverObject;
 use super::info::DeviceInfo;
+use crate::host::unique_id;
 
 /// Enough for a driver to load or to open a device.
 pub(crate) const DRIVER_STACK: usize = 16 << 20;
 
 pub(crate) struct Adapter {
     pub wgpu: DriverObject<wgpu::Adapter>,
+    /// Tells GPUs apart, and stays the same when one is listed again.
+    pub id: u64,
     pub backend: wgpu::Backend,
     pub info: DeviceInfo,
     pub kind: DeviceType,
@@ -42,6 +45,7 @@ impl Adapter {
         let defect =
             (!computes || is_old_gl).then(|| format!("its driver offers no compute context, only \"{version}\""));
         Self {
+            id: unique_id(),
             backend: raw.backend,
             kind: raw.device_type,
             info: DeviceInfo::of(&wgpu, features, &limits),

@@ -8,7 +8,7 @@ use super::adapter::Adapter;
 use super::config::{Backend, Config};
 use super::drivers::{self, BACKENDS};
 use super::info::DeviceInfo;
-use crate::error::{Error, Result, Status, error};
+use crate::error::{Error, Result, Status, ensure, error};
 use crate::host::{guard, settings};
 
 /// Every device that can run kernels, in the order that `EMCOMPUTE_DEVICE` and
@@ -47,6 +47,12 @@ pub(crate) fn open_best<T>(config: Config, mut open: impl FnMut(&Arc<Adapter>) -
         let Some(best) = (0..candidates.len()).min_by_key(|&position| rank(&candidates[position], config)) else {
             return Err(first_failure.map_or_else(|| explain_absence(config.backend), Ok)?);
         };
+        // The caller would otherwise stay on a far slower device for good, and not know.
+        ensure!(
+            is_named || !candidates[best].info.software || !drivers::awaits_lost_device(),
+            DeviceLost,
+            "the GPU was lost, and DirectX 12 opens it again only once all objects of the lost device are released"
+        );
         match open(&candidates.remove(best)) {
             // A limit that the best device lacks is for the caller to hear of, and no reason to take a slower one.
             Err(failure) if failure.status() != Status::Unsupported => {
@@ -65,7 +71,7 @@ pub(crate) fn peers(chosen: &Arc<Adapter>) -> Result<Vec<Arc<Adapter>>> {
         return Ok(Vec::new());
     }
     let mut peers = usable(chosen.backend)?;
-    peers.retain(|adapter| adapter.kind == chosen.kind && !Arc::ptr_eq(adapter, chosen));
+    peers.retain(|adapter| adapter.kind == chosen.kind && adapter.id != chosen.id);
     Ok(peers)
 }
 

@@ -15,6 +15,7 @@ use super::vulkan::device::{self as vulkan, Device as VulkanDevice};
 use super::vulkan::spirv::Spirv;
 use super::workarounds::Workarounds;
 use crate::error::{Error, Result, Status, ensure, error};
+use crate::host::callback::Callback;
 use crate::host::{exit, fork, guard, settings, threads, trace, unique_id};
 
 /// Besides what kernels use: a clock, and a way to give the driver SPIR-V that is written here.
@@ -146,7 +147,8 @@ impl Context {
         let outcome = confine(self.adapter.backend, || {
             let scopes = [ErrorFilter::OutOfMemory, ErrorFilter::Internal, ErrorFilter::Validation]
                 .map(|filter| device.push_error_scope(filter));
-            let outcome = guard::on_behalf_of_caller(|| body(device, queue));
+            let run = || guard::on_behalf_of_caller(|| body(device, queue));
+            let outcome = if self.is_adopted { Callback::Wgpu.run(run) } else { run() };
             let raised = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).last();
             match raised {
                 None => outcome,

@@ -37,15 +37,23 @@ pub(super) fn adapters(backend: Backend) -> Result<Vec<Arc<Adapter>>> {
         return Ok(known.clone());
     }
     // A DirectX 12 adapter holds its one device, which has to go before another can be made.
-    let kept: Vec<_> = listing.adapters.take().into_iter().flatten().map(|old| Some(old).filter(is_sound)).collect();
+    let keep = |old: Arc<Adapter>| (old.id, old.wgpu.get_info(), Some(old).filter(is_sound));
+    let kept: Vec<_> = listing.adapters.take().into_iter().flatten().map(keep).collect();
     let found = load(backend, &mut listing.instance)?;
-    // Callers tell GPUs apart by their adapters, so each that was not lost keeps its own.
-    let keep_or_take = |(position, new): (usize, Adapter)| {
-        let old = kept.get(position).cloned().flatten();
-        old.filter(|old| old.wgpu.get_info() == new.wgpu.get_info()).unwrap_or_else(|| Arc::new(new))
+    let keep_or_take = |(position, new): (usize, Adapter)| match kept.get(position) {
+        Some((id, info, old)) if *info == new.wgpu.get_info() => {
+            old.clone().unwrap_or_else(|| Arc::new(Adapter { id: *id, ..new }))
+        }
+        _ => Arc::new(new),
     };
     listing.most = listing.most.max(found.len());
     Ok(listing.adapters.insert(found.into_iter().enumerate().map(keep_or_take).collect()).clone())
+}
+
+/// Whether a GPU is missing from DirectX 12's last listing.
+pub(super) fn awaits_lost_device() -> bool {
+    let listing = LISTINGS[BACKENDS.iter().position(|&known| known == Backend::Dx12).expect("it is listed")].lock();
+    listing.adapters.as_ref().is_some_and(|all| all.len() < listing.most)
 }
 
 fn load(backend: Backend, instance: &mut Option<wgpu::Instance>) -> Result<Vec<Adapter>> {
@@ -88,7 +96,7 @@ mod tests {
         let listed = || adapters(old.backend).unwrap();
         assert!(listed().iter().any(|adapter| Arc::ptr_eq(adapter, &old)));
         old.is_stale.store(true, Ordering::Relaxed);
-        assert!(listed().iter().any(|adapter| adapter.info == old.info));
+        assert!(listed().iter().any(|adapter| adapter.info == old.info && adapter.id == old.id));
         assert!(!listed().iter().any(|adapter| Arc::ptr_eq(adapter, &old)));
     }
 }

@@ -21,6 +21,7 @@ use super::wgpu::executor::Executor as PortableExecutor;
 use crate::error::Result;
 use crate::host::deadline::Deadline;
 use crate::host::{copy_threads, guard};
+use crate::plan::runs::Runs;
 
 pub(crate) struct Queue {
     /// Held across a submission, as a Vulkan queue takes one at a time.
@@ -147,17 +148,17 @@ impl Queue {
         self.with_link(|link, is_busy| if is_busy { link.precede_cuda() } else { Ok(()) })
     }
 
-    /// Has CUDA copy `len` bytes to the first address from the second, in order with the work of both sides. One of the
+    /// Has CUDA copy the runs to the first address from the second, in order with the work of both sides. One of the
     /// two lies in `own`.
     ///
     /// # Safety
     /// CUDA has allocated the other range, and may write to it if it is the first.
-    pub unsafe fn copy_in_cuda(&self, ends: [u64; 2], len: u64, own: &Allocation) -> Result<()> {
+    pub unsafe fn copy_in_cuda(&self, ends: [u64; 2], runs: &Runs, own: &Allocation) -> Result<()> {
         self.context.has_shared.store(true, Ordering::SeqCst);
         self.with_link(|link, is_busy| {
             own.sharing.cuda_may_be_busy.store(true, Ordering::SeqCst);
             // SAFETY: the caller vouches for one range. Later commands on the other wait for CUDA, and so does its end.
-            unsafe { link.copy(ends, len, is_busy) }
+            unsafe { link.copy(ends, runs, is_busy) }
         })
     }
 

@@ -67,11 +67,6 @@ impl Lease {
     pub fn memory(&self) -> &Arc<Allocation> {
         &self.memory
     }
-
-    /// Lets go of the memory, and keeps it from being reused.
-    pub fn discard(mut self) {
-        self.pool = None;
-    }
 }
 
 impl Drop for Lease {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use parking_lot::{Mutex, RwLock, RwLockUpgradableReadGuard};
+use parking_lot::{Mutex, RwLock};
 
 use crate::error::{Error, Result};
 use crate::gpu::hal::context::Context;
@@ -58,13 +58,11 @@ pub(crate) trait Watcher: Any + Send + Sync {
 
 impl BufferRange {
     pub fn new(lease: Lease, size: u64) -> Self {
-        let storage = Storage {
-            lease: lease.into(),
-            size,
-            validity: Arc::default(),
-            watcher: None.into(),
-            is_watched: false.into(),
-        };
+        Self::with_validity(lease, size, Arc::default())
+    }
+
+    fn with_validity(lease: Lease, size: u64, validity: Arc<Validity>) -> Self {
+        let storage = Storage { lease: lease.into(), size, validity, watcher: None.into(), is_watched: false.into() };
         Self { storage: Arc::new(storage), offset: 0, len: size, is_whole: true }
     }
 
@@ -116,22 +114,14 @@ impl BufferRange {
         WeakStorage(Arc::downgrade(&self.storage))
     }
 
-    /// The storage's allocation. If that does not suit, `copy` first gives another with the same contents.
-    pub fn move_unless(
-        &self,
-        suits: fn(&Allocation) -> bool,
-        copy: impl FnOnce(&Arc<Allocation>) -> Result<Lease>,
-    ) -> Result<Arc<Allocation>> {
-        let lease = self.storage.lease.upgradable_read();
-        if suits(lease.memory()) {
-            return Ok(Arc::clone(lease.memory()));
-        }
-        let new = copy(lease.memory())?;
-        let memory = Arc::clone(new.memory());
-        let old = std::mem::replace(&mut *RwLockUpgradableReadGuard::upgrade(lease), new);
-        // Another thread may be about to submit a read of the old memory.
-        old.discard();
-        Ok(memory)
+    /// All of the storage as it would be in other memory. A failure of work on either is one of both.
+    pub fn whole_in(&self, memory: &Arc<Allocation>) -> Self {
+        Self::with_validity(Lease::unpooled(memory), self.whole().len, Arc::clone(&self.storage.validity))
+    }
+
+    /// The new memory must get the contents before any later work runs.
+    pub fn replace_memory(&self, new: Lease) -> Lease {
+        std::mem::replace(&mut self.storage.lease.write(), new)
     }
 
     /// Whether no work that should have written it is known to have failed.

@@ -66,6 +66,17 @@ impl Batch {
 
     /// Records an operation, and submits the batch if that is due. `is_alone` says that no more will follow at once.
     pub(super) fn add(&self, operation: &Operation, is_alone: bool, deadline: &mut Deadline) -> Result<Arc<Effects>> {
+        self.add_and(operation, is_alone, deadline, || {})
+    }
+
+    /// The same, and calls `then` before any other operation is recorded.
+    pub(super) fn add_and(
+        &self,
+        operation: &Operation,
+        is_alone: bool,
+        deadline: &mut Deadline,
+        then: impl FnOnce(),
+    ) -> Result<Arc<Effects>> {
         let _span = operation.span();
         let (mut stream, effects) =
             (self.lock(deadline)?, Arc::new(Operation::effects(std::slice::from_ref(operation))));
@@ -76,6 +87,7 @@ impl Batch {
             operation.with_retries(|operation| operation.record(&mut Recorder::new(&self.engine, &mut stream, None)));
         (*deadline, stream.effects) = (stream.deadline, None);
         recorded?;
+        then();
         let earlier_bytes = if before == 0 { 0 } else { self.open_bytes.load(Ordering::Relaxed) };
         let bytes = earlier_bytes.saturating_add(operation.own_kernel_bytes().unwrap_or(WORTHWHILE_BYTES));
         self.open_bytes.store(bytes, Ordering::Relaxed);

@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use crate::error::{Error, Hint, Result};
 use crate::gpu::memory::pinned;
+use crate::gpu::memory::pool::Lease;
 use crate::gpu::ops::operation::Operation;
 use crate::gpu::ops::ranges::{BufferRange, WeakStorage};
 use crate::gpu::stream::Stream;
@@ -32,6 +33,8 @@ pub(crate) struct Scheduler {
     pub may_print: AtomicBool,
     /// Held by the one caller whose transfers overlap its launches. Nobody waits for it.
     pub right_to_overlap: Mutex<()>,
+    /// Shared by blocking operations on buffers, so that none of those moves under them.
+    staying: RwLock<()>,
     /// The buffers that CUDA can reach, by the address that it has for each.
     pub mapped_to_cuda: Mutex<BTreeMap<u64, BufferRange>>,
     /// The buffers that the application has too, by a hash of wgpu's handle.
@@ -47,8 +50,8 @@ impl Scheduler {
             // A failure to submit goes to the data of the batch's operations.
             let submit_batch = move || drop(guard::call(|| this.upgrade().map_or(Ok(()), |this| this.submit_batch())));
             let (worker, batch) = (Worker::new(submit_batch), Batch::new(&engine));
-            let (may_print, right_to_overlap, mapped_to_cuda, shared_with_wgpu) = Default::default();
-            Self { worker, batch, may_print, right_to_overlap, mapped_to_cuda, shared_with_wgpu, engine }
+            let (may_print, right_to_overlap, staying, mapped_to_cuda, shared_with_wgpu) = Default::default();
+            Self { worker, batch, may_print, right_to_overlap, staying, mapped_to_cuda, shared_with_wgpu, engine }
         })
     }
 
@@ -133,6 +136,19 @@ impl Scheduler {
         Err(error)
     }
 
+    /// Moves a buffer's contents to exportable memory, in call order, unless another thread has just done so.
+    pub fn make_exportable(&self, buffer: &BufferRange, new: Lease) -> Result<()> {
+        let (mut deadline, mut old) = (Deadline::new(None), None);
+        self.worker.wait_for_earlier(&mut deadline)?;
+        let _moving = self.staying.write();
+        if buffer.region().memory.is_exportable() {
+            return Ok(());
+        }
+        let copy = Operation::Copy { from: buffer.whole(), to: buffer.whole_in(new.memory()) };
+        self.batch.add_and(&copy, false, &mut deadline, || old = Some(buffer.replace_memory(new)))?;
+        self.submit_batch()
+    }
+
     /// Lets commands that have these effects go to the queue next. It fails if they would read bad data.
     pub fn submit_earlier_work(&self, effects: &Effects) -> Result<()> {
         let mut deadline = Deadline::new(None);
@@ -145,6 +161,7 @@ impl Scheduler {
     /// Sets `has_started` if it may have changed buffers or arrays.
     fn run_blocking(&self, operation: &Operation, effects: &Effects, has_started: &mut bool) -> Result<()> {
         let (_span, submit_batch) = (operation.span(), || self.submit_batch());
+        let _staying = (!effects.is_empty()).then(|| self.staying.read());
         submit_batch()?;
         operation.host_outputs().into_iter().try_for_each(fresh_pages::prepare)?;
         if !effects.is_empty() {

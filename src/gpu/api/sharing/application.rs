@@ -22,8 +22,8 @@ impl Device {
 
     /// A device that works on the application's own, which was opened from `adapter`.
     ///
-    /// It uses only the features and limits that are enabled there, and leaves the error and loss callbacks alone. Its
-    /// waits poll the wgpu device, so the application's other callbacks may run in them.
+    /// It uses only the features and limits that are enabled there, and leaves the error and loss callbacks alone. The
+    /// application's other callbacks may run when the library submits or waits, and work that they give it is refused.
     pub fn from_wgpu(adapter: &WgpuAdapter, device: &WgpuDevice, queue: &WgpuQueue) -> Result<Self> {
         guard::call(|| Self::on(Context::adopt(adapter, device, queue)?, false))
     }

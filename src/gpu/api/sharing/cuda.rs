@@ -9,6 +9,7 @@ use crate::gpu::api::device::Device;
 use crate::gpu::hal::memory::{Allocation, Purpose};
 use crate::gpu::stream::failure::{Access, Effects};
 use crate::host::{fork, guard, trace};
+use crate::plan::runs::Runs;
 
 /// Lets CUDA use a buffer's memory, and keeps that alive.
 ///
@@ -79,28 +80,33 @@ impl Buffer {
         })
     }
 
+    /// A new buffer that CUDA can reach with no move. Its contents are undefined.
+    pub(crate) fn for_cuda(device: &Device, len: u64) -> Result<Self> {
+        Self::create(device, Purpose::Exportable, len, len)
+    }
+
     /// A new buffer with a copy of CUDA's memory, which is made on the GPU. CUDA may reuse its own at once.
     ///
     /// # Safety
     /// CUDA has allocated all of the range.
     pub(crate) unsafe fn from_cuda(device: &Device, address: u64, len: u64) -> Result<Self> {
-        let buffer = Self::create(device, Purpose::Exportable, len, len)?;
+        let buffer = Self::for_cuda(device, len)?;
         // SAFETY: the caller vouches for the range.
-        unsafe { buffer.copy_with_cuda(address, Access::Overwrite) }.map(|()| buffer)
+        unsafe { buffer.copy_with_cuda(address, &Runs::of(len, []), Access::Overwrite) }.map(|()| buffer)
     }
 
-    /// Overwrites CUDA's memory with its contents.
+    /// Overwrites the runs of CUDA's memory with the same runs of its own.
     ///
     /// # Safety
-    /// CUDA has allocated all of the range, and it may be written.
-    pub(crate) unsafe fn copy_to_cuda(&self, address: u64) -> Result<()> {
+    /// The runs lie in the buffer. CUDA has allocated them at `address`, and they may be written.
+    pub(crate) unsafe fn copy_to_cuda(&self, address: u64, runs: &Runs) -> Result<()> {
         // SAFETY: the caller vouches for the range.
-        unsafe { self.copy_with_cuda(address, Access::Read) }
+        unsafe { self.copy_with_cuda(address, runs, Access::Read) }
     }
 
     /// # Safety
-    /// The range of its own length at `address` allows the opposite access.
-    unsafe fn copy_with_cuda(&self, address: u64, access: Access) -> Result<()> {
+    /// The runs lie in the buffer, and those at `address` allow the opposite access.
+    unsafe fn copy_with_cuda(&self, address: u64, runs: &Runs, access: Access) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
@@ -111,7 +117,7 @@ impl Buffer {
         let own = base + self.range.offset;
         let ends = if access == Access::Read { [address, own] } else { [own, address] };
         // SAFETY: the caller vouches for its range. Ours is neither reused nor freed before CUDA is done with it.
-        unsafe { scheduler.engine.queue.copy_in_cuda(ends, self.len(), &memory) }
+        unsafe { scheduler.engine.queue.copy_in_cuda(ends, runs, &memory) }
     }
 
     /// Its allocation, and CUDA's address for that.

@@ -11,9 +11,6 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::buffer::Buffer;
 use crate::error::Result;
 use crate::gpu::hal::memory::{Allocation, ExportedMemory, Purpose};
-use crate::gpu::memory::pool::Lease;
-use crate::gpu::ops::operation::Operation;
-use crate::gpu::ops::ranges::BufferRange;
 use crate::gpu::stream::failure::{Access, Effects};
 use crate::host::guard;
 
@@ -63,11 +60,11 @@ impl Buffer {
     fn exportable(&self) -> Result<Arc<Allocation>> {
         let scheduler = &self.device().scheduler;
         self.device().forbid_recording("share memory")?;
-        self.range.move_unless(Allocation::is_exportable, |old| {
+        let old = self.range.region().memory;
+        if !old.is_exportable() {
             let new = scheduler.allocate(|| scheduler.engine.pool.take(Purpose::Exportable, old.size))?;
-            let len = self.range.whole().len;
-            let [from, to] = [old, new.memory()].map(|memory| BufferRange::new(Lease::unpooled(memory), len));
-            scheduler.run_to_end(&Operation::Copy { from, to }).map(|()| new)
-        })
+            scheduler.make_exportable(&self.range, new)?;
+        }
+        Ok(self.range.region().memory)
     }
 }

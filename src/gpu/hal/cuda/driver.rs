@@ -43,6 +43,18 @@ pub(super) struct Import {
 /// value. All the rest of each is zero.
 pub(super) type Parameters = [u64; 18];
 
+/// `CUDA_MEMCPY2D`: the source, the target, and then the width in bytes and the height.
+#[repr(C)]
+pub(super) struct RowCopy([[u64; 7]; 2], [u64; 2]);
+
+impl RowCopy {
+    /// Both sides have the same pitch.
+    pub fn new([to, from]: [u64; 2], pitch: u64, row_bytes: u64, rows: u64) -> Self {
+        const UNIFIED_ADDRESS: u64 = 4;
+        Self([from, to].map(|address| [0, 0, UNIFIED_ADDRESS, 0, address, 0, pitch]), [row_bytes, rows])
+    }
+}
+
 impl Import {
     pub fn new(kind: c_uint, fd: c_int, size: u64) -> Self {
         Self { kind, fd, size, ..Self::default() }
@@ -103,6 +115,7 @@ driver! {
     signal_semaphores = "cuSignalExternalSemaphoresAsync"(*const Opaque, *const Parameters, c_uint, Opaque);
     wait_for_semaphores = "cuWaitExternalSemaphoresAsync"(*const Opaque, *const Parameters, c_uint, Opaque);
     copy = "cuMemcpyDtoDAsync_v2"(u64, u64, usize, Opaque);
+    copy_rows = "cuMemcpy2DAsync_v2"(*const RowCopy, Opaque);
     get_pointer_attribute = "cuPointerGetAttribute"(*mut c_void, c_uint, u64);
 }
 

@@ -6,9 +6,10 @@
 use std::sync::Arc;
 
 use super::context::{Cuda, output};
-use super::driver::{self, Code, Driver, Import, Opaque, Parameters};
+use super::driver::{self, Code, Driver, Import, Opaque, Parameters, RowCopy};
 use crate::error::Result;
 use crate::gpu::hal::vulkan::external::SharedSemaphore;
+use crate::plan::runs::Runs;
 
 /// The caller keeps all other use of the Vulkan queue away while it calls this.
 pub(crate) struct Link {
@@ -77,20 +78,29 @@ impl Link {
         self.cuda.enter(|cuda| self.hold_context(cuda))
     }
 
-    /// Copies after all of CUDA's earlier work and before all its later work. With `follows_vulkan` it waits for
+    /// Copies the runs, after all of CUDA's earlier work and before all its later work. With `follows_vulkan` it waits for
     /// Vulkan's earlier work too.
     ///
     /// # Safety
     /// Both ranges are CUDA's to use until the copy has run.
-    pub unsafe fn copy(&mut self, [to, from]: [u64; 2], len: u64, follows_vulkan: bool) -> Result<()> {
+    pub unsafe fn copy(&mut self, ends: [u64; 2], runs: &Runs, follows_vulkan: bool) -> Result<()> {
         if follows_vulkan {
             self.wait_for_vulkan()?;
         }
         self.cuda.enter(|cuda| {
             self.wait_for_context(cuda)?;
-            // SAFETY: the caller vouches for the ranges.
-            unsafe { (cuda.copy)(to, from, len as usize, self.stream) }.check()?;
-            self.hold_context(cuda)
+            let copied = runs.blocks().try_for_each(|offset| {
+                let (&Runs { len, count, pitch, .. }, [to, from]) = (runs, ends.map(|end| end + offset));
+                // SAFETY: the caller vouches for the ranges.
+                unsafe {
+                    match count {
+                        1 => (cuda.copy)(to, from, len as usize, self.stream),
+                        _ => (cuda.copy_rows)(&RowCopy::new([to, from], pitch, len, count), self.stream),
+                    }
+                }
+                .check()
+            });
+            copied.and(self.hold_context(cuda))
         })
     }
 
