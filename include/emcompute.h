@@ -33,6 +33,11 @@
 /* One number for #if, such as 70100 for 7.1.0. The 7.0.0 header lacks it, so there it counts as 0. */
 #define EMC_VERSION (EMC_VERSION_MAJOR * 10000 + EMC_VERSION_MINOR * 100 + EMC_VERSION_PATCH)
 
+/* CUDA declares a function `all`, so under nvcc the backend of that name is all_backends. */
+#ifdef __CUDACC__
+#define all all_backends
+#endif
+
 /**
  * A timeout for emc_event_wait() that never passes.
  */
@@ -3931,3 +3936,7 @@ enum emc_status emc_tensor_imag(struct emc_tensor tensor, struct emc_tensor *res
 #endif  // __cplusplus
 
 #endif  /* EMCOMPUTE_H */
+
+#ifdef __CUDACC__
+#undef all
+#endif

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from harness import MIB, Settings, check, median_us, optional, size_name, table
 
-# The reversed index keeps the arrays from being streamed.
+# The reversed index keeps `x` from being streamed. Stores past the end of `y` are dropped.
 KERNEL = """var<storage, read> x: array<u32>;
 var<storage, read_write> y: array<u32>;
 var<uniform> rounds: u32;
 @compute @workgroup_size(256) fn main(@builtin(global_invocation_id) id: vec3u) {
     let at = arrayLength(&x) - 1u - id.x;
-    var v = x[id.x];
+    var v = x[at];
     for (var turn = 0u; turn < rounds; turn++) { v = (v ^ (v >> 7u)) * 747796405u + 1u; }
     y[at] = v;
 }"""
@@ -26,7 +26,7 @@ def run(settings: Settings) -> None:
     size, rounds, batches = (4 * MIB, 1, 3) if settings.quick else (16 * MIB, 700, 60)
     count, kernel, device = size // 4, emc.Kernel(KERNEL), emc.get_device()
     x = np.random.default_rng(5).integers(0, 2**32, count, np.uint32)
-    expected = x[::-1][:CHECKED_WORDS]
+    expected = x[:CHECKED_WORDS]
     for _ in range(rounds):
         expected = (expected ^ (expected >> 7)) * np.uint32(747796405) + 1
 
@@ -39,7 +39,7 @@ def run(settings: Settings) -> None:
     def calls(source: np.ndarray, results: list[np.ndarray]) -> float:
         def call(y: np.ndarray) -> None:
             for _ in range(batches // len(results)):
-                kernel(count, x=source, y=y, rounds=rounds)
+                kernel(count, x=source, y=emc.OutputOnly(y), rounds=rounds)
             check_start(y)
 
         with ThreadPoolExecutor(len(results)) as threads:
@@ -47,7 +47,7 @@ def run(settings: Settings) -> None:
 
     def job() -> None:
         def encode(_: slice) -> object:
-            return kernel.bind(count, x=x, y=emc.Output(count, "u4"), rounds=rounds)
+            return kernel.bind(count, x=x, y=emc.Output(CHECKED_WORDS, "u4"), rounds=rounds)
 
         emc.run_job([size] * batches, encode, lambda _, outputs: check_start(outputs["y"]), batch_bytes=size)
 
@@ -64,6 +64,6 @@ def run(settings: Settings) -> None:
             ["three callers, pinned memory", calls(pinned[0], pinned[1:])],
             ["one caller, ordinary memory", calls(ordinary[0], ordinary[1:2])],
             ["three callers, ordinary memory", calls(ordinary[0], ordinary[1:])],
-            ["the batches of a job", per_batch(job)],
+            ["a job whose batches have small results", per_batch(job)],
         ],
     )

@@ -16,11 +16,13 @@ pub(crate) struct Transfer {
     pub to: HostSlice,
     /// A word of the target is left alone where the source, which is whole words, holds this one.
     pub skipped_word: Option<u32>,
+    /// The target would leave the cache before anyone reads it, and does not overlap the source.
+    pub bypasses_cache: bool,
 }
 
 impl Transfer {
     pub fn new(from: Option<HostSlice>, to: HostSlice) -> Self {
-        Self { from, to, skipped_word: None }
+        Self { from, to, skipped_word: None, bypasses_cache: false }
     }
 
     pub fn part(self, offset: u64, len: u64) -> Self {
@@ -28,11 +30,13 @@ impl Transfer {
     }
 
     fn perform(self) {
-        let (Some(from), Some(skipped)) = (self.from, self.skipped_word) else { return self.to.write(self.from) };
-        let copy = |run: &[u32]| {
-            let part = self.part((run.as_ptr().addr() - from.start().addr()) as u64, size_of_val(run) as u64);
-            part.to.write(part.from);
+        let write = |Self { from, to, .. }| match from {
+            Some(from) if self.bypasses_cache => to.write_past_cache(from),
+            _ => to.write(from),
         };
+        let (Some(from), Some(skipped)) = (self.from, self.skipped_word) else { return write(self) };
+        let copy =
+            |run: &[u32]| write(self.part((run.as_ptr().addr() - from.start().addr()) as u64, size_of_val(run) as u64));
         // The search leaves the words in the cache for the copy.
         for words in bytemuck::cast_slice::<_, u32>(from.bytes()).chunks(CACHED_WORDS) {
             if words.contains(&skipped) {
@@ -51,6 +55,6 @@ pub(crate) fn run(transfers: &[Transfer]) {
         return transfers.iter().copied().for_each(Transfer::perform);
     }
     // A few chunks each let quick threads make up for slow ones.
-    let chunk_bytes = (total / (2 * (*HELPERS as u64 + 1))).next_power_of_two().clamp(32 << 10, 256 << 10);
+    let chunk_bytes = (total / (2 * (*HELPERS as u64 + 1))).next_power_of_two().clamp(32 << 10, 64 << 10);
     share(transfers, chunk_bytes, Transfer::perform);
 }

@@ -72,6 +72,33 @@ impl HostSlice {
         }
     }
 
+    /// Copies a slice of the same length that does not overlap it, straight to memory where the processor can. That
+    /// spares the read of each cache line that an ordinary store makes first.
+    pub fn write_past_cache(self, from: Self) {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+            const LINE: usize = 64;
+            assert!(self.is_writable && from.len == self.len);
+            let start = self.start.align_offset(LINE).min(self.len);
+            let end = start + (self.len - start) / LINE * LINE;
+            // SAFETY: every x86-64 processor has SSE2, and the whole lines lie in both slices. The fence comes before
+            // any other access to them.
+            unsafe {
+                for at in (start..end).step_by(LINE) {
+                    let (to, from) = (self.start.add(at).cast::<__m128i>(), from.start.add(at).cast::<__m128i>());
+                    (0..LINE / 16).for_each(|part| _mm_stream_si128(to.add(part), _mm_loadu_si128(from.add(part))));
+                }
+                _mm_sfence();
+            }
+            for (offset, len) in [(0, start as u64), (end as u64, (self.len - end) as u64)] {
+                self.part(offset, len).write(Some(from.part(offset, len)));
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        self.write(Some(from));
+    }
+
     /// Writes to the first byte and leaves it as it is. A read before the write would fault a new page twice.
     pub fn touch(self) {
         use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -118,5 +145,23 @@ impl HostRows {
             let (start, end) = (packed.start.max(row * row_bytes), packed.end.min((row + 1) * row_bytes));
             (start, bytes.part(row * pitch + start - row * row_bytes, end - start))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::HostSlice;
+
+    #[test]
+    fn a_write_past_the_cache_changes_just_its_bytes_at_any_alignment() {
+        let source = Vec::from_iter(1..=250_u8);
+        for (offset, len) in (0..70).flat_map(|offset| [0, 1, 63, 64, 65, 200].map(|len| (offset, len))) {
+            let (mut found, mut expected) = ([0_u8; 300], [0_u8; 300]);
+            expected[offset..offset + len].copy_from_slice(&source[3..3 + len]);
+            // SAFETY: both arrays outlive the copy, and nothing else uses them.
+            let (to, from) = unsafe { (HostSlice::new(&raw mut found[..], true), HostSlice::new(&source[..], false)) };
+            to.part(offset as u64, len as u64).write_past_cache(from.part(3, len as u64));
+            assert_eq!(found, expected, "{len} bytes at {offset}");
+        }
     }
 }

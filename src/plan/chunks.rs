@@ -95,7 +95,7 @@ impl Plan {
 impl Placement {
     /// Whether the transfers of one chunk run beside the kernel of another.
     pub fn overlaps_chunks(&self) -> bool {
-        self.uses_transfer_queues && self.window_bytes.is_some()
+        self.suits_transfer_queues && self.window_bytes.is_some()
     }
 
     /// Whether it is streamed, and the last of so many workgroups have none of it.

@@ -63,8 +63,8 @@ pub(crate) struct Placement {
     /// The kernel never reads them, so markers stand in for the contents, and only the words that
     /// it replaces come back.
     pub marked: bool,
-    /// Its copies run on the transfer queues. If it is streamed, each chunk in flight has device memory of its own.
-    pub uses_transfer_queues: bool,
+    /// Its copies may run on the transfer queues. If it is streamed, each chunk in flight has device memory of its own.
+    pub suits_transfer_queues: bool,
     /// The kernel's writes reach the argument.
     pub stores: bool,
     /// The kernel replaces every byte, and reads none.

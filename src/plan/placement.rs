@@ -37,7 +37,7 @@ pub(super) fn place(kernel: &Reflection, target: &Target, extent: Option<Extent>
         window_bytes: None,
         loads: matches!(this.argument.role, Role::Auto | Role::Input),
         marked: false,
-        uses_transfer_queues: false,
+        suits_transfer_queues: false,
         stores: this.stores,
         overwrites: placer.overwrites(this),
     });

@@ -56,7 +56,7 @@ fn summary(plan: &Plan) -> (Route, String) {
         (plan.variant.marked, "marked"),
         (plan.variant.skewed, "skewed"),
         (plan.variant.parts.mask != 0, "parts"),
-        (plan.placements[0].uses_transfer_queues, "queues"),
+        (plan.placements[0].suits_transfer_queues, "queues"),
     ];
     (plan.placements[0].route, Vec::from_iter(flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1)).join(" "))
 }

@@ -184,7 +184,7 @@ impl Placer<'_> {
         let all_groups = plan.all_groups().end;
         for (this, placement) in self.all.iter().zip(&mut plan.placements) {
             // Past its end a kernel is bound to the start of the copy, which an earlier chunk may still need.
-            placement.uses_transfer_queues = placement.route == Route::Copied
+            placement.suits_transfer_queues = placement.route == Route::Copied
                 && self.suits_transfer_queues(this)
                 && !placement.ends_before(all_groups)
                 && per_chunk(placement) * BLOCKING_DEPTH as u64 <= self.target.max_copy_bytes;

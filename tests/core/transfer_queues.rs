@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
-use emcompute::{Arg, Backend, Config, Device, DeviceOptions, Kernel, Pinned, Source, Status};
+use emcompute::{Arg, Backend, Buffer, Config, Device, DeviceOptions, Kernel, Pinned, Source, Status};
 
 use crate::common::{Random, assert_refused, assert_same, seeds};
 
@@ -65,10 +65,14 @@ fn check(kernel: &Kernel, is_whole: bool, seed: u64) {
 }
 
 #[test]
-fn whole_copies_leave_the_main_queue_one_submission() {
+fn whole_copies_take_the_transfer_queues_only_beside_other_work() {
     with_transfer_queues(|device| {
         let kernel = Kernel::new(device, REVERSE).unwrap();
+        check(&kernel, true, 0);
+        assert_eq!(device.transfer_counts(), [0, 0]);
+        let other = Buffer::zeroed(device, 4).unwrap();
         for seed in seeds(8) {
+            let _unawaited = other.fill(&1_u32).and_then(|()| device.event()).unwrap();
             let (submissions, [uploads, downloads]) = (device.submission_count(), device.transfer_counts());
             check(&kernel, true, seed);
             assert_eq!(device.submission_count() - submissions, 1);
@@ -110,6 +114,7 @@ fn a_failed_or_dropped_kernel_delivers_nothing() {
             |values: &[u32]| kernel.launch(50_000, &[Arg::input("values", values), Arg::in_out("sums", &mut sums)]);
         assert_refused(launch(&values[1..]), Status::KernelFault, &["values"]);
         check(&kernel, true, 3);
+        let _unawaited = Buffer::zeroed(device, 4).and_then(|_| device.event()).unwrap();
         device.simulate_dropped_submission(0);
         assert_refused(launch(&values), Status::DeviceLost, &[]);
         assert!(sums.iter().all(|&sum| sum == 7));

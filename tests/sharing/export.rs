@@ -108,8 +108,10 @@ fn a_renderer_sees_our_results_and_we_see_its_own() {
             double();
             let expected = [&words[..64 + len], &words[64..64 + len]].concat();
             assert_same(&whole.to_vec::<u32>().unwrap(), &Vec::from_iter(expected.iter().map(|word| word << 3)), len);
+            let held = || device.wait().and_then(|()| device.memory_use()).unwrap().device_bytes;
+            let before = held();
+            drop(whole);
+            assert!(before - held() >= exported.allocation_size, "the pool has kept memory that a renderer may have");
         }
-        device.wait().unwrap();
-        assert_eq!(device.memory_use().unwrap().device_bytes, 0, "the pool has kept memory that a renderer may have");
     }
 }

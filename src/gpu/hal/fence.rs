@@ -81,6 +81,11 @@ impl Fence {
         self.finished.load(Ordering::Acquire)
     }
 
+    /// Whether some work is not yet known to be finished. It does not ask the driver.
+    pub fn seems_busy(&self) -> bool {
+        self.last_finished() < self.last_submitted()
+    }
+
     pub fn has_reached(&self, value: FenceValue) -> Result<bool> {
         self.wait_at_most(value, Duration::ZERO)
     }

@@ -29,12 +29,15 @@ impl Launch {
         let Some(pipeline) = &self.pipeline else { return Ok(()) };
         self.trace();
         recorder.engine.launches.fetch_add(1, Ordering::Relaxed);
-        let mut temporaries = PerBinding::new();
+        // The main queue copies a little sooner, so a whole copy stays there unless it has other work to overlap.
+        let (mut temporaries, is_busy) = (PerBinding::new(), recorder.engine.queue.fence.seems_busy());
         for (placement, binding) in self.plan.placements.iter().zip(self.program.shader.reflection.used()) {
             let len = self.plan.temporary_bytes(placement, binding);
             let purpose = match placement.route {
                 Route::MappedWhole => Purpose::Mapped,
-                _ if placement.uses_transfer_queues => Purpose::Transferred,
+                _ if placement.overlaps_chunks() || (placement.suits_transfer_queues && is_busy) => {
+                    Purpose::Transferred
+                }
                 _ => Purpose::Data,
             };
             temporaries

@@ -37,6 +37,7 @@ pub(crate) struct Stream {
     pub has_submitted: bool,
     /// The caller's memory may have changed.
     has_written: bool,
+    delivered_bytes: u64,
     /// The open submission writes to pinned memory.
     pub writes_pinned: bool,
     /// Transfers follow each other with no wait between, so none need be cut small to overlap with itself.
@@ -60,6 +61,7 @@ impl Stream {
             fault: None,
             has_submitted: false,
             has_written: false,
+            delivered_bytes: 0,
             writes_pinned: false,
             is_continuous: false,
             last_value: 0,
@@ -178,7 +180,9 @@ impl Stream {
             self.fault = checked.err();
         }
         if self.fault.is_none() {
-            done.deliver(&mut self.has_written)?;
+            let bytes = done.result_bytes();
+            (self.has_written, self.delivered_bytes) = (self.has_written || bytes > 0, self.delivered_bytes + bytes);
+            done.deliver(self.delivered_bytes > self.engine.context.capabilities.pacing.cached_result_bytes)?;
         }
         Ok(done.block)
     }

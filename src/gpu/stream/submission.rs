@@ -14,7 +14,7 @@ use super::reports::Reports;
 use crate::error::{Error, Result};
 use crate::gpu::hal::command::{Command, Direction};
 use crate::gpu::hal::context::Context;
-use crate::gpu::hal::memory::{Allocation, Purpose, Region};
+use crate::gpu::hal::memory::{Purpose, Region};
 use crate::gpu::memory::staging::StagingBlock;
 use crate::host::copy::{self, Transfer};
 use crate::host::slice::HostSlice;
@@ -183,7 +183,7 @@ impl Submission {
 
     /// Puts the host's data in staging memory, and gives the commands to submit.
     pub(super) fn close(&mut self, context: &Arc<Context>) -> Result<Vec<Command>> {
-        self.copy("upload", &self.block.upload, &self.uploads, true)?;
+        self.copy(&self.uploads, Direction::In, false)?;
         if !self.parameters.is_empty() {
             self.block.parameters.write(&self.parameters)?;
         }
@@ -209,25 +209,37 @@ impl Submission {
         read.and(errors.into_iter().next().map_or(Ok(()), |(_, error)| Err(error)))
     }
 
-    /// Copies the results to the caller's memory, and sets `has_written` if it does.
-    pub(super) fn deliver(&self, has_written: &mut bool) -> Result<()> {
-        *has_written |= !self.downloads.is_empty() || !self.mapped_downloads.is_empty();
-        for (from, to) in &self.mapped_downloads {
-            let _span = trace::span("download", || json!({ "bytes": from.len }));
-            from.memory.mapped(from.len, false, |from| copy::run(&[Transfer::new(Some(from), *to)]))?;
-        }
-        self.copy("download", &self.block.download, &self.downloads, false)
+    /// How many bytes of results it has for the caller's memory.
+    pub(super) fn result_bytes(&self) -> u64 {
+        self.downloads.iter().map(|copy| copy.len).chain(self.mapped_downloads.iter().map(|(_, to)| to.len())).sum()
     }
 
-    fn copy(&self, name: &str, staging: &Allocation, copies: &[HostCopy], is_upload: bool) -> Result<()> {
+    /// Copies the results to the caller's memory.
+    pub(super) fn deliver(&self, bypasses_cache: bool) -> Result<()> {
+        for (from, to) in &self.mapped_downloads {
+            let _span = trace::span("download", || json!({ "bytes": from.len }));
+            from.memory.mapped(from.len, false, |from| {
+                copy::run(&[Transfer { bypasses_cache, ..Transfer::new(Some(from), *to) }])
+            })?;
+        }
+        self.copy(&self.downloads, Direction::Out, bypasses_cache)
+    }
+
+    fn copy(&self, copies: &[HostCopy], direction: Direction, bypasses_cache: bool) -> Result<()> {
         if copies.is_empty() {
             return Ok(());
         }
-        let _span = trace::span(name, || json!({ "bytes": copies.iter().map(|copy| copy.len).sum::<u64>() }));
+        let is_upload = direction == Direction::In;
+        let (name, staging) =
+            if is_upload { ("upload", &self.block.upload) } else { ("download", &self.block.download) };
+        let bytes = || copies.iter().map(|copy| copy.len).sum::<u64>();
+        let _span = trace::span(name, || json!({ "bytes": bytes(), "bypasses_cache": bypasses_cache }));
         staging.mapped(self.staged_bytes, is_upload, |staging| {
             let transfer =
                 |&HostCopy { host, offset, len, skipped_word }: &HostCopy| match (host, staging.part(offset, len)) {
-                    (Some(to), staged) if !is_upload => Transfer { from: Some(staged), to, skipped_word },
+                    (Some(to), staged) if !is_upload => {
+                        Transfer { from: Some(staged), to, skipped_word, bypasses_cache }
+                    }
                     (from, staged) => Transfer::new(from, staged),
                 };
             copy::run(&copies.iter().map(transfer).collect::<SmallVec<[_; 4]>>());

@@ -60,6 +60,8 @@ pub(super) fn for_validation(module: &Module) -> (Cow<'_, Module>, ValidationFla
 fn types_in(module: &Module, function: &Function) -> Result<Typifier, Diagnostic> {
     let context = ResolveContext::with_locals(module, &function.local_variables, &function.arguments);
     let mut types = Typifier::new();
+    // Each call walks past all earlier expressions, so one does them all. The loop then only finds which failed.
+    let _ = function.expressions.iter().next_back().map(|(last, _)| types.grow(last, &function.expressions, &context));
     for (value, _) in function.expressions.iter() {
         types.grow(value, &function.expressions, &context).map_err(|problem| {
             let message = messages::Scope::new(module, function).misuse(value);
