@@ -49,13 +49,6 @@
 #define EMC_EVERY_STEP -1
 
 /**
- * The storage bindings that a program leaves to such a kernel.
- */
-#define Program_SPARE_BINDINGS 4
-
-#define Tiling_LONGEST_RUN 16
-
-/**
  * What went wrong, in as many kinds as a caller can act on.
  */
 typedef enum emc_status {

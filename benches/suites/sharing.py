@@ -20,18 +20,19 @@ def measure(torch: Any, size: int) -> list[float]:
     def finished(call: Callable[[], object], wait: Callable[[], object]) -> float:
         return median_us(lambda: (call(), wait()), REPEATS)
 
-    view = torch.from_dlpack(shared)
+    view, spare = torch.from_dlpack(shared), torch.zeros(1, device="cuda")
     times = [
         median_us(lambda: torch.from_dlpack(shared), 300),
         finished(lambda: their_y.copy_(their_x), torch.cuda.synchronize),
         finished(lambda: kernel(count, x=x, y=y), device.wait),
+        finished(lambda: (kernel(count, x=x, y=y), device.wait(), spare.add_(1)), torch.cuda.synchronize),
         finished(lambda: kernel(count, x=x, y=shared), torch.cuda.synchronize),
         finished(lambda: kernel(count, x=their_x, y=y), device.wait),
         finished(lambda: kernel(count, x=x, y=their_y), torch.cuda.synchronize),
     ]
     runs = float(view[0])
     check(runs > REPEATS and (view == runs).all() and (their_y == runs + 1).all(), "a kernel on CUDA's memory")
-    check((y == 2 * runs).all(), "a kernel that reads CUDA's memory")
+    check((y == 3 * runs).all(), "a kernel that reads CUDA's memory")
     return times
 
 
@@ -40,7 +41,7 @@ def run(settings: Settings) -> None:
     if torch is None or not torch.cuda.is_available() or optional("emcompute") is None:
         return
     sizes = [4 * KIB, 4 * MIB, 64 * MIB, GIB]
-    export, copy, own, shared, read, written = zip(*(measure(torch, size) for size in sizes), strict=True)
+    export, copy, own, turns, shared, read, written = zip(*(measure(torch, size) for size in sizes), strict=True)
     table(
         "Sharing with PyTorch (µs)",
         ["", *map(size_name, sizes)],
@@ -48,7 +49,8 @@ def run(settings: Settings) -> None:
             ["`torch.from_dlpack` of a tensor that is already shared", *export],
             ["PyTorch's own copy on the GPU", *copy],
             ["a kernel on our tensors", *own],
-            ["the same on one that PyTorch has too", *shared],
+            ["the same, in turn with a tiny kernel of PyTorch, with nothing shared", *turns],
+            ["a kernel on a tensor that PyTorch has too", *shared],
             ["the same, reading a tensor of PyTorch", *read],
             ["the same, reading and writing one", *written],
             ["extra time to read one, in copies", *(ratio(a - b, c) for a, b, c in zip(read, own, copy, strict=True))],

@@ -110,4 +110,4 @@ print(so_far)"""
     whole = (tmp_path / "trace.json").read_text()
     assert done.returncode == 0 and whole.startswith(done.stdout[:-1]), done.stderr
     entries = {entry.get("name"): entry for entry in json.loads(whole)}
-    assert entries["download"]["args"] == {"bytes": 8000} and entries["kernel main"]["dur"] > 0
+    assert entries["download"]["args"]["bytes"] == 8000 and entries["kernel main"]["dur"] > 0

@@ -54,7 +54,8 @@ def test_tensors():
     with pytest.raises(emc.ArgumentError, match="only copies"):
         kernel(4, a=a, out=Wrapper(out.copy), params=PLAIN)
     with pytest.raises(emc.ArgumentError, match="CPU"):
-        kernel(4, a=Tensor(a, device_type=2), out=out, params=PLAIN)
+        # DLPack's type 10 is ROCm, whose memory no device shares.
+        kernel(4, a=Tensor(a, device_type=10), out=out, params=PLAIN)
 
 
 def test_contiguous_data_is_not_copied():

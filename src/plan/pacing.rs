@@ -31,6 +31,8 @@ pub struct Pacing {
     pub kernel_copy_bytes: u64,
     /// Below this size, the waits between queues cost more than a transfer queue gains.
     pub transfer_queue_bytes: u64,
+    /// The same for a streamed array, which pays for those waits in every chunk.
+    pub streamed_transfer_queue_bytes: u64,
     /// A call's results past this many bytes would only push the earlier ones out of the host's cache.
     pub cached_result_bytes: u64,
     /// Calls that reach up to this much memory may share a submission. Larger ones would hold each other up.
@@ -50,6 +52,7 @@ impl Pacing {
         skewed_bytes: 256 << 10,
         kernel_copy_bytes: 64 << 10,
         transfer_queue_bytes: 2 << 20,
+        streamed_transfer_queue_bytes: 64 << 20,
         cached_result_bytes: 64 << 20,
         coalesced_bytes: 512 << 10,
     };

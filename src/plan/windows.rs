@@ -83,10 +83,11 @@ impl Placer<'_> {
         Ok(())
     }
 
-    fn suits_transfer_queues(&self, this: &Matched<'_>) -> bool {
+    fn suits_transfer_queues(&self, this: &Matched<'_>, is_streamed: bool) -> bool {
+        let pacing = &self.target.pacing;
         self.target.has_transfer_queues
             && matches!(this.argument.origin, Origin::Host | Origin::Pinned)
-            && this.len >= self.target.pacing.transfer_queue_bytes
+            && this.len >= if is_streamed { pacing.streamed_transfer_queue_bytes } else { pacing.transfer_queue_bytes }
     }
 
     pub fn choose_windows(&self, plan: &mut Plan) -> Result<()> {
@@ -117,7 +118,7 @@ impl Placer<'_> {
                 && window.is_ok()
                 && (this.argument.origin == Origin::Host
                     || placement.route == Route::Mapped
-                    || self.suits_transfer_queues(this))
+                    || self.suits_transfer_queues(this, true))
             {
                 this.len
             } else {
@@ -185,7 +186,7 @@ impl Placer<'_> {
         for (this, placement) in self.all.iter().zip(&mut plan.placements) {
             // Past its end a kernel is bound to the start of the copy, which an earlier chunk may still need.
             placement.suits_transfer_queues = placement.route == Route::Copied
-                && self.suits_transfer_queues(this)
+                && self.suits_transfer_queues(this, placement.window_bytes.is_some())
                 && !placement.ends_before(all_groups)
                 && per_chunk(placement) * BLOCKING_DEPTH as u64 <= self.target.max_copy_bytes;
         }

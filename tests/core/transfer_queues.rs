@@ -17,6 +17,7 @@ fn with_transfer_queues(test: impl FnOnce(&Device)) {
         IS_NATIVE.store(has.native.is_some(), SeqCst);
         (has.has_transfer_queues, has.has_unified_memory) = (true, false);
         (has.pacing.transfer_queue_bytes, has.pacing.kernel_copy_bytes) = (4 << 10, 0);
+        (has.pacing.streamed_transfer_queue_bytes, has.pacing.cached_result_bytes) = (4 << 10, 100 << 10);
         (has.pacing.submission_cost_bytes, has.pacing.max_chunk_bytes) = (16 << 10, 32 << 10);
     })
     .unwrap();

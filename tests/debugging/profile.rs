@@ -32,11 +32,27 @@ fn child_works() {
     });
 }
 
-/// The entries of the child's trace.
-fn trace() -> Vec<Value> {
-    let folder = std::env::temp_dir().join(format!("emcompute profile é {}", std::process::id()));
+#[test]
+#[ignore = "another test runs it"]
+fn child_reads_more_than_the_cache_holds() {
+    let device = Device::open_adjusted(&Default::default(), |has, _| has.pacing.cached_result_bytes = 3 << 20).unwrap();
+    let words = Vec::from_iter(0..2_000_001_u32);
+    assert_same(&Buffer::from_slice(&device, &words).unwrap().to_vec::<u32>().unwrap(), &words, "the results");
+}
+
+#[test]
+fn only_results_past_the_size_of_the_cache_bypass_it() {
+    let entries = trace("child_reads_more_than_the_cache_holds");
+    let downloads = entries.iter().filter(|entry| entry["name"] == "download");
+    let bypasses = Vec::from_iter(downloads.map(|entry| entry["args"]["bypasses_cache"] == true));
+    assert!(!bypasses[0] && bypasses[bypasses.len() - 1] && bypasses.is_sorted(), "{bypasses:?}");
+}
+
+/// The entries of a child's trace.
+fn trace(child: &str) -> Vec<Value> {
+    let folder = std::env::temp_dir().join(format!("emcompute profile é {child} {}", std::process::id()));
     std::fs::create_dir_all(&folder).unwrap();
-    in_child("profile::child_works", &[("EMCOMPUTE_PROFILE", folder.join("%p.json").to_str().unwrap())]);
+    in_child(&format!("profile::{child}"), &[("EMCOMPUTE_PROFILE", folder.join("%p.json").to_str().unwrap())]);
     let path: PathBuf = std::fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
     let entries: Vec<Value> = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
     std::fs::remove_dir_all(folder).unwrap();
@@ -46,7 +62,7 @@ fn trace() -> Vec<Value> {
 
 #[test]
 fn the_trace_shows_where_time_and_bytes_go() {
-    let (entries, devices) = (trace(), executors().len());
+    let (entries, devices) = (trace("child_works"), executors().len());
     let named = |name: &str| Vec::from_iter(entries.iter().filter(|entry| entry["name"] == name));
     let time = |entry: &Value, key: &str| entry[key].as_f64().unwrap();
     let with_bytes = |name, bytes: u64| named(name).iter().filter(|entry| entry["args"]["bytes"] == bytes).count();

@@ -12,7 +12,7 @@ use crate::{Arg, Buffer};
 
 impl Program {
     /// The storage bindings that a program leaves to such a kernel.
-    pub const SPARE_BINDINGS: u64 = 4;
+    pub(crate) const SPARE_BINDINGS: u64 = 4;
 
     /// Ends a program that has no stores, and whose reductions are all plain loops.
     pub fn offering(mut self, results: &[Value]) -> Self {

@@ -52,7 +52,7 @@ pub(crate) struct Tiling {
 }
 
 impl Tiling {
-    pub const LONGEST_RUN: u32 = 16;
+    pub(crate) const LONGEST_RUN: u32 = 16;
 
     pub fn new(device: &Device, element_bytes: u32, partial_bytes: u32) -> Self {
         let run = 1 << (RUN_BYTES / element_bytes).clamp(4, Self::LONGEST_RUN).ilog2();

@@ -6,6 +6,7 @@ use once_cell::sync::OnceCell;
 
 use crate::error::{Result, error};
 
+pub(super) const LEGACY_STREAM: Opaque = Opaque(1);
 pub(super) const NON_BLOCKING_STREAM: c_uint = 1;
 pub(super) const UNTIMED_EVENT: c_uint = 2;
 pub(super) const OPAQUE_FD_MEMORY: c_uint = 1;

@@ -122,8 +122,13 @@ impl Link {
         self.to_cuda.vulkan.signal_in_queue(self.to_cuda.value + 1)?;
         self.to_cuda.value += 1;
         let (semaphore, value) = (&raw const self.to_cuda.imported, Semaphore::parameters(self.to_cuda.value));
-        // SAFETY: there is one semaphore with one value.
-        self.cuda.enter(|cuda| unsafe { (cuda.wait_for_semaphores)(semaphore, &value, 1, self.stream) }.check())
+        // A stream that waits for Vulkan itself gives up the GPU at once, while one that waits for our stream keeps it
+        // for a time slice of about 2 ms. So the stream that most programs use gets a wait of its own.
+        self.cuda.enter(|cuda| {
+            // SAFETY: there is one semaphore with one value.
+            let wait = |stream| unsafe { (cuda.wait_for_semaphores)(semaphore, &value, 1, stream) }.check();
+            [self.stream, driver::LEGACY_STREAM].into_iter().try_for_each(wait)
+        })
     }
 
     /// Has our stream wait for all the others. With an older driver the host waits instead.
@@ -149,10 +154,10 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        // SAFETY: the stream has finished with the others before they go. CUDA refuses a handle that is still zero.
+        // SAFETY: every stream has finished with the others before they go. CUDA refuses a handle that is still zero.
         let released = self.cuda.enter(|cuda| unsafe {
             let codes = [
-                (cuda.finish_stream)(self.stream),
+                (cuda.finish_context)(),
                 (cuda.destroy_stream)(self.stream),
                 (cuda.destroy_event)(self.event),
                 (cuda.destroy_semaphore)(self.from_cuda.imported),
