@@ -56,6 +56,17 @@ impl Deadline {
         Self { can_be_interrupted: false, ..Self::new(timeout) }
     }
 
+    /// Gives `attempt` a time to wait, at first none, until it has a result or the call should give up.
+    pub fn retry<T>(&mut self, mut attempt: impl FnMut(Duration) -> Option<T>) -> Result<T> {
+        let mut timeout = Duration::ZERO;
+        loop {
+            if let Some(result) = attempt(timeout) {
+                return Ok(result);
+            }
+            timeout = self.check()?;
+        }
+    }
+
     /// Fails if the call should give up. Otherwise gives how long it may block before it checks again.
     pub fn check(&mut self) -> Result<Duration> {
         exit::check_alive()?;

@@ -98,7 +98,9 @@ impl Queue {
         })?;
         let _executors = self.executors.lock();
         self.context.check_not_lost()?;
-        let value = fence.last_submitted() + 1;
+        let (value, is_copy) =
+            (fence.last_submitted() + 1, |command: &Command| matches!(command, Command::Copy { .. }));
+        assert!(awaited <= self.fence.last_submitted() && commands.iter().all(is_copy));
         let timelines = [(timeline(&self.fence), awaited), (timeline(fence), value)];
         // SAFETY: fence values only grow, under the executors' lock, and the fence keeps the commands.
         let receipt =

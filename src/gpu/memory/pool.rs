@@ -1,7 +1,7 @@
 //! Keeps device memory for reuse.
 //!
 //! Memory returns as soon as its last command is recorded, not finished. That is sound because
-//! the next user's commands are submitted behind those.
+//! the next user's commands are submitted behind those. A user that is not gets only memory that is idle.
 
 use std::sync::Arc;
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -41,13 +40,7 @@ impl Batch {
     }
 
     fn lock(&self, deadline: &mut Deadline) -> Result<MutexGuard<'_, Stream>> {
-        let mut timeout = Duration::ZERO;
-        loop {
-            if let Some(stream) = self.stream.try_lock_for(timeout) {
-                return Ok(stream);
-            }
-            timeout = deadline.check()?;
-        }
+        deadline.retry(|timeout| self.stream.try_lock_for(timeout))
     }
 
     pub(super) fn is_open(&self) -> bool {

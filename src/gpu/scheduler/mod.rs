@@ -140,7 +140,7 @@ impl Scheduler {
     pub fn make_exportable(&self, buffer: &BufferRange, new: Lease) -> Result<()> {
         let (mut deadline, mut old) = (Deadline::new(None), None);
         self.worker.wait_for_earlier(&mut deadline)?;
-        let _moving = self.staying.write();
+        let _moving = deadline.retry(|timeout| self.staying.try_write_for(timeout))?;
         if buffer.region().memory.is_exportable() {
             return Ok(());
         }
@@ -161,7 +161,8 @@ impl Scheduler {
     /// Sets `has_started` if it may have changed buffers or arrays.
     fn run_blocking(&self, operation: &Operation, effects: &Effects, has_started: &mut bool) -> Result<()> {
         let (_span, submit_batch) = (operation.span(), || self.submit_batch());
-        let _staying = (!effects.is_empty()).then(|| self.staying.read());
+        let stay = || Deadline::new(None).retry(|timeout| self.staying.try_read_for(timeout));
+        let _staying = (!effects.is_empty()).then(stay).transpose()?;
         submit_batch()?;
         operation.host_outputs().into_iter().try_for_each(fresh_pages::prepare)?;
         if !effects.is_empty() {

@@ -167,6 +167,8 @@ impl Stream {
             }?;
         }
         if !downloads.is_empty() {
+            // The kernel is on its way, even if this fails.
+            (self.has_submitted, self.has_written) = (true, self.has_written || self.writes_pinned);
             transfers_until[Direction::Out as usize] = queue.transfer(Direction::Out, downloads, self.last_value)?;
         }
         Ok(self.last_value)

@@ -65,7 +65,7 @@ impl Readings {
         block: &mut StagingBlock,
         commands: &mut Vec<Command>,
     ) -> Result<()> {
-        if trace::is_on() && context.capabilities.clock.is_some() {
+        if trace::is_on() && context.capabilities.clock.is_some() && !commands.is_empty() {
             let queries = block.queries(context)?;
             (0..EDGES).for_each(|_| self.add(Arc::clone(&queries), Reading::Edge, commands));
             // One of the two goes first.

@@ -102,9 +102,13 @@ pub(crate) fn open(
     let subgroup_types: &mut vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'_> =
         &mut unsafe { offered(&native) };
     let transfer_family = super::transfer::family(&native).filter(|_| has_executor);
+    let synchronization2 = &mut vk::PhysicalDeviceSynchronization2Features::default().synchronization2(true);
     let adjust: Box<raw::CreateDeviceCallback<'_>> =
         Box::new(move |arguments| {
             *arguments.create_info = arguments.create_info.push_next(subgroup_types);
+            if transfer_family.is_some() {
+                *arguments.create_info = arguments.create_info.push_next(synchronization2);
+            }
             arguments.queue_create_infos.extend(transfer_family.map(|family| {
                 vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0; 2])
             }));

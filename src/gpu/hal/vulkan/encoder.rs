@@ -111,6 +111,7 @@ impl Encoder<'_> {
         unsafe {
             self.device.raw.begin_command_buffer(self.buffer, &vk::CommandBufferBeginInfo::default())?;
             copies.iter().for_each(|copy| self.command(copy, &mut vk::Pipeline::null()));
+            self.barrier(Stage::TRANSFER, Stage::TRANSFER);
             self.fill(done, word);
             self.barrier(Stage::TRANSFER, Stage::HOST);
             Ok(self.device.raw.end_command_buffer(self.buffer)?)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ash::vk::{self, PipelineStageFlags as Stage, QueueFlags};
 use wgpu::hal::vulkan as raw;
 
+use super::adapter::version;
 use super::encoder::Encoder;
 use super::timeline::Timeline;
 use crate::error::Result;
@@ -29,7 +30,9 @@ pub(super) fn family(adapter: &raw::Adapter) -> Option<u32> {
     let is_discrete =
         adapter.physical_device_capabilities().properties().device_type == vk::PhysicalDeviceType::DISCRETE_GPU;
     let found = families.iter().position(|family| only_copies(family) && family.queue_count >= 2);
-    found.filter(|_| is_discrete).map(|index| index as u32)
+    // wgpu's barriers name a queue family, which a buffer that families share allows only with Vulkan 1.3's
+    // `synchronization2`.
+    found.filter(|_| is_discrete && version(adapter) >= vk::API_VERSION_1_3).map(|index| index as u32)
 }
 
 /// Shows whether the device ran a submission. A transfer queue cannot set an event, so it writes a word.
@@ -117,7 +120,12 @@ impl Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
-        // SAFETY: the queue waits for its work before it drops this.
-        unsafe { self.context.native().raw.destroy_command_pool(self.pool, None) };
+        let device = self.context.native();
+        // SAFETY: the queue waits for its work before it drops this, and nothing else submits any more. After a failure
+        // the main queue may still hold a wait for our timeline that no fence value covers.
+        unsafe {
+            let _ = device.raw.queue_wait_idle(device.queue);
+            device.raw.destroy_command_pool(self.pool, None);
+        }
     }
 }
