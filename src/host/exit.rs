@@ -7,11 +7,16 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
+#[cfg(windows)]
+use super::windows::{self, has_ended_other_threads};
 use super::{fork, guard, trace};
 use crate::error::{Result, ensure};
 
-/// How long exit waits for printed lines, and then for other threads and the devices.
+/// How long exit waits for printed lines.
 pub(crate) const WAIT: Duration = Duration::from_secs(10);
+/// How long it then waits for other threads and the devices. On Windows a thread that loads a driver blocks on a lock
+/// that exit holds, and one that outlasts the wait is ended before any driver shuts down.
+const WAIT_FOR_CALLS: Duration = if cfg!(windows) { Duration::from_secs(2) } else { WAIT };
 /// How long a call that exit cut short holds back its error. The process is usually gone by
 /// then, and an exit handler that joins the thread is not left waiting for ever.
 const GRACE: Duration = Duration::from_secs(2);
@@ -28,27 +33,46 @@ pub(crate) struct Hooks {
     pub after: fn(Instant),
 }
 
+/// Only Windows ends them before it runs exit handlers.
+#[cfg(not(windows))]
+fn has_ended_other_threads() -> bool {
+    false
+}
+
 /// Long calls ask now and then, so that exit need not wait for them.
 pub(crate) fn check_alive() -> Result<()> {
-    ensure!(!EXITING.load(SeqCst), NoDevice, "the process is exiting, and the GPU driver is shutting down");
+    let is_exiting = EXITING.load(SeqCst) || has_ended_other_threads();
+    ensure!(!is_exiting, NoDevice, "the process is exiting, and the GPU driver is shutting down");
     Ok(())
 }
 
 pub(super) fn hold_back_result() {
-    if EXITING.load(SeqCst) && !RUNS_EXIT.get() && !fork::is_forked() {
+    if EXITING.load(SeqCst) && !RUNS_EXIT.get() && !fork::is_forked() && !has_ended_other_threads() {
         thread::sleep(GRACE);
     }
 }
 
 /// Call this after a driver may have registered exit handlers, as the latest handler runs first.
 pub(crate) fn precede_driver() {
+    // Windows shuts drivers down after all such handlers, and registering one blocks while they run.
+    if !cfg!(windows) {
+        stop_at_exit();
+    }
+}
+
+fn stop_at_exit() {
     // SAFETY: `stop` does not unwind, and `install` keeps its code mapped.
     unsafe { libc::atexit(stop) };
 }
 
+/// Our threads and the drivers' outlive a `dlclose` or a `FreeLibrary`, so this makes the code outlive it as well.
 pub(super) fn install() {
-    precede_driver();
-    // Our threads and the drivers' outlive a `dlclose`, so the code has to as well.
+    stop_at_exit();
+    #[cfg(windows)]
+    {
+        windows::pin_library();
+        windows::at_exit_of_program(stop);
+    }
     #[cfg(unix)]
     // SAFETY: `Dl_info` is plain data that `dladdr` fills, and the name that it gives belongs
     // to an object that is loaded, so `RTLD_NOLOAD` runs no initialiser.
@@ -64,10 +88,17 @@ extern "C" fn stop() {
     if fork::is_forked() || EXITING.load(SeqCst) {
         return;
     }
+    if has_ended_other_threads() {
+        // Nothing is left to wait for, but a thread that was ended in a call may hold the trace's lock.
+        if !guard::others_are_inside() {
+            trace::finish();
+        }
+        return;
+    }
     guard::release(HOOKS.get(), |hooks| hooks.iter().for_each(|hooks| (hooks.before)()));
     EXITING.store(true, SeqCst);
     RUNS_EXIT.set(true);
-    let end = Instant::now() + WAIT;
+    let end = Instant::now() + WAIT_FOR_CALLS;
     while guard::others_are_inside() && Instant::now() < end {
         thread::sleep(Duration::from_micros(200));
     }

@@ -16,6 +16,8 @@ pub(crate) mod settings;
 pub(crate) mod slice;
 pub(crate) mod threads;
 pub(crate) mod trace;
+#[cfg(windows)]
+mod windows;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
