@@ -27,6 +27,7 @@ install(FILES "${PROJECT_BINARY_DIR}/emcompute-config.cmake" "${PROJECT_BINARY_D
         DESTINATION "${package_dir}")
 
 file(RELATIVE_PATH include_from_lib "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
-list(JOIN system_libraries " " private_libraries)
+list(TRANSFORM system_libraries PREPEND -l REGEX "^[^-]" OUTPUT_VARIABLE private_libraries)
+list(JOIN private_libraries " " private_libraries)
 configure_file("${CMAKE_CURRENT_LIST_DIR}/emcompute.pc.in" emcompute.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/emcompute.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
