@@ -8,6 +8,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+
 static bool on_cpu;
 
 static void fail(const char *what, const char *cause) {
@@ -17,6 +22,10 @@ static void fail(const char *what, const char *cause) {
 
 // WGSL has no 8-bit numbers, so each byte becomes a u32.
 static emc_chain_array read_bytes(const char *path) {
+#ifdef _WIN32
+    // As text, standard input would lose its carriage returns and end at the first Ctrl-Z.
+    _setmode(_fileno(stdin), _O_BINARY);
+#endif
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
     if (!file) fail(path, strerror(errno));
     uint32_t *values = NULL;

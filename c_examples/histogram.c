@@ -7,6 +7,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+
 // Reading in pieces serves pipes and files of any size, and no 32-bit count can overflow.
 enum { PIECE_BYTES = 32 << 20, WORKGROUP_BYTES = 256 * 64 * 4 };
 
@@ -56,6 +61,10 @@ static bool count_piece(uint8_t *bytes, uint32_t size, uint64_t totals[256]) {
 
 static bool count_file(const char *path, uint64_t totals[256]) {
     static uint8_t piece[PIECE_BYTES];
+#ifdef _WIN32
+    // As text, standard input would lose its carriage returns and end at the first Ctrl-Z.
+    _setmode(_fileno(stdin), _O_BINARY);
+#endif
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
     while (file && !feof(file)) {
         size_t size = fread(piece, 1, sizeof piece, file);

@@ -6,6 +6,38 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef _WIN32
+#include <windows.h>
+
+#include <shellapi.h>
+
+/* The library takes paths as UTF-8, but main() and fopen() use a code page that may lack some of their letters. */
+static char **utf8_arguments(int *count) {
+    wchar_t **wide = CommandLineToArgvW(GetCommandLineW(), count);
+    char **arguments = wide ? calloc((size_t)*count + 1, sizeof *arguments) : NULL;
+    if (!arguments) abort();
+    for (int at = 0; at < *count; at++) {
+        const int size = WideCharToMultiByte(CP_UTF8, 0, wide[at], -1, NULL, 0, NULL, NULL);
+        if (!(arguments[at] = malloc((size_t)size))) abort();
+        WideCharToMultiByte(CP_UTF8, 0, wide[at], -1, arguments[at], size, NULL, NULL);
+    }
+    return arguments;
+}
+
+static FILE *open_to_write(const char *path) {
+    /* Neither a path nor a command line can be longer. */
+    static wchar_t wide[32768];
+    MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, sizeof wide / sizeof *wide);
+    return _wfopen(wide, L"wb");
+}
+
+#define SEPARATOR '\\'
+#else
+static FILE *open_to_write(const char *path) { return fopen(path, "w"); }
+
+#define SEPARATOR '/'
+#endif
+
 static const char USAGE[] =
     "usage: emcompute-header [--structs] [--embed NAME] [--depfile FILE] INPUT.wgsl OUTPUT.h\n"
     "\n"
@@ -31,7 +63,7 @@ static void refuse_file(const char *path) {
 }
 
 static FILE *create(const char *path) {
-    FILE *file = fopen(path, "w");
+    FILE *file = open_to_write(path);
     if (!file) refuse_file(path);
     return file;
 }
@@ -54,7 +86,8 @@ static void write_make_path(FILE *rule, const char *path) {
     for (; *path; path++) {
         if (*path == ' ' || *path == '#') fputc('\\', rule);
         if (*path == '$') fputc('$', rule);
-        fputc(*path, rule);
+        /* Make would take a backslash for an escape. */
+        fputc(*path == SEPARATOR ? '/' : *path, rule);
     }
 }
 
@@ -73,6 +106,9 @@ static void write_rule(const char *path, const char *output, emc_source source, 
 }
 
 int main(int argc, char **argv) {
+#ifdef _WIN32
+    argv = utf8_arguments(&argc);
+#endif
     const char *name = NULL, *depfile = NULL, *paths[2] = {NULL, NULL}, *structs = "";
     bool has_structs = false;
     for (int at = 1; at < argc; at++) {
