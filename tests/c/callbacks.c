@@ -1,13 +1,14 @@
 /* Releases and waits from inside the interrupt, print and log callbacks. */
 #include "support.h"
 
-#define PRINTING DATA MAIN " { data[id.x] += 1u; if id.x == 0u { debugPrintf(\"line\"); } }"
+#include <stdatomic.h>
+
 enum { LENGTH = 1024 };
 
 static uint32_t *memory;
 static emc_kernel kernel;
 static emc_event event;
-static int calls;
+static atomic_int calls;
 
 static bool unregister_and_stop(void *user) {
     (void)user;
@@ -60,16 +61,15 @@ static void memory_in_use_is_freed_as_the_call_returns(void) {
     REFUSED(emc_host_free(memory), INVALID_ARGUMENT, "allocated");
 }
 
-static pthread_mutex_t event_is_made = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool event_is_made;
 
 static void release_on_line(const char *line, void *idle) {
     (void)line;
-    pthread_mutex_lock(&event_is_made);
+    WAIT_UNTIL(event_is_made);
     REFUSED(emc_event_destroy(event), INVALID_ARGUMENT, "callback");
     REFUSED(emc_host_unregister(memory), INVALID_ARGUMENT, "still uses");
     OK(emc_host_unregister(idle));
     calls++;
-    pthread_mutex_unlock(&event_is_made);
 }
 
 static void the_print_callback_does_not_wait_for_its_own_kernel(void) {
@@ -79,9 +79,8 @@ static void the_print_callback_does_not_wait_for_its_own_kernel(void) {
     OK(emc_host_register(idle, LENGTH * 4));
     OK(emc_host_register(memory, LENGTH * 4));
     OK(emc_set_print_callback(release_on_line, idle));
-    pthread_mutex_lock(&event_is_made);
     OK(emc_kernel_launch_async(kernel, THREADS(LENGTH, {.name = "data", .data = memory, .size = LENGTH * 4}), &event));
-    pthread_mutex_unlock(&event_is_made);
+    event_is_made = true;
     finish(event);
     EQUAL(calls, 1);
     EACH(memory, LENGTH, i + 1);
@@ -92,7 +91,7 @@ static void the_print_callback_does_not_wait_for_its_own_kernel(void) {
 
 static void unregister_on_message(emc_log_level level, const char *message, void *user) {
     (void)level, (void)message, (void)user;
-    if (__atomic_fetch_add(&calls, 1, __ATOMIC_SEQ_CST) == 0) OK(emc_host_unregister(memory));
+    if (calls++ == 0) OK(emc_host_unregister(memory));
 }
 
 static void the_log_callback_unregisters_idle_memory(void) {

@@ -105,7 +105,7 @@ static void check_product(bool on_cpu) {
 static void cpu_functions_rest_while_there_is_a_device(void) { check_product(false); }
 
 static void cpu_functions_run_without_a_device(void) {
-    setenv("EMCOMPUTE_DEVICE", "no such device", 1);
+    set_variable("EMCOMPUTE_DEVICE", "no such device");
     check_product(true);
 }
 

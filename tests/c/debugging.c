@@ -26,7 +26,7 @@ static void check_report(int status, const char *what) {
 }
 
 static void the_environment_checks_compute(void) {
-    setenv("EMCOMPUTE_CHECK", "1", 1);
+    set_variable("EMCOMPUTE_CHECK", "1");
     uint32_t x[8];
     count_up(x, 8);
     for (size_t at = 0; at < COUNT(planted); at++) {
@@ -89,7 +89,11 @@ static void timed_events_bracket_work(void) {
 }
 
 static void a_profile_that_cannot_be_written_is_an_error(void) {
-    setenv("EMCOMPUTE_PROFILE", "/dev/full", 1);
+#ifdef __linux__
+    set_variable("EMCOMPUTE_PROFILE", "/dev/full");
+#else
+    set_variable("EMCOMPUTE_PROFILE", "no such folder/trace.json");
+#endif
     uint32_t x = 1;
     REFUSED(COMPUTE(one_call(TRIPLE, 1), BINDER(0, &x, 4)), INVALID_ARGUMENT, "EMCOMPUTE_PROFILE");
     EQUAL(x, 1);

@@ -133,9 +133,9 @@ static void a_struct_from_a_newer_header_works_unless_it_uses_new_fields(void) {
 
 /* It ends where readable memory does, and its padding is not zero. */
 static void a_struct_from_an_older_header_is_read_only_to_its_end(void) {
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE), size = offsetof(emc_chain_desc, array_options);
-    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0);
+    const size_t page = page_bytes(), size = offsetof(emc_chain_desc, array_options);
+    char *pages = map_pages(2 * page);
+    forbid_access(pages + page, page);
     emc_chain_desc desc = {.struct_size = size, .source = {.type = EMC_SCALAR_U32, .indices = true, .count = 4}};
     memset((char *)&desc.source.indices + 1, 0xff, 7);
     const emc_chain_desc *old = memcpy(pages + page - size, &desc, size);
@@ -143,7 +143,7 @@ static void a_struct_from_an_older_header_is_read_only_to_its_end(void) {
     emc_chain_output output = {.struct_size = sizeof output, .type = EMC_SCALAR_U32, .data = x, .capacity = 4};
     OK(emc_chain_run(old, &output, NULL));
     EACH(x, 4, i);
-    munmap(pages, 2 * page);
+    unmap_pages(pages, 2 * page);
     desc.struct_size = size - 8;
     NO(emc_chain_run(&desc, &output, NULL), "struct_size");
     desc.struct_size = size + 1;

@@ -1,29 +1,20 @@
 /* Loads and unloads the library at run time. EMCOMPUTE_TEST_RUNS is how often each test runs. */
 #define DEVICE_COUNT FIND(load(), emc_device_count)
-#define FIND(library, function) ((__typeof__(function) *)find(library, #function))
+#define FIND(library, function) ((__typeof__(&function))find_function(library, #function))
 
 static void *load(void);
-static void *find(void *library, const char *name);
 
 #include "runner.h"
 #include "wgsl.h"
 
-#include <dlfcn.h>
+#include <stdatomic.h>
 
-static pthread_barrier_t turn;
+static atomic_bool has_called, is_unloaded;
 
 static void *load(void) {
     /* For a build that has been moved to another machine. */
     const char *moved = getenv("EMCOMPUTE_LIBRARY");
-    void *library = dlopen(moved ? moved : EMCOMPUTE_LIBRARY_PATH, RTLD_NOW | RTLD_LOCAL);
-    if (!library) FAIL("%s", dlerror());
-    return library;
-}
-
-static void *find(void *library, const char *name) {
-    void *symbol = dlsym(library, name);
-    if (!symbol) FAIL("%s", dlerror());
-    return symbol;
+    return load_library(moved ? moved : EMCOMPUTE_LIBRARY_PATH);
 }
 
 /* Large enough to start the threads that copy. */
@@ -40,14 +31,23 @@ static void check_calls(void *library) {
     free(data);
 }
 
-static void unloading_without_a_call(void) { EQUAL(dlclose(load()), 0); }
+static void unloading_without_a_call(void) { unload_library(load()); }
 
 static void loading_again_after_use(void) {
     for (int round = 0; round < 3; round++) {
         void *library = load();
         check_calls(library);
-        EQUAL(dlclose(library), 0);
+        unload_library(library);
     }
+}
+
+/* Its threads and the driver's go on running it. */
+static void a_library_that_was_used_stays_loaded(void) {
+    void *library = load();
+    check_calls(library);
+    const char *(*last_error)(void) = FIND(library, emc_last_error);
+    unload_library(library);
+    CHECK(strstr(last_error(), "NULL"));
 }
 
 static void unloading_with_work_under_way(void) {
@@ -57,31 +57,31 @@ static void unloading_with_work_under_way(void) {
     emc_event event;
     EQUAL(FIND(library, emc_buffer_create)((emc_device){0}, NULL, sizeof data, &buffer), 0);
     EQUAL(FIND(library, emc_buffer_read_async)(buffer, 0, data, sizeof data, &event), 0);
-    EQUAL(dlclose(library), 0);
-    usleep(test_run % 10 * 2000);
+    unload_library(library);
+    sleep_microseconds(test_run % 10 * 2000);
 }
 
 static void *call_and_linger(void *library) {
     check_calls(library);
-    pthread_barrier_wait(&turn);
-    pthread_barrier_wait(&turn);
+    has_called = true;
+    WAIT_UNTIL(is_unloaded);
     return NULL;
 }
 
 static void a_calling_thread_ends_after_the_unloading(void) {
     void *library = load();
-    pthread_barrier_init(&turn, NULL, 2);
-    const pthread_t caller = start_thread(call_and_linger, library);
-    pthread_barrier_wait(&turn);
-    EQUAL(dlclose(library), 0);
-    pthread_barrier_wait(&turn);
-    pthread_join(caller, NULL);
+    const thread_handle caller = start_thread(call_and_linger, library, 0);
+    WAIT_UNTIL(has_called);
+    unload_library(library);
+    is_unloaded = true;
+    join_thread(caller);
 }
 
 int main(int argc, char **argv) {
     const struct test tests[] = {
         TEST(unloading_without_a_call),
         TEST(loading_again_after_use),
+        TEST(a_library_that_was_used_stays_loaded),
         TEST(unloading_with_work_under_way),
         TEST(a_calling_thread_ends_after_the_unloading),
     };

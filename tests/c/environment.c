@@ -13,16 +13,12 @@ static void on_message(emc_log_level level, const char *message, void *user) {
 
 /* What the first call prints to stderr. */
 static const char *stderr_of_first_call(void) {
-    static char text[1 << 16];
-    FILE *file = tmpfile();
-    const int saved = dup(STDERR_FILENO);
     uint32_t value = 1;
-    dup2(fileno(file), STDERR_FILENO);
+    capture_stderr();
     const int status = COMPUTE(one_call(TRIPLE, 1), BINDER(0, &value, 4));
-    dup2(saved, STDERR_FILENO);
+    const char *text = release_stderr();
     OK(status);
-    CHECK(value == 4 && pread(fileno(file), text, sizeof text - 1, 0) >= 0);
-    fclose(file);
+    EQUAL(value, 4);
     return text;
 }
 
@@ -33,10 +29,12 @@ static emc_device_info last_device(uintptr_t *index) {
     return info;
 }
 
+/* The drivers of other systems cannot be hidden. */
+#ifdef __linux__
 static void without_a_driver_the_error_says_what_to_install(void) {
     const char *lists[] = {"VK_DRIVER_FILES", "VK_ICD_FILENAMES", "__EGL_VENDOR_LIBRARY_FILENAMES"};
-    for (size_t i = 0; i < COUNT(lists); i++) setenv(lists[i], "/nonexistent.json", 1);
-    unsetenv("EMCOMPUTE_DEVICE");
+    for (size_t i = 0; i < COUNT(lists); i++) set_variable(lists[i], "/nonexistent.json");
+    set_variable("EMCOMPUTE_DEVICE", NULL);
     uint32_t value = 5;
     REFUSED(COMPUTE(one_call(TRIPLE, 1), BINDER(0, &value, 4)), NO_DEVICE, "apt install");
     EQUAL(value, 5);
@@ -46,9 +44,10 @@ static void without_a_driver_the_error_says_what_to_install(void) {
     OK(emc_device_count(&count));
     EQUAL(count, 0);
 }
+#endif
 
 static void the_default_device_is_hardware_if_there_is_any(void) {
-    unsetenv("EMCOMPUTE_DEVICE");
+    set_variable("EMCOMPUTE_DEVICE", NULL);
     const bool is_software = info_of(DEFAULT_DEVICE).software;
     emc_device_info info = {.struct_size = sizeof info};
     for (uintptr_t i = 0; emc_device_describe(i, &info) == EMC_STATUS_OK; i++) CHECK(info.software || !is_software);
@@ -60,7 +59,7 @@ static void a_device_is_picked_by_index(void) {
     const emc_device_info wanted = last_device(&index);
     char text[24];
     snprintf(text, sizeof text, "%zu", (size_t)index);
-    setenv("EMCOMPUTE_DEVICE", text, 1);
+    set_variable("EMCOMPUTE_DEVICE", text);
     const emc_device_info got = info_of(DEFAULT_DEVICE);
     CHECK(got.backend == wanted.backend && strcmp(got.name, wanted.name) == 0);
 }
@@ -68,7 +67,7 @@ static void a_device_is_picked_by_index(void) {
 static void a_device_is_picked_by_part_of_its_name(void) {
     uintptr_t index;
     const emc_device_info wanted = last_device(&index);
-    setenv("EMCOMPUTE_DEVICE", wanted.name + 1, 1);
+    set_variable("EMCOMPUTE_DEVICE", wanted.name + 1);
     CHECK(strcmp(info_of(DEFAULT_DEVICE).name, wanted.name) == 0);
 }
 
@@ -78,23 +77,23 @@ static void a_device_that_is_not_there_gets_the_list(void) {
     const char *choices[] = {"abacus", "63"};
     for (size_t i = 0; i < COUNT(choices); i++) {
         uint32_t value = 5;
-        setenv("EMCOMPUTE_DEVICE", choices[i], 1);
+        set_variable("EMCOMPUTE_DEVICE", choices[i]);
         REFUSED(COMPUTE(one_call(TRIPLE, 1), BINDER(0, &value, 4)), NO_DEVICE, choices[i]);
         CHECK(strstr(emc_last_error(), listed.name) && value == 5);
     }
-    unsetenv("EMCOMPUTE_DEVICE");
+    set_variable("EMCOMPUTE_DEVICE", NULL);
     check_compute_works();
 }
 
 static void the_log_variable_names_the_device_on_stderr(void) {
-    setenv("EMCOMPUTE_LOG", "info", 1);
+    set_variable("EMCOMPUTE_LOG", "info");
     const char *text = stderr_of_first_call();
     OK(emc_set_log_callback(on_message, EMC_LOG_LEVEL_ERROR, &messages));
     CHECK(strstr(text, info_of(DEFAULT_DEVICE).name));
 }
 
 static void a_log_callback_takes_the_place_of_stderr(void) {
-    setenv("EMCOMPUTE_LOG", "debug", 1);
+    set_variable("EMCOMPUTE_LOG", "debug");
     OK(emc_set_log_callback(on_message, EMC_LOG_LEVEL_INFO, &messages));
     EQUAL(strlen(stderr_of_first_call()), 0);
     EQUAL(most_detailed, EMC_LOG_LEVEL_INFO);
@@ -159,7 +158,9 @@ static void the_last_error_starts_empty_and_outlasts_a_success(void) {
 
 int main(int argc, char **argv) {
     const struct test tests[] = {
+#ifdef __linux__
         TEST(without_a_driver_the_error_says_what_to_install),
+#endif
         TEST(the_default_device_is_hardware_if_there_is_any),
         TEST(a_device_is_picked_by_index),
         TEST(a_device_is_picked_by_part_of_its_name),

@@ -183,12 +183,12 @@ static void handles_destroyed_by_another_thread_during_calls(void) {
         OK(emc_sequence_add_copy(sequence, buffer, 128, buffer, 0, 128));
         OK(emc_sequence_run(sequence, 1));
         rounds = 0;
-        pthread_t users[3];
-        for (size_t i = 0; i < COUNT(users); i++) users[i] = start_thread(use_until_destroyed, NULL);
-        while (rounds < attempt) usleep(100);
-        usleep(next_random(&seed) % 2000);
+        thread_handle users[3];
+        for (size_t i = 0; i < COUNT(users); i++) users[i] = start_thread(use_until_destroyed, NULL, 0);
+        WAIT_UNTIL(rounds >= attempt);
+        sleep_microseconds(next_random(&seed) % 2000);
         destroy_all();
-        for (size_t i = 0; i < COUNT(users); i++) pthread_join(users[i], NULL);
+        for (size_t i = 0; i < COUNT(users); i++) join_thread(users[i]);
     }
 }
 

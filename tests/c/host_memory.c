@@ -9,16 +9,12 @@ static uint32_t *new_pinned(size_t count) {
     return memory;
 }
 
-static uint32_t *new_pages(size_t count) {
-    void *memory = mmap(NULL, count * 4, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(memory != MAP_FAILED);
-    return count_up(memory, count);
-}
+static uint32_t *new_pages(size_t count) { return count_up(map_pages(count * 4), count); }
 
 static void allocated_memory_is_zero_and_aligned_to_a_page(void) {
     for (size_t count = 0; count < 1 << 21; count = count * 100 + 1) {
         uint32_t *memory = new_pinned(count);
-        EQUAL((uintptr_t)memory % (uintptr_t)sysconf(_SC_PAGESIZE), 0);
+        EQUAL((uintptr_t)memory % page_bytes(), 0);
         EACH(memory, count, 0);
         OK(emc_host_free(count_up(memory, count)));
     }
@@ -74,17 +70,17 @@ static void neighbours_in_one_page_are_registered_apart(void) {
     OK(COMPUTE(one_call(TRIPLE, GROUPS), BINDER(0, pages + N, N * 4)));
     OK(emc_host_unregister(pages + N));
     EACH(pages, 2 * N, i < N ? i * 3 + 1 : (i - N) * 18 + 4);
-    munmap(pages, 2 * N * 4);
+    unmap_pages(pages, 2 * N * 4);
 }
 
 static void write_protected_memory_serves_as_input(void) {
     uint32_t *frozen = new_pages(N), *total = new_count(N);
-    CHECK(mprotect(frozen, N * 4, PROT_READ) == 0);
+    forbid_writes(frozen, N * 4);
     OK(emc_host_register(frozen, N * 4));
     OK(COMPUTE(one_call(ADD, GROUPS), BINDER(0, frozen, N * 4), BINDER(1, frozen, N * 4), BINDER(2, total, N * 4)));
     OK(emc_host_unregister(frozen));
     EACH(total, N, 2 * i);
-    munmap(frozen, N * 4);
+    unmap_pages(frozen, N * 4);
     free(total);
 }
 
@@ -95,7 +91,7 @@ static void new_memory_at_an_old_address_is_not_mistaken_for_the_old(void) {
         OK(COMPUTE(one_call(TRIPLE, GROUPS), BINDER(0, pages, N * 4)));
         EACH(pages, N, i * 3 + 1);
         OK(emc_host_unregister(pages));
-        munmap(pages, N * 4);
+        unmap_pages(pages, N * 4);
     }
 }
 
@@ -126,7 +122,7 @@ static void unregistering_waits_for_asynchronous_work(void) {
     OK(emc_kernel_launch_async(triple, THREADS(N, {.name = "data", .data = pages, .size = N * 4}), &event));
     OK(emc_host_unregister(pages));
     EACH(pages, N, i * 3 + 1);
-    munmap(pages, N * 4);
+    unmap_pages(pages, N * 4);
     finish(event);
 }
 

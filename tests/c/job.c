@@ -15,13 +15,13 @@ struct state {
     const emc_kernel_desc *source;
     emc_kernel kernel;
     emc_batch last_batch;
-    pthread_t thread;
+    uintptr_t thread;
 };
 
 static emc_status encode(emc_span span, emc_batch batch, void *user) {
     struct state *state = user;
     const size_t count = span.end - span.start;
-    CHECK(pthread_equal(pthread_self(), state->thread));
+    EQUAL(thread_id(), state->thread);
     if (span.start == state->fail_at && state->encode_status) return state->encode_status;
     state->last_batch = batch;
     void *memory;
@@ -40,7 +40,7 @@ static emc_status encode(emc_span span, emc_batch batch, void *user) {
 
 static emc_status decode(emc_span span, const emc_output *outputs, uintptr_t count, void *user) {
     struct state *state = user;
-    CHECK(pthread_equal(pthread_self(), state->thread));
+    EQUAL(thread_id(), state->thread);
     if (span.start == state->fail_at && state->decode_status) return state->decode_status;
     EQUAL(span.start, state->done);
     CHECK(count == 1 && strcmp(outputs[0].name, "total") == 0);
@@ -67,7 +67,7 @@ static bool progress(const emc_batch_info *batch, void *user) {
 }
 
 static emc_job_desc new_job(struct state *state) {
-    *state = (struct state){.source = &add, .thread = pthread_self()};
+    *state = (struct state){.source = &add, .thread = thread_id()};
     count_up(state->indices, ITEMS);
     return (emc_job_desc){.struct_size = sizeof(emc_job_desc),
                           .label = "eightfold",
@@ -216,7 +216,7 @@ static void with_no_device_the_cpu_runs_it(void) {
     struct state state;
     emc_job_desc job = new_job(&state);
     emc_job_report report;
-    setenv("EMCOMPUTE_DEVICE", "no such device", 1);
+    set_variable("EMCOMPUTE_DEVICE", "no such device");
     OK(emc_job_run(&job, &report));
     EQUAL(state.on_cpu, ITEMS);
     EQUAL(batch_of(report, 9).reason, EMC_BATCH_REASON_NO_DEVICE);
@@ -228,8 +228,7 @@ static void with_no_device_the_cpu_runs_it(void) {
 
 static bool leave(const emc_batch_info *batch, void *user) {
     (void)batch, (void)user;
-    /* Exit would wait ten seconds for a thread that it thought was in the library. */
-    alarm(8);
+    set_time_limit(PROMPT_EXIT_SECONDS);
     exit(0);
 }
 
@@ -242,7 +241,7 @@ static void *run_until_exit(void *unused) {
     return unused;
 }
 
-static void a_callback_may_exit(void) { pthread_join(start_thread(run_until_exit, NULL), NULL); }
+static void a_callback_may_exit(void) { join_thread(start_thread(run_until_exit, NULL, 0)); }
 
 int main(int argc, char **argv) {
     const struct test tests[] = {

@@ -14,7 +14,7 @@ static double mebibytes(void) {
     FILE *file = fopen("/proc/self/statm", "r");
     CHECK(file && fscanf(file, "%*d %ld", &pages) == 1);
     fclose(file);
-    return (double)pages * (double)sysconf(_SC_PAGESIZE) / (1 << 20);
+    return (double)pages * (double)page_bytes() / (1 << 20);
 }
 #endif
 
@@ -39,7 +39,9 @@ static void check_levels_off(void (*step)(unsigned), unsigned warm_up, unsigned 
     const size_t descriptors = entries("/proc/self/fd/*"), threads = entries("/proc/self/task/*");
     for (unsigned i = 0; i < count; i++) step(warm_up + i);
     /* A closed device's threads end in their own time. */
-    for (int patience = 0; patience < 200 && entries("/proc/self/task/*") > threads; patience++) usleep(10000);
+    for (int patience = 0; patience < 200 && entries("/proc/self/task/*") > threads; patience++) {
+        sleep_microseconds(10000);
+    }
     CHECK(entries("/proc/self/task/*") <= threads);
     CHECK(entries("/proc/self/fd/*") <= descriptors);
     const double after = mebibytes_in_use();
@@ -97,7 +99,7 @@ static void use_device(unsigned i) {
     finish(event);
     OK(emc_buffer_destroy(buffer));
     /* A device that has not closed yet would count towards the level. */
-    usleep(20000);
+    sleep_microseconds(20000);
 }
 
 static void over_devices(void) { check_levels_off(use_device, 4, 4 + calls() / 2000); }
@@ -124,7 +126,7 @@ static void trim_gives_memory_back(void) {
 int main(int argc, char **argv) {
     test_seconds = 1800;
     /* Copying threads start as they are needed, which on many cores outlasts the warm-up. */
-    setenv("EMCOMPUTE_THREADS", "2", 1);
+    set_variable("EMCOMPUTE_THREADS", "2");
     const struct test tests[] = {
         TEST(over_calls_of_many_sizes),   TEST(over_distinct_kernels),
         TEST(over_objects_of_every_kind), TEST(over_devices),

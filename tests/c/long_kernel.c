@@ -9,9 +9,7 @@ static double length(void) { return setting("EMCOMPUTE_TEST_SECONDS", 1); }
 
 /* A software device runs kernels on threads of this process, so there only the caller's thread counts. */
 static double cpu_seconds(void) {
-    struct timespec used;
-    clock_gettime(info_of(DEFAULT_DEVICE).software ? CLOCK_THREAD_CPUTIME_ID : CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+    return info_of(DEFAULT_DEVICE).software ? thread_cpu_seconds() : process_cpu_seconds();
 }
 
 /* Software OpenGL runs a kernel inside the call that submits it, and its one context does nothing else meanwhile. */
@@ -40,7 +38,7 @@ static void *run_long(void *groups) {
 
 static void other_threads_compile_meanwhile(void) {
     uint32_t groups = busy_groups(length());
-    const pthread_t runner = start_thread(run_long, &groups);
+    const thread_handle runner = start_thread(run_long, &groups, 0);
     const double start = seconds_now();
     double longest = 0;
     for (int round = 0; !has_ended; round++) {
@@ -49,9 +47,9 @@ static void other_threads_compile_meanwhile(void) {
         const double before = seconds_now();
         OK(emc_kernel_destroy(new_kernel(DEFAULT_DEVICE, code)));
         if (seconds_now() - before > longest) longest = seconds_now() - before;
-        usleep(20000);
+        sleep_microseconds(20000);
     }
-    pthread_join(runner, NULL);
+    join_thread(runner);
     const double taken = seconds_now() - start;
     if (driver_compiles_meanwhile() && longest > taken * 0.75) {
         FAIL("a compile took %.2f s of the kernel's %.2f s", longest, taken);

@@ -47,11 +47,11 @@ static void an_unused_binding_is_optional(void) {
 }
 
 static void inputs_may_be_write_protected(void) {
-    uint32_t *frozen = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), total[1024] = {0};
-    CHECK(mprotect(count_up(frozen, 1024), 4096, PROT_READ) == 0);
+    uint32_t *frozen = map_pages(4096), total[1024] = {0};
+    forbid_writes(count_up(frozen, 1024), 4096);
     OK(COMPUTE(one_call(ADD, 16), BINDER(0, frozen, 4096), BINDER(1, frozen, 4096), BINDER(2, total, 4096)));
     EACH(total, 1024, 2 * i);
-    munmap(frozen, 4096);
+    unmap_pages(frozen, 4096);
 }
 
 static void skipped_elements_keep_their_values(void) {

@@ -3,9 +3,10 @@
 
 #include <stddef.h>
 
-#define SAME_TYPE(a, b) _Static_assert(__builtin_types_compatible_p(a, b), #a " is " #b)
-#define FIELD(owner, field, type, offset)             \
-    SAME_TYPE(__typeof__(((owner *)0)->field), type); \
+#define HAS_TYPE(value, type) _Static_assert(_Generic(value, type: 1, default: 0), #value " has the type " #type)
+#define SAME_TYPE(a, b) HAS_TYPE((a *)0, b *)
+#define FIELD(owner, field, type, offset)   \
+    HAS_TYPE(&((owner *)0)->field, type *); \
     _Static_assert(offsetof(owner, field) == (offset), #owner "." #field " has moved")
 
 enum { WORD = sizeof(void *), CODE = (12 + WORD - 1) / WORD * WORD };
@@ -51,9 +52,9 @@ FIELD(GroupOfBinders, datas, DataBinder *, WORD);
 FIELD(GroupOfBinders, datas_len, uintptr_t, 2 * WORD);
 _Static_assert(sizeof(GroupOfBinders) == 3 * WORD, "GroupOfBinders");
 
-SAME_TYPE(__typeof__(compute), int32_t(CKernel, GroupOfBinders *, uintptr_t));
-SAME_TYPE(__typeof__(set_kernel_default_config), void(CKernel *));
-SAME_TYPE(__typeof__(emc_last_error), const char *(void));
+HAS_TYPE(&compute, int32_t (*)(CKernel, GroupOfBinders *, uintptr_t));
+HAS_TYPE(&set_kernel_default_config, void (*)(CKernel *));
+HAS_TYPE(&emc_last_error, const char *(*)(void));
 
 #ifndef EMCOMPUTE_H
 #error "the header's guard has changed"

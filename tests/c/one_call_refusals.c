@@ -27,7 +27,7 @@ static int with_source(const char *code, const char *entry_point) {
 
 /* `before`, then `count` copies of `byte`, then `after`. */
 static char *repeated(const char *before, char byte, size_t count, const char *after) {
-    char *text = malloc(strlen(before) + count + strlen(after) + 1), *middle = stpcpy(text, before);
+    char *text = malloc(strlen(before) + count + strlen(after) + 1), *middle = strcpy(text, before) + strlen(before);
     strcpy((char *)memset(middle, byte, count) + count, after);
     return text;
 }

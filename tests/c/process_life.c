@@ -1,13 +1,18 @@
 /* Threads, fork and exit. EMCOMPUTE_TEST_RUNS is how often each test runs. */
 #include "support.h"
 
-#include <semaphore.h>
 #include <stdatomic.h>
 
-static pthread_barrier_t start_line;
-static sem_t progress;
+#ifndef _WIN32
+#include <sys/wait.h>
+#endif
+
+enum { FIRST_CALLERS = 16 };
+
+/* How many threads have started, or how far the worker has come. */
+static atomic_int progress;
 static atomic_bool is_stopping;
-static pthread_t worker;
+static thread_handle worker;
 static emc_buffer kept;
 
 /* Differs from run to run, and is as likely to be short as long. */
@@ -15,7 +20,7 @@ static void random_delay(unsigned most_microseconds) {
     uint64_t state = (uint64_t)test_run * 7919 + 1;
     next_random(&state);
     const unsigned limit = most_microseconds >> next_random(&state) % 6;
-    usleep(next_random(&state) % limit);
+    sleep_microseconds(next_random(&state) % limit);
 }
 
 static void *make_first_calls(void *number) {
@@ -23,7 +28,8 @@ static void *make_first_calls(void *number) {
     snprintf(name, sizeof name, "thread_%d_", (int)(intptr_t)number);
     CKernel misnamed = one_call(TRIPLE, 1);
     misnamed.code_entry_point = name;
-    pthread_barrier_wait(&start_line);
+    progress++;
+    WAIT_UNTIL(progress == FIRST_CALLERS);
     for (size_t round = 0; round < 4; round++) {
         check_triples(one_call(TRIPLE, 1), 50 + 1000 * round + (size_t)number);
         REFUSED(compute(misnamed, NULL, 0), SHADER, name);
@@ -32,17 +38,17 @@ static void *make_first_calls(void *number) {
 }
 
 static void many_first_calls_at_once(void) {
-    pthread_t threads[16];
-    pthread_barrier_init(&start_line, NULL, COUNT(threads));
-    for (size_t i = 0; i < COUNT(threads); i++) threads[i] = start_thread(make_first_calls, (void *)i);
-    for (size_t i = 0; i < COUNT(threads); i++) pthread_join(threads[i], NULL);
+    thread_handle threads[FIRST_CALLERS];
+    for (size_t i = 0; i < COUNT(threads); i++) threads[i] = start_thread(make_first_calls, (void *)i, 0);
+    for (size_t i = 0; i < COUNT(threads); i++) join_thread(threads[i]);
 }
 
 static void *use_each_part(void *unused) {
-    char nested[1024] = DATA MAIN "{ data[id.x] = 1u + 3u * ", *end = nested + strlen(nested);
-    for (int i = 0; i < 40; i++) end = stpcpy(end, "max(0u, ");
-    end = stpcpy(end, "data[id.x]");
-    strcpy((char *)memset(end, ')', 40) + 40, "; }");
+    char nested[1024] = DATA MAIN "{ data[id.x] = 1u + 3u * ";
+    for (int i = 0; i < 40; i++) strcat(nested, "max(0u, ");
+    strcat(nested, "data[id.x]");
+    for (int i = 0; i < 40; i++) strcat(nested, ")");
+    strcat(nested, "; }");
     check_triples(one_call(nested, 1), 64);
     check_triples(one_call(TRIPLE, 1), 1 << 20);
     REFUSED(compute(one_call("fn (", 1), NULL, 0), SHADER, ":1:");
@@ -61,22 +67,13 @@ static void *use_each_part(void *unused) {
     return unused;
 }
 
-static void a_caller_with_a_64_kib_stack(void) {
-    pthread_attr_t small;
-    pthread_attr_init(&small);
-    /* Some platforms allow no stack this small. */
-    const long least = sysconf(_SC_THREAD_STACK_MIN);
-    EQUAL(pthread_attr_setstacksize(&small, least > 65536 ? (size_t)least : 65536), 0);
-    EQUAL(pthread_create(&worker, &small, use_each_part, NULL), 0);
-    pthread_join(worker, NULL);
-    pthread_attr_destroy(&small);
-}
+static void a_caller_with_a_64_kib_stack(void) { join_thread(start_thread(use_each_part, NULL, 65536)); }
 
 /* Calls until it is stopped or the process ends. Each result is right, or says that the process is exiting. */
 static void *call_until_the_end(void *compiles) {
     static uint32_t data[1 << 19];
     char code[sizeof TRIPLE + 40];
-    sem_post(&progress);
+    progress++;
     for (unsigned round = 0; !is_stopping; round++) {
         const uint32_t n = round % 4 == 3 ? COUNT(data) : 64;
         snprintf(code, sizeof code, "%s const ROUND = %u;", TRIPLE, compiles ? round : 0);
@@ -86,21 +83,27 @@ static void *call_until_the_end(void *compiles) {
             break;
         }
         EACH(data, n, i * 3 + 1);
-        sem_post(&progress);
+        progress++;
     }
     return NULL;
 }
 
 /* Returns once the worker has finished `calls`, or with 0 is about to make its first. */
 static void start_worker(bool compiles, int calls) {
-    sem_init(&progress, 0, 0);
-    worker = start_thread(call_until_the_end, compiles ? &progress : NULL);
-    for (int i = 0; i <= calls; i++) sem_wait(&progress);
+    worker = start_thread(call_until_the_end, compiles ? &worker : NULL, 0);
+    WAIT_UNTIL(progress > calls);
 }
 
 static void on_exit_join_worker(void) {
     is_stopping = true;
-    pthread_join(worker, NULL);
+    join_thread(worker);
+}
+
+#ifndef _WIN32
+static void check_succeeds(pid_t child) {
+    int status = 0;
+    CHECK(child > 0 && waitpid(child, &status, 0) == child);
+    EQUAL(status, 0);
 }
 
 static void a_forked_child_is_told_to_spawn(void) {
@@ -109,7 +112,7 @@ static void a_forked_child_is_told_to_spawn(void) {
     random_delay(5000);
     const pid_t child = fork();
     if (child == 0) {
-        alarm(10);
+        set_time_limit(10);
         uint32_t value = 5;
         REFUSED(COMPUTE(one_call(TRIPLE, 1), BINDER(0, &value, 4)), NO_DEVICE, "spawn");
         REFUSED(emc_buffer_read(kept, 0, &value, 4), NO_DEVICE, "fork");
@@ -121,19 +124,23 @@ static void a_forked_child_is_told_to_spawn(void) {
 #endif
         exit(0);
     }
-    EQUAL(wait_for_child(child), 0);
+    check_succeeds(child);
     on_exit_join_worker();
     check_compute_works();
     BUFFER_HOLDS(kept, 64, i);
 }
+#endif
 
+/* Apple's frameworks work in no forked child. */
+#ifdef __linux__
 static void a_child_forked_before_any_device_works(void) {
     REFUSED(emc_device_count(NULL), INVALID_ARGUMENT, "NULL");
     const pid_t child = fork();
     check_triples(one_call(TRIPLE, 1), 100);
     if (child == 0) exit(0);
-    EQUAL(wait_for_child(child), 0);
+    check_succeeds(child);
 }
+#endif
 
 static void exit_with_live_objects_and_work_under_way(void) {
     const size_t n = 1 << 18;
@@ -151,6 +158,7 @@ static void exit_with_live_objects_and_work_under_way(void) {
 static void exit_during_calls_on_another_thread(void) {
     start_worker(false, 1);
     random_delay(30000);
+    set_time_limit(PROMPT_EXIT_SECONDS);
 }
 
 static void exit_during_compiles_on_another_thread(void) {
@@ -165,18 +173,16 @@ static void exit_during_the_first_call_on_another_thread(void) {
 
 /* Waits out the first call: only the main thread's exit can be held back while a driver loads. */
 static void *exit_soon(void *unused) {
-    sem_wait(&progress);
-    sem_wait(&progress);
+    WAIT_UNTIL(progress > 1);
     random_delay(30000);
     exit(0);
     return unused;
 }
 
 static void exit_on_another_thread_during_the_main_threads_calls(void) {
-    sem_init(&progress, 0, 0);
-    start_thread(exit_soon, NULL);
+    start_thread(exit_soon, NULL, 0);
     call_until_the_end(NULL);
-    pause();
+    for (;;) sleep_microseconds(100000);
 }
 
 static void an_exit_handler_joins_a_thread_that_is_in_a_call(void) {
@@ -214,12 +220,32 @@ static void an_exit_handler_still_gets_messages(void) {
     atexit(on_exit_check_message);
 }
 
+static void count_line(const char *line, void *user) {
+    (void)line, (void)user;
+    progress++;
+}
+
+static void on_exit_check_lines(void) { EQUAL(progress, 1); }
+
+static void exit_delivers_the_lines_that_nobody_waited_for(void) {
+    atexit(on_exit_check_lines);
+    OK(emc_set_print_callback(count_line, NULL));
+    const emc_kernel kernel = new_kernel(DEFAULT_DEVICE, PRINTING);
+    kept = new_buffer(DEFAULT_DEVICE, 64);
+    occupy_device();
+    OK(emc_kernel_launch(kernel, THREADS(64, {.name = "data", .buffer = kept})));
+}
+
 int main(int argc, char **argv) {
     const struct test tests[] = {
         TEST(many_first_calls_at_once),
         TEST(a_caller_with_a_64_kib_stack),
+#ifndef _WIN32
         TEST(a_forked_child_is_told_to_spawn),
+#endif
+#ifdef __linux__
         TEST(a_child_forked_before_any_device_works),
+#endif
         TEST(exit_with_live_objects_and_work_under_way),
         TEST(exit_during_calls_on_another_thread),
         TEST(exit_during_compiles_on_another_thread),
@@ -230,6 +256,7 @@ int main(int argc, char **argv) {
         TEST(an_exit_handler_that_runs_before_the_drivers),
         TEST(an_exit_handler_that_makes_the_first_call),
         TEST(an_exit_handler_still_gets_messages),
+        TEST(exit_delivers_the_lines_that_nobody_waited_for),
     };
     return RUN_APART(tests, (int)setting("EMCOMPUTE_TEST_RUNS", 1));
 }

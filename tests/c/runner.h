@@ -7,34 +7,12 @@
  */
 #pragma once
 
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
-
 #include <emcompute.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
+
+#include "platform.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-
-#define FAIL(...)                                       \
-    do {                                                \
-        fprintf(stderr, "%s:%d: ", __FILE__, __LINE__); \
-        fprintf(stderr, __VA_ARGS__);                   \
-        fputc('\n', stderr);                            \
-        _exit(1);                                       \
-    } while (0)
-
-#define CHECK(...)                                                  \
-    do {                                                            \
-        if (!(__VA_ARGS__)) FAIL("%s does not hold", #__VA_ARGS__); \
-    } while (0)
 
 #define EQUAL(got, wanted)                                                               \
     do {                                                                                 \
@@ -58,6 +36,9 @@
         }                                                                                        \
     } while (0)
 
+#define WAIT_UNTIL(...) \
+    while (!(__VA_ARGS__)) sleep_microseconds(100)
+
 struct test {
     const char *name;
     void (*body)(void);
@@ -79,27 +60,34 @@ static inline double setting(const char *variable, double otherwise) {
     return text ? atof(text) : otherwise;
 }
 
-static inline double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static inline uint32_t next_random(uint64_t *state) {
     *state = *state * 6364136223846793005u + 1442695040888963407u;
     return (uint32_t)(*state >> 33);
 }
 
-static inline pthread_t start_thread(void *(*body)(void *), void *argument) {
-    pthread_t thread;
-    EQUAL(pthread_create(&thread, NULL, body, argument), 0);
-    return thread;
+/* The text that was written to a file, which this closes. It lasts until the next call. */
+static inline const char *take_text(FILE *file) {
+    static char text[1 << 16];
+    rewind(file);
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    return text;
 }
 
-static inline int wait_for_child(pid_t child) {
-    int status = 0;
-    CHECK(child > 0 && waitpid(child, &status, 0) == child);
-    return status;
+static FILE *captured_stderr;
+static int saved_stderr;
+
+static inline void capture_stderr(void) {
+    captured_stderr = temporary_file();
+    saved_stderr = dup(fileno(stderr));
+    dup2(fileno(captured_stderr), fileno(stderr));
+}
+
+/* Ends the capture, and gives what was printed. */
+static inline const char *release_stderr(void) {
+    fflush(stderr);
+    dup2(saved_stderr, fileno(stderr));
+    return take_text(captured_stderr);
 }
 
 /* A test that does not link the library defines this as its own way to reach the function. */
@@ -107,74 +95,92 @@ static inline int wait_for_child(pid_t child) {
 #define DEVICE_COUNT emc_device_count
 #endif
 
-static inline int count_devices(void) {
-    const pid_t child = fork();
-    if (child == 0) {
-        uintptr_t count = 0;
-        alarm(test_seconds);
-        _exit(DEVICE_COUNT(&count) == EMC_STATUS_OK ? (int)count : 0);
+struct suite {
+    const struct test *tests;
+    size_t count;
+    int argc;
+    char **argv;
+};
+
+/* Gives a child process its run and its range of tests. With an empty range it counts the devices. */
+#define TASK_VARIABLE "EMCOMPUTE_TEST_TASK"
+/* A child prints this as it begins a test, so that its parent knows which one failed. */
+enum { TEST_MARK = '\1' };
+
+static inline bool is_picked(const struct suite *suite, size_t at) {
+    for (int i = 1; i < suite->argc; i++) {
+        if (strstr(suite->tests[at].name, suite->argv[i])) return true;
     }
-    const int status = wait_for_child(child);
-    if (!WIFEXITED(status) || WEXITSTATUS(status) == 0) FAIL("there is no device to test on");
-    return WEXITSTATUS(status);
+    return suite->argc == 1;
 }
 
-static inline bool is_picked(const struct test *test, int argc, char **argv) {
-    for (int i = 1; i < argc; i++) {
-        if (strstr(test->name, argv[i])) return true;
+/* The whole life of a child process. */
+static inline void do_task(const struct suite *suite) {
+    size_t at, end;
+    uintptr_t devices = 0;
+    EQUAL(sscanf(getenv(TASK_VARIABLE), "%d %zu %zu", &test_run, &at, &end), 3);
+    set_time_limit(test_seconds);
+    if (at == end) _exit(DEVICE_COUNT(&devices) == EMC_STATUS_OK ? (int)devices : 0);
+    for (long marks = 0; at < end && lseek(fileno(stdout), 0, SEEK_END) == marks; at++) {
+        if (!is_picked(suite, at)) continue;
+        putchar(TEST_MARK);
+        marks++;
+        fflush(NULL);
+        set_time_limit(test_seconds);
+        suite->tests[at].body();
+        fflush(NULL);
     }
-    return argc == 1;
+    exit(0);
+}
+
+/* Gives what the child printed. */
+static inline const char *run_child(const struct suite *suite, size_t at, size_t end, struct ending *ending) {
+    char task[64];
+    snprintf(task, sizeof task, "%d %zu %zu", test_run, at, end);
+    set_variable(TASK_VARIABLE, task);
+    FILE *output = temporary_file();
+    fflush(NULL);
+    if (run_copy(suite->argv, output, ending)) do_task(suite);
+    return take_text(output);
+}
+
+static inline int count_devices(const struct suite *suite) {
+    struct ending ending;
+    const char *printed = run_child(suite, 0, 0, &ending);
+    if (ending.status <= 0) FAIL("there is no device to test on. %s", printed);
+    return ending.status;
 }
 
 /* Runs tests from `*at` up to `end` in a child, and leaves `*at` at the last one that began. */
-static inline bool passes_in_child(const struct test *tests, size_t *at, size_t end, int argc, char **argv) {
-    FILE *output = tmpfile();
-    CHECK(output);
-    fflush(NULL);
-    const pid_t child = fork();
-    if (child == 0) {
-        dup2(fileno(output), STDOUT_FILENO);
-        dup2(fileno(output), STDERR_FILENO);
-        for (size_t i = *at; i < end && lseek(STDERR_FILENO, 0, SEEK_END) == 0; i++) {
-            if (!is_picked(&tests[i], argc, argv)) continue;
-            *at = i;
-            alarm(test_seconds);
-            tests[i].body();
-            fflush(NULL);
-        }
-        exit(0);
+static inline bool passes_in_child(const struct suite *suite, size_t *at, size_t end) {
+    struct ending ending;
+    const char *printed = run_child(suite, *at, end, &ending);
+    for (size_t next = *at; next < end && *printed == TEST_MARK; next++) {
+        if (is_picked(suite, next)) *at = next, printed++;
     }
-    const int status = wait_for_child(child);
-    const bool passed = status == 0 && lseek(fileno(output), 0, SEEK_END) == 0;
-    if (!passed) {
-        printf("FAILED %s on device %s, run %d: %s\n", tests[*at].name, getenv("EMCOMPUTE_DEVICE"), test_run,
-               WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it printed this or gave a status other than 0");
-        rewind(output);
-        for (int byte; (byte = fgetc(output)) != EOF;) putchar(byte);
-    }
-    fclose(output);
-    return passed;
+    if (ending.status == 0 && !*printed) return true;
+    printf("FAILED %s on device %s, run %d: %s\n%s", suite->tests[*at].name, getenv("EMCOMPUTE_DEVICE"), test_run,
+           ending.status < 0 ? ending.cause : "it printed this or gave a status other than 0", printed);
+    return false;
 }
 
 static inline int run_tests(const struct test *tests, size_t count, int runs, int argc, char **argv) {
+    const struct suite suite = {tests, count, argc, argv};
+    if (getenv(TASK_VARIABLE)) do_task(&suite);
     /* Without it, Wayland's library complains on stderr when Mesa looks for a display. */
-    setenv("XDG_RUNTIME_DIR", "/tmp", 0);
-    size_t *at = (size_t *)mmap(NULL, sizeof *at, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(at != MAP_FAILED);
+    if (!getenv("XDG_RUNTIME_DIR")) set_variable("XDG_RUNTIME_DIR", "/tmp");
     const bool is_chosen = getenv("EMCOMPUTE_DEVICE") != NULL;
-    const int devices = is_chosen ? 1 : count_devices();
+    const int devices = is_chosen ? 1 : count_devices(&suite);
     int picked = 0, failures = 0;
-    for (size_t i = 0; i < count; i++) picked += is_picked(&tests[i], argc, argv);
+    for (size_t at = 0; at < count; at++) picked += is_picked(&suite, at);
     for (int device = 0; device < devices; device++) {
         char index[16];
         snprintf(index, sizeof index, "%d", device);
-        if (!is_chosen) setenv("EMCOMPUTE_DEVICE", index, 1);
-        for (*at = 0; *at < count; ++*at) {
-            if (!is_picked(&tests[*at], argc, argv)) continue;
-            if (runs == 0) failures += !passes_in_child(tests, at, count, argc, argv);
-            for (test_run = 0; test_run < runs; test_run++) {
-                failures += !passes_in_child(tests, at, *at + 1, argc, argv);
-            }
+        if (!is_chosen) set_variable("EMCOMPUTE_DEVICE", index);
+        for (size_t at = 0; at < count; at++) {
+            if (!is_picked(&suite, at)) continue;
+            if (runs == 0) failures += !passes_in_child(&suite, &at, count);
+            for (test_run = 0; test_run < runs; test_run++) failures += !passes_in_child(&suite, &at, at + 1);
         }
     }
     printf("%d tests on %d devices: %d failures\n", picked, devices, failures);

@@ -47,7 +47,11 @@ static void a_source_lists_its_files(void) {
     OK(emc_source_get_info(source, &info));
     CHECK(info.file_count == 2 && strstr(info.text, "struct Particle"));
     OK(emc_source_get_file(source, 1, &path));
+#ifdef _WIN32
+    CHECK(strstr(path, "\\tests\\consumers\\embedding\\kernels\\parts\\particle.wgsl") != NULL);
+#else
     CHECK(strstr(path, "/tests/consumers/embedding/kernels/parts/particle.wgsl") != NULL);
+#endif
     REFUSED(emc_source_get_file(source, 2, &path), OUT_OF_RANGE, "no file 2");
     OK(emc_source_destroy(source));
     REFUSED(emc_source_get_structs(source, &path), INVALID_HANDLE, "destroyed");

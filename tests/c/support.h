@@ -6,6 +6,9 @@
 
 #define DEFAULT_DEVICE ((emc_device){0})
 
+/* Exit would wait ten seconds for a thread that it thought was in the library. */
+enum { PROMPT_EXIT_SECONDS = 8 };
+
 #define BINDER(number, memory, bytes) {.bind = number, .data_len = bytes, .data = (uint8_t *)(memory)}
 
 /* compute() with binders of group 0. */

@@ -6,6 +6,7 @@
 #define MAIN "@compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u)"
 #define DATA "@group(0) @binding(0) var<storage, read_write> data: array<u32>;\n"
 
+#define PRINTING DATA MAIN " { data[id.x] += 1u; if id.x == 0u { debugPrintf(\"line\"); } }"
 #define TRIPLE DATA MAIN " { if id.x < arrayLength(&data) { data[id.x] = data[id.x] * 3u + 1u; } }"
 
 #define ADD                                                                    \

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include <sys/resource.h>
-
 static_assert(!std::is_constructible_v<emc::chain_input<float>, std::vector<float>>, "it would dangle");
 static_assert(!std::is_constructible_v<emc::chain_input<float>, emc::buffer<float>>, "it would dangle");
 static_assert(!std::is_constructible_v<emc::chain_input<float>, emc::tensor<float>>, "it would dangle");
@@ -82,19 +80,13 @@ static void vectors_and_structs_are_reduced() {
     CHECK(lowest.value == -2 && lowest.index == 1);
 }
 
-static long peak_mib() {
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss >> 10;
-}
-
 static void a_filter_takes_memory_only_for_what_it_keeps() {
     const auto few = emc::chain(emc::indices{1 << 25}).filter("x < 3u");
     std::uint32_t kept[3];
     EQUAL(few.write(kept), 3);
-    const long before = peak_mib();
+    const std::size_t before = peak_resident_bytes();
     CHECK(few.to_vector() == ramp(3));
-    CHECK(peak_mib() - before < 96);
+    CHECK(peak_resident_bytes() - before < 96 << 20);
 }
 
 static void a_chain_keeps_its_steps_when_moved_from() {

@@ -35,15 +35,11 @@ static void lines_go_to_the_latest_callback() {
 static void an_exception_from_the_callback_is_shown_and_goes_no_further() {
     const emc::kernel counting(SAYS_N);
     emc::set_print_callback([](std::string_view) { throw std::runtime_error("planted"); });
-    FILE *file = tmpfile();
-    const int saved = dup(STDERR_FILENO);
-    dup2(fileno(file), STDERR_FILENO);
+    capture_stderr();
     counting(1, {{"n", 3u}});
-    dup2(saved, STDERR_FILENO);
+    const char *text = release_stderr();
     emc::set_print_callback(nullptr);
-    char text[256] = "";
-    CHECK(pread(fileno(file), text, sizeof text - 1, 0) > 0 && strstr(text, "planted") && strstr(text, "n = 3"));
-    fclose(file);
+    CHECK(strstr(text, "planted") && strstr(text, "n = 3"));
 }
 
 static void timed_events_follow_the_hosts_clock() {

@@ -11,11 +11,13 @@ static const char *const ADDS = R"(#version 450
     void main() { x[gl_GlobalInvocationID.x ^ 1] += BY; })";
 
 static void a_module_comes_from_a_file_or_from_memory() {
-    const std::string stem = std::filesystem::temp_directory_path() / ("emcompute-" + std::to_string(getpid()));
+    const std::string name = "emcompute-" + std::to_string(process_id());
+    const std::string stem = (std::filesystem::temp_directory_path() / name).string();
     std::ofstream(stem + ".comp") << ADDS;
     CHECK(std::system(("glslangValidator --quiet -V " + stem + ".comp -o " + stem + ".spv").c_str()) == 0);
     std::ifstream file(stem + ".spv", std::ios::binary);
     const std::string bytes(std::istreambuf_iterator<char>(file), {});
+    file.close();
     const emc::spirv module(bytes.data(), bytes.size());
 
     words x = ramp(4);

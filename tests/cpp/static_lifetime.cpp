@@ -41,11 +41,11 @@ static void local_static_owners_with_work_under_way() { static owners local; }
 
 static void a_call_from_a_destructor_that_runs_after_the_drivers() {
     static last_caller caller{true};
-    last_caller{false};
+    (void)last_caller{false};
 }
 
 static void a_call_from_a_destructor_that_runs_before_the_drivers() {
-    last_caller{false};
+    (void)last_caller{false};
     static last_caller caller{true};
 }
 
