@@ -30,8 +30,10 @@ use_windows_toolchain() {
 # with_wine COMMAND...
 # Runs a command that calls `wine`, such as `wine app.exe` or ctest. Wine's Vulkan and OpenGL need a display.
 with_wine() (
-    install_packages gcc-mingw-w64-x86-64-posix wine wine64 xvfb libgl1 libgl1-mesa-dri
-    export WINEPREFIX=$PWD/build/wine WINEDEBUG=${WINEDEBUG:--all}
+    # Without the preloader, a process now and then finds an address that it needs taken, and does not start.
+    install_packages gcc-mingw-w64-x86-64-posix wine wine64 wine64-preloader xvfb libgl1 libgl1-mesa-dri
+    # Wine says nothing but why a DLL did not load.
+    export WINEPREFIX=$PWD/build/wine WINEDEBUG=${WINEDEBUG:--all,err+module}
     # Wine would offer to download .NET and a browser, add to the desktop's menus, and hold a crash in a debugger.
     export WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe,winedbg.exe=
     mkdir -p "$WINEPREFIX"
