@@ -23,7 +23,7 @@ pub(crate) const WANTED_FEATURES: wgpu::Features =
     OPTIONAL_FEATURES.union(wgpu::Features::TIMESTAMP_QUERY).union(wgpu::Features::PASSTHROUGH_SHADERS);
 
 /// wgpu's device and queue, and our executor's device if it has one.
-type Opened = (DriverObject<(wgpu::Device, wgpu::Queue)>, Option<DriverObject<VulkanDevice>>);
+type Opened = (DriverObject<(wgpu::Device, wgpu::Queue)>, Option<Box<DriverObject<VulkanDevice>>>);
 
 pub(crate) struct Context {
     pub id: u64,
@@ -31,8 +31,8 @@ pub(crate) struct Context {
     pub info: DeviceInfo,
     pub capabilities: Capabilities,
     pub workarounds: Workarounds,
-    /// Set where the Vulkan executor runs the commands.
-    pub(super) vulkan: Option<DriverObject<VulkanDevice>>,
+    /// Set where the Vulkan executor runs the commands. Unboxed, its function tables would overflow a small stack.
+    pub(super) vulkan: Option<Box<DriverObject<VulkanDevice>>>,
     /// Set where either executor is given SPIR-V that is written here.
     pub(super) spirv: Option<Spirv>,
     /// The device is an application's own.
@@ -78,7 +78,7 @@ impl Context {
                     .map(|(device, queue)| (device, queue, None))
                     .map_err(|cause| Error::from_causes(Status::NoDevice, &cause))
             })?;
-            let vulkan = vulkan.map(|vulkan| DriverObject::new(adapter.backend, vulkan));
+            let vulkan = vulkan.map(|vulkan| Box::new(DriverObject::new(adapter.backend, vulkan)));
             let loss = Arc::clone(&loss);
             device.set_device_lost_callback(move |_, reason| drop(loss.set(reason)));
             device.on_uncaptured_error(Arc::new(|problem| log::error!("{problem}")));
@@ -117,7 +117,7 @@ impl Context {
         log::info!("opened {info}, {} path", if vulkan.is_some() { "Vulkan" } else { "portable" });
         let spirv =
             Spirv::of(&adapter.wgpu, features).filter(|_| features.contains(wgpu::Features::PASSTHROUGH_SHADERS));
-        let capabilities = Capabilities::of(adapter, features, &wgpu.1, vulkan.as_deref());
+        let capabilities = Capabilities::of(adapter, features, &wgpu.1, vulkan.as_deref().map(|own| &**own));
         info.limits.buffer_bytes = info.limits.buffer_bytes.min(capabilities.max_buffer_bytes);
         Self {
             id: unique_id(),
