@@ -134,8 +134,7 @@ impl Tensor {
                 let inputs = smallvec![last, Input::constant(number.to_constant(working)?)];
                 last = Input::whole(&graph.defer(working, smallvec![count], Kind::Apply(op), inputs)?);
             }
-            let range = Self::of(Arc::clone(last.node().expect("it is the sum")));
-            if working == dtype { Ok(range) } else { range.astype(dtype) }
+            Self::of(Arc::clone(last.node().expect("it is the sum"))).converted(dtype)
         })
     }
 

@@ -85,9 +85,7 @@ impl CudaArray {
     }
 
     fn is_contiguous(&self) -> bool {
-        let dense = Layout::in_bytes(&self.layout.shape, self.dtype.size(), None);
-        let mut axes = self.layout.shape.iter().zip(self.layout.strides.iter().zip(&dense.strides));
-        self.span.is_empty() || axes.all(|(&extent, (own, dense))| extent == 1 || own == dense)
+        self.layout.is_contiguous_by(self.dtype.size() as isize)
     }
 
     fn runs(&self) -> Runs {

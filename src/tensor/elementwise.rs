@@ -48,6 +48,23 @@ impl<'a> Operand<'a> {
     }
 }
 
+pub(super) fn unary(op: Op, a: &Tensor) -> Result<Tensor> {
+    Tensor::apply(op, &[a.into()])
+}
+
+pub(super) fn binary<'a>(op: Op, a: &'a Tensor, b: impl Into<Operand<'a>>) -> Result<Tensor> {
+    Tensor::apply(op, &[a.into(), b.into()])
+}
+
+/// `a` where the condition holds, and `b` elsewhere.
+pub(super) fn choose<'a>(
+    condition: &'a Tensor,
+    a: impl Into<Operand<'a>>,
+    b: impl Into<Operand<'a>>,
+) -> Result<Tensor> {
+    Tensor::apply(Op::Where, &[condition.into(), a.into(), b.into()])
+}
+
 impl Tensor {
     /// An operation on operands that broadcast together. At least one must be a tensor.
     pub fn apply(op: Op, operands: &[Operand<'_>]) -> Result<Self> {
@@ -85,6 +102,11 @@ impl Tensor {
             let input = self.input(graph, self.shape())?.cast_to(dtype);
             Self::in_input_order(graph, dtype, self.layout.shape.clone(), Kind::Copy, smallvec![input])
         })
+    }
+
+    /// Itself, unless it must be converted.
+    pub(super) fn converted(&self, dtype: DType) -> Result<Self> {
+        if self.dtype == dtype { Ok(self.clone()) } else { self.astype(dtype) }
     }
 
     /// A new tensor with the same elements, in C order.
@@ -145,8 +167,7 @@ impl Tensor {
             input.strides = order.iter().map(|&axis| input.strides[axis]).collect();
         }
         let mut result = Self::of(graph.defer(dtype, order.iter().map(|&axis| shape[axis]).collect(), kind, inputs)?);
-        let inverse = (0..order.len()).filter_map(|axis| order.iter().position(|&other| other == axis));
-        result.layout = result.layout.permuted(&Shape::from_iter(inverse));
+        result.layout = result.layout.permuted(&layout::inverse_order(&order));
         Ok(result)
     }
 }

@@ -13,7 +13,7 @@ use super::graph::node::{Contents, Expression, Held, Input, Kind, Node, Source};
 use super::layout::{Layout, Tuple};
 use crate::error::{Result, ensure};
 use crate::gpu::api::recording;
-use crate::kernels::dtype::DType;
+use crate::kernels::dtype::{self, DType};
 use crate::kernels::operations::Op;
 use crate::{Buffer, Device};
 
@@ -175,6 +175,11 @@ impl Tensor {
             && own.0 == others.0
             && own.1.start < others.1.end
             && others.1.start < own.1.end
+    }
+
+    /// The device's default type of a kind.
+    pub(super) fn widest(&self, kind: dtype::Kind) -> DType {
+        DType::widest(kind, self.device().info().features)
     }
 
     /// The node that holds its storage's present value.

@@ -1,5 +1,6 @@
 //! Tensors that are put together from others: joined, rolled, padded, tiled and repeated.
 
+use super::elementwise::{binary, choose};
 use super::indexing::positions;
 use super::layout::{Tuple, checked_axis};
 use super::reduce::{ReduceOptions, Reduction};
@@ -127,10 +128,9 @@ impl Tensor {
         let extended =
             self.gather_axes(grown().map(|axis| self.shifted(function, axis, widths[axis][0], shape[axis])))?;
         grown().filter(|_| constant.is_some()).try_fold(extended, |inside, axis| {
-            let position =
-                Self::apply(Op::Subtract, &[(&self.coordinates(axis, shape[axis])?).into(), widths[axis][0].into()])?;
-            let is_inside = Self::apply(Op::Less, &[(&position).into(), self.shape()[axis].into()])?;
-            Self::apply(Op::Where, &[(&is_inside).into(), (&inside).into(), (&outside).into()])
+            let position = binary(Op::Subtract, &self.coordinates(axis, shape[axis])?, widths[axis][0])?;
+            let is_inside = binary(Op::Less, &position, self.shape()[axis])?;
+            choose(&is_inside, &inside, &outside)
         })
     }
 
@@ -218,8 +218,8 @@ fn join_lazily(parts: &[&Tensor], axis: usize, like: &Tensor) -> Result<Tensor> 
         joined = Some(match joined {
             None => spread,
             Some(earlier) => {
-                let is_earlier = Tensor::apply(Op::Less, &[(&like.coordinates(axis, length)?).into(), start.into()])?;
-                Tensor::apply(Op::Where, &[(&is_earlier).into(), (&earlier).into(), (&spread).into()])?
+                let is_earlier = binary(Op::Less, &like.coordinates(axis, length)?, start)?;
+                choose(&is_earlier, &earlier, &spread)?
             }
         });
         start += part.shape()[axis];

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 pub(crate) use crate::error::Tuple;
 use crate::error::{Result, ensure, error};
 use crate::kernels::fused::Strides;
+use crate::shader::index_faults::out_of_bounds;
 
 pub(crate) type Shape = SmallVec<[usize; 4]>;
 
@@ -52,6 +53,18 @@ pub(crate) fn checked_axes(axes: &[isize], ndim: usize) -> Result<Shape> {
         positions.push(position);
     }
     Ok(positions)
+}
+
+/// An index along an axis that may count from the end.
+pub(crate) fn checked_index(index: i64, axis: usize, length: usize) -> Result<usize> {
+    let position = i128::from(index) + if index < 0 { length as i128 } else { 0 };
+    let inside = usize::try_from(position).ok().filter(|&position| position < length);
+    inside.ok_or_else(|| out_of_bounds(index.into(), axis, length))
+}
+
+/// The order of axes that undoes `order`.
+pub(crate) fn inverse_order(order: &[usize]) -> Shape {
+    (0..order.len()).filter_map(|axis| order.iter().position(|&other| other == axis)).collect()
 }
 
 /// The shape that tensors of these shapes broadcast to.
@@ -107,7 +120,17 @@ impl Layout {
     }
 
     pub fn is_contiguous(&self) -> bool {
-        self.size() == 0 || matches!(runs(&self.shape, &self.strides)[..], [] | [(_, 1)])
+        self.is_contiguous_by(1)
+    }
+
+    /// Whether it is in C order, with each element this far from the one before.
+    pub fn is_contiguous_by(&self, step: isize) -> bool {
+        self.size() == 0
+            || match runs(&self.shape, &self.strides)[..] {
+                [] => true,
+                [(_, stride)] => stride == step,
+                _ => false,
+            }
     }
 
     /// The lowest and the highest place. It must have elements.

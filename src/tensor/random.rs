@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use super::elementwise::Operand;
+use super::elementwise::{Operand, binary};
 use super::layout::{self, Layout};
 use super::reduce::{ReduceOptions, Reduction};
 use super::results::evaluate;
@@ -254,7 +254,7 @@ impl<'a> Bound<'a> {
             // The cast may wrap, and the difference then wraps back.
             Self::Tensor(tensor) => {
                 let cast = tensor.astype(dtype)?.broadcast_to(shape)?;
-                Tensor::apply(Op::Subtract, &[Operand::Tensor(&cast), Operand::Number(Number::Int(amount))])
+                binary(Op::Subtract, &cast, Number::Int(amount))
             }
         }
     }

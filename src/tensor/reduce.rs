@@ -2,6 +2,7 @@
 
 use smallvec::smallvec;
 
+use super::elementwise::{binary, unary};
 use super::graph::bounds::{Locked, with_graph};
 use super::graph::node::{Input, Kind, Source};
 use super::handle::Tensor;
@@ -59,10 +60,7 @@ impl Tensor {
         let result = with_graph(self.device(), |graph| {
             // A reduction within it that is due runs now, as it would for any other operation.
             self.input(graph, self.shape())?;
-            let source = options
-                .dtype
-                .filter(|&dtype| dtype != self.dtype)
-                .map_or_else(|| Ok(self.clone()), |dtype| self.astype(dtype))?;
+            let source = self.converted(options.dtype.unwrap_or(self.dtype))?;
             source.reduce_keeping_axes(&Locked { is_outermost: false, ..*graph }, reduction, &axes, options)
         })?;
         let kept = Shape::from_iter((0..self.ndim()).filter(|axis| options.keep_dims || !axes.contains(axis)));
@@ -87,9 +85,8 @@ impl Tensor {
         };
         // A sum of float16 would stall at 2048.
         let working = |dtype| if dtype == DType::F16 { DType::F32 } else { dtype };
-        let narrowed = |result: Self, dtype| if result.dtype == dtype { Ok(result) } else { result.astype(dtype) };
         let fold = |reducer, dtype| self.fold(graph, reducer, dtype, axes);
-        let mean = |dtype| Self::apply(Op::Divide, &[(&fold(Reducer::Sum, dtype)?).into(), count.into()]);
+        let mean = |dtype| binary(Op::Divide, &fold(Reducer::Sum, dtype)?, count);
         let total = widened(if kind == dtype::Kind::Unsigned { kind } else { dtype::Kind::Signed });
         let (float, index) = (widened(dtype::Kind::Float), DType::widest(dtype::Kind::Signed, features));
         // A search keeps its elements in workgroup memory, where NVIDIA's Vulkan driver gets bools wrong.
@@ -104,27 +101,27 @@ impl Tensor {
             Tuple(axes)
         );
         match reduction {
-            Reduction::Sum => narrowed(fold(Reducer::Sum, working(total))?, total),
-            Reduction::Product => narrowed(fold(Reducer::Product, working(total))?, total),
+            Reduction::Sum => fold(Reducer::Sum, working(total))?.converted(total),
+            Reduction::Product => fold(Reducer::Product, working(total))?.converted(total),
             Reduction::Min => fold(Reducer::Min, self.dtype),
             Reduction::Max => fold(Reducer::Max, self.dtype),
             Reduction::Any => fold(Reducer::Max, DType::Bool),
             Reduction::All => fold(Reducer::Min, DType::Bool),
             Reduction::ArgMin => fold(Reducer::ArgMin, searched)?.astype(index),
             Reduction::ArgMax => fold(Reducer::ArgMax, searched)?.astype(index),
-            Reduction::Mean => narrowed(mean(working(float))?, float),
+            Reduction::Mean => mean(working(float))?.converted(float),
             Reduction::Var => {
                 // With a float32 mean, int32 would be promoted to float64, which the device may lack.
-                let values = narrowed(self.clone(), working(float))?;
-                let distance = Self::apply(Op::Subtract, &[(&values).into(), (&mean(working(float))?).into()])?;
-                let mut squares = Self::apply(Op::Square, &[(&distance.real()?).into()])?;
+                let values = self.converted(working(float))?;
+                let distance = binary(Op::Subtract, &values, &mean(working(float))?)?;
+                let mut squares = unary(Op::Square, &distance.real()?)?;
                 if kind == dtype::Kind::Complex {
-                    let other = Self::apply(Op::Square, &[(&distance.imag()?).into()])?;
-                    squares = Self::apply(Op::Add, &[(&squares).into(), (&other).into()])?;
+                    let other = unary(Op::Square, &distance.imag()?)?;
+                    squares = binary(Op::Add, &squares, &other)?;
                 }
                 let sum = squares.fold(graph, Reducer::Sum, squares.dtype, axes)?;
                 let divisor = (count - options.correction).max(0.0);
-                narrowed(Self::apply(Op::Divide, &[(&sum).into(), divisor.into()])?, float.real())
+                binary(Op::Divide, &sum, divisor)?.converted(float.real())
             }
         }
     }
@@ -149,13 +146,9 @@ impl Tensor {
             return self.fold(graph, reducer, dtype, inner)?.fold(graph, reducer, dtype, outer);
         }
         let mut input = self.input(graph, self.shape())?.cast_to(dtype);
-        let shortest_step = |is_reduced: bool| {
-            let moving =
-                (0..self.ndim()).filter(|axis| reduced.contains(axis) == is_reduced && self.shape()[*axis] > 1);
-            moving.map(|axis| input.strides[axis].unsigned_abs()).filter(|&step| step > 0).min()
-        };
-        let is_column_major =
-            shortest_step(false).zip(shortest_step(true)).is_some_and(|(across, along)| across < along);
+        let stride = |axis: usize| input.strides[axis];
+        let across = (0..self.ndim()).filter(|&axis| shape[axis] > 1).map(stride);
+        let is_column_major = fused::is_column_major(across, reduced.iter().copied().map(stride));
         let parts = fused::parts_for(graph.device, rows, columns, is_column_major);
         input.strides.extend(Strides::from_iter(reduced.iter().map(|&axis| input.strides[axis])));
         let mut inputs = smallvec![input];

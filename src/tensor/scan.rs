@@ -1,7 +1,7 @@
 //! Running results along an axis, and the places of the elements that are not zero.
 
 use super::graph::bounds::with_graph;
-use super::layout::{Shape, Tuple, checked_axis, checked_size};
+use super::layout::{Shape, Tuple, checked_axis, checked_size, inverse_order};
 use crate::Tensor;
 use crate::error::{Result, ensure, error};
 use crate::kernels::constant::Number;
@@ -76,17 +76,13 @@ impl Tensor {
         );
         // With the axes in the order of memory, neighbouring invocations read neighbouring elements.
         let order = if self.layout.is_unbroadcast() { self.layout.memory_order() } else { (0..self.ndim()).collect() };
-        let places = Shape::from_iter((0..self.ndim()).filter_map(|axis| order.iter().position(|&own| own == axis)));
+        let places = inverse_order(&order);
         let shape = Shape::from_iter(order.iter().map(|&axis| shape[axis]));
         with_graph(self.device(), |_| {
             let source = self.with_layout(self.layout.permuted(&order)).converted(given)?.converted(dtype)?;
             let results = source.scan_in_order(op, &shape, places[axis], initial)?;
             results.with_layout(results.layout.permuted(&places)).converted(dtype)
         })
-    }
-
-    fn converted(&self, dtype: DType) -> Result<Self> {
-        if self.dtype == dtype { Ok(self.clone()) } else { self.astype(dtype) }
     }
 
     /// The results have at least 32 bits. Integers wrap alike when they are narrowed afterwards.

@@ -1,6 +1,6 @@
 //! Sorts along an axis, the first few of a sort, and searches in sorted tensors.
 
-use super::elementwise::Operand;
+use super::elementwise::{binary, choose};
 use super::graph::bounds::with_graph;
 use super::handle::Tensor;
 use super::layout::{Shape, Tuple, checked_axis};
@@ -31,10 +31,6 @@ pub enum Side {
     Left,
     /// The one after them.
     Right,
-}
-
-pub(super) fn binary<'a>(op: Op, a: &'a Tensor, b: impl Into<Operand<'a>>) -> Result<Tensor> {
-    Tensor::apply(op, &[a.into(), b.into()])
 }
 
 impl Tensor {
@@ -98,10 +94,9 @@ impl Tensor {
         if table.size() == 0 || values.size() == 0 {
             return Self::full(device, DType::U32, values.shape(), 0)?.to_indices();
         }
-        let converted = |tensor: &Self| if tensor.dtype == dtype { Ok(tensor.clone()) } else { tensor.astype(dtype) };
         let places = with_graph(device, |_| {
-            let table = converted(&table)?.contiguous()?.stored()?.bytes()?;
-            Self::with_elements(&[&converted(values)?], |keys| sort::search(&table, keys, side == Side::Right))
+            let table = table.converted(dtype)?.contiguous()?.stored()?.bytes()?;
+            Self::with_elements(&[&values.converted(dtype)?], |keys| sort::search(&table, keys, side == Side::Right))
         })?;
         Self::from_result(places, DType::U32, values.shape()).to_indices()
     }
@@ -120,7 +115,7 @@ impl Tensor {
 
     /// A copy in C order, of the type that users get indices in.
     pub(super) fn to_indices(&self) -> Result<Self> {
-        self.contiguous()?.astype(DType::widest(Kind::Signed, self.device().info().features))
+        self.contiguous()?.astype(self.widest(Kind::Signed))
     }
 
     /// A view with the axis last.
@@ -199,7 +194,7 @@ impl Tensor {
         let counter = Self::indices(self.device(), &[k * chunk + length % chunk], 0, &[1])?;
         let choice = binary(Op::BitwiseRightShift, &counter, chunk.ilog2())?;
         let (is_whole, number) = (binary(Op::Less, &choice, k)?, chosen.pick(&binary(Op::Minimum, &choice, k - 1)?)?);
-        let number = Self::apply(Op::Where, &[(&is_whole).into(), (&number).into(), (length / chunk).into()])?;
+        let number = choose(&is_whole, &number, length / chunk)?;
         let within = binary(Op::BitwiseAnd, &counter, chunk - 1)?;
         let positions = binary(Op::Add, &binary(Op::Multiply, &number, chunk)?, &within)?;
         let (values, among_chosen) = self.pick(&positions)?.first_of_rows(k, order)?;

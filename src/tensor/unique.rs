@@ -1,8 +1,9 @@
 //! The different values among a tensor's elements.
 
+use super::elementwise::{binary, choose, unary};
 use super::handle::Tensor;
 use super::scan::ScanOptions;
-use super::sorting::{Order, binary};
+use super::sorting::Order;
 use crate::error::Result;
 use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::fused::Function;
@@ -62,8 +63,8 @@ fn differs(elements: &Tensor, before: &Tensor, merge_nans: bool) -> Result<Tenso
         _ => return binary(Op::NotEqual, elements, before),
     };
     // Only another NaN follows a NaN.
-    let follows_nan = Tensor::apply(Op::IsNan, &[before.into()])?;
-    Tensor::apply(Op::Where, &[(&follows_nan).into(), (!merge_nans).into(), (&numbers_differ).into()])
+    let follows_nan = unary(Op::IsNan, before)?;
+    choose(&follows_nan, !merge_nans, &numbers_differ)
 }
 
 impl Tensor {
@@ -94,7 +95,7 @@ impl Tensor {
             let (next, last) = (binary(Op::Add, &counter(starts.size())?, 1)?, starts.size().saturating_sub(1));
             let (is_last, ends) =
                 (binary(Op::Greater, &next, last)?, starts.gather(&[&binary(Op::Minimum, &next, last)?])?);
-            let ends = Self::apply(Op::Where, &[(&is_last).into(), count.into(), (&ends).into()])?;
+            let ends = choose(&is_last, count, &ends)?;
             binary(Op::Subtract, &ends, &starts)?.to_indices()
         });
         let (indices, inverse, counts) = (indices.transpose()?, inverse.transpose()?, counts.transpose()?);

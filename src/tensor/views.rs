@@ -1,7 +1,7 @@
 //! Views, which share a tensor's memory and run nothing.
 
 use super::handle::Tensor;
-use super::layout::{self, Layout, Shape, Tuple, checked_axes, checked_axis};
+use super::layout::{self, Layout, Shape, Tuple, checked_axes, checked_axis, checked_index};
 use crate::error::{Result, ensure, error};
 use crate::kernels::dtype::DType;
 
@@ -32,14 +32,19 @@ impl Tensor {
     /// The elements at one index along an axis, without that axis. A negative index counts from the end.
     pub fn select(&self, axis: isize, index: isize) -> Result<Self> {
         let axis = checked_axis(axis, self.ndim())?;
-        let extent = self.shape()[axis];
-        let position = if index < 0 { index + extent as isize } else { index };
-        let is_inside = position.cast_unsigned() < extent;
-        ensure!(is_inside, OutOfRange, "index {index} is out of bounds for axis {axis} with size {extent}");
+        let position = checked_index(index as i64, axis, self.shape()[axis])? as isize;
         self.with_changed_layout(|Layout { shape, strides, offset }| {
             shape.remove(axis);
             *offset += position * strides.remove(axis);
         })
+    }
+
+    /// As in NumPy, a value that is written to `ndim` axes may have more in front if they have one element.
+    pub(super) fn without_surplus_axes(mut self, ndim: usize) -> Result<Self> {
+        while self.ndim() > ndim && self.shape()[0] == 1 {
+            self = self.select(0, 0)?;
+        }
+        Ok(self)
     }
 
     /// Its axes in another order: the result's axis `k` is its own `axes[k]`.

@@ -25,15 +25,13 @@ impl Tensor {
     pub fn assign<'a>(&self, value: impl Into<Operand<'a>>) -> Result<()> {
         let value = value.into();
         self.check_writable()?;
-        let mut value = match value {
+        let value = match value {
             // Python ends `a[key] += b` with this.
             Operand::Tensor(value) if self.is_same_view(value) => return Ok(()),
             Operand::Tensor(value) => value.clone(),
             Operand::Number(number) => Self::full(self.device(), self.dtype, &[], number)?,
         };
-        while value.ndim() > self.ndim() && value.shape()[0] == 1 {
-            value = value.select(0, 0)?;
-        }
+        let value = value.without_surplus_axes(self.ndim())?;
         with_graph(self.device(), |graph| self.write(graph, value.input(graph, self.shape())?))
     }
 

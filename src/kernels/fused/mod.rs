@@ -19,7 +19,7 @@ mod writer;
 pub(crate) use memory::{Access, Memory, allocate};
 pub(crate) use program::{Function, Program, StepKind, Value};
 pub(crate) use reducer::Reducer;
-pub(crate) use rows::parts_for;
+pub(crate) use rows::{is_column_major, parts_for};
 pub(crate) use space::{Address, Axis, COLUMNS, ROWS, Strides};
 
 use crate::error::Result;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::map::{lanes, unrolling};
 use super::program::{Program, StepKind, Store, Value};
-use super::space::{Address, COLUMNS, ROWS};
+use super::space::{COLUMNS, ROWS};
 use super::writer::{Scope, Writer, word};
 use crate::Device;
 use crate::error::Result;
@@ -54,7 +54,16 @@ impl Walk {
     }
 }
 
-/// The invocations in a team. `is_column_major` says that neighbours in memory belong to different rows.
+/// Whether neighbours in memory belong to different rows, given the strides from row to row and those along a row.
+pub(crate) fn is_column_major(across: impl Iterator<Item = isize>, along: impl Iterator<Item = isize>) -> bool {
+    shortest_step(across).zip(shortest_step(along)).is_some_and(|(across, along)| across < along)
+}
+
+fn shortest_step(strides: impl Iterator<Item = isize>) -> Option<usize> {
+    strides.map(isize::unsigned_abs).filter(|&step| step > 0).min()
+}
+
+/// The invocations in a team.
 fn team_size(lanes: usize, rows: usize, columns: usize, is_column_major: bool) -> usize {
     let for_share = |share: usize| columns.div_ceil(share).next_power_of_two().min(lanes);
     let (usual, largest) = (for_share(USUAL_SHARE), for_share(4));
@@ -87,11 +96,9 @@ fn part_length(columns: usize, parts: usize) -> usize {
 pub(super) fn run(program: &Program, parts: usize) -> Result<()> {
     let (space, lanes) = (&program.space, lanes(&program.device));
     let (rows, columns) = (space.count(ROWS), space.count(COLUMNS));
-    let shortest_step = |address: &Address, group| {
-        space.group(group).map(|axis| address.stride(axis).unsigned_abs()).filter(|&step| step > 0).min()
-    };
     let is_column_major = program.main_load().is_some_and(|load| {
-        shortest_step(load, ROWS).zip(shortest_step(load, COLUMNS)).is_some_and(|(across, along)| across < along)
+        let strides = |group| space.group(group).map(|axis| load.stride(axis));
+        is_column_major(strides(ROWS), strides(COLUMNS))
     });
     let length = part_length(columns, parts).min(columns);
     let fewest = length.div_ceil(LONGEST_SHARE).next_power_of_two();

@@ -6,7 +6,7 @@ use crate::Tensor;
 use crate::error::{Result, ensure};
 use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::operations::Op;
-use crate::tensor::elementwise::Operand;
+use crate::tensor::elementwise::{Operand, unary};
 use crate::tensor::graph::bounds::with_graph;
 use crate::tensor::layout::{Tuple, checked_axis};
 
@@ -66,7 +66,7 @@ impl Tensor {
         }
         let selection = key.view.check_writable().and_then(|()| key.select())?;
         with_graph(self.device(), |_| match op {
-            Op::Subtract => selection.combine(Op::Add, &Self::apply(Op::Negative, &[(&value).into()])?),
+            Op::Subtract => selection.combine(Op::Add, &unary(Op::Negative, &value)?),
             Op::Add if dtype == DType::Bool => selection.combine(Op::Maximum, &value),
             _ => selection.combine(op, &value),
         })
@@ -119,11 +119,6 @@ impl Tensor {
         let (mut shape, mut strides) = (vec![1; self.ndim()], vec![0; self.ndim()]);
         (shape[axis], strides[axis]) = (length, 1);
         Self::indices(self.device(), &shape, 0, &strides)
-    }
-
-    /// The device's default type of a kind.
-    pub(super) fn widest(&self, kind: Kind) -> DType {
-        DType::widest(kind, self.device().info().features)
     }
 
     fn as_own_type(&self, value: Operand<'_>) -> Result<Self> {

@@ -8,6 +8,7 @@ use crate::kernels::constant::Number;
 use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::fused::Function;
 use crate::kernels::operations::Op;
+use crate::tensor::elementwise::binary;
 use crate::tensor::layout::Tuple;
 use crate::tensor::reduce::{ReduceOptions, Reduction};
 
@@ -102,8 +103,8 @@ impl Tensor {
         let bin = if is_even {
             // The guess is the value's bin or the next.
             let guess = Self::call(&GUESS, &[&values, &scalar(first)?, &scalar(scale)?, &top], DType::U32)?;
-            let is_below = Self::apply(Op::Less, &[(&values).into(), (&table.gather(&[&guess])?).into()])?;
-            Self::apply(Op::Subtract, &[(&guess).into(), (&is_below).into()])?
+            let is_below = binary(Op::Less, &values, &table.gather(&[&guess])?)?;
+            binary(Op::Subtract, &guess, &is_below)?
         } else {
             // A binary search, as lazy steps that fuse with the counting.
             let mut steps = (0..count.next_power_of_two().ilog2()).rev();
@@ -133,7 +134,7 @@ fn weigh(bins: &Bins<'_>, weights: Option<&Tensor>) -> Result<Tensor> {
     if weights.dtype().kind() != Kind::Complex {
         return sum(weights);
     }
-    Tensor::apply(Op::Complex, &[(&sum(&weights.real()?)?).into(), (&sum(&weights.imag()?)?).into()])
+    binary(Op::Complex, &sum(&weights.real()?)?, &sum(&weights.imag()?)?)
 }
 
 /// The nearest value of a type at or above the edge, or else at or below it, if the type has one.

@@ -6,9 +6,9 @@ use super::positions::{self, Rule};
 use crate::Tensor;
 use crate::error::{Result, ensure, error};
 use crate::kernels::dtype::DType;
-use crate::kernels::operations::Op;
-use crate::shader::index_faults::{IndexFault, out_of_bounds};
-use crate::tensor::layout::{Tuple, broadcast_shapes};
+use crate::shader::index_faults::IndexFault;
+use crate::tensor::elementwise::choose;
+use crate::tensor::layout::{Tuple, broadcast_shapes, checked_index};
 
 /// One part of a key, as between the commas of NumPy's `t[2, 1:, None, ..., rows]`.
 #[derive(Clone, Copy, Debug)]
@@ -97,7 +97,7 @@ impl<'a> Key<'a> {
             }
             match index {
                 Index::Integer(value) => {
-                    let position = position(value as i64, named_axis, view.shape()[at])?;
+                    let position = checked_index(value as i64, named_axis, view.shape()[at])?;
                     view = view.select(at as isize, position as isize)?;
                 }
                 Index::Slice { start, stop, step } => {
@@ -139,7 +139,7 @@ impl<'a> Key<'a> {
         let Ok(value) = fit(value, &shape) else { return Ok(None) };
         let value = with_new_axes(&value.select(self.first as isize, 0)?, axes.start, axes.len())?;
         let mask = with_new_axes(mask, mask.ndim(), self.view.ndim() - axes.end)?;
-        Tensor::apply(Op::Where, &[(&mask).into(), (&value).into(), (&self.view).into()]).map(Some)
+        choose(&mask, &value, &self.view).map(Some)
     }
 
     /// Resolves the advanced indices. It waits for the device if there is a mask.
@@ -165,7 +165,7 @@ impl<'a> Key<'a> {
                     is_unique = true;
                 }
                 Index::Integers { shape, values } => {
-                    let checked = values.iter().map(|&value| position(value, named_axis, view.shape()[at]));
+                    let checked = values.iter().map(|&value| checked_index(value, named_axis, view.shape()[at]));
                     // What is gathered from or scattered to must be stored, so a longer axis is refused later.
                     let checked = checked.map(|position| Ok(position? as u32)).collect::<Result<Vec<_>>>()?;
                     pick(&Tensor::from_slice(view.device(), shape, &checked)?, None);
@@ -244,13 +244,9 @@ impl Selection {
     }
 }
 
-/// Broadcasts a value to the shape of what it is written to. As in NumPy, it may have more axes if they have length 1.
+/// Broadcasts a value to the shape of what it is written to.
 pub(super) fn fit(value: &Tensor, shape: &[usize]) -> Result<Tensor> {
-    let mut fitted = value.clone();
-    while fitted.ndim() > shape.len() && fitted.shape()[0] == 1 {
-        fitted = fitted.select(0, 0)?;
-    }
-    fitted.broadcast_to(shape).map_err(|_| {
+    value.clone().without_surplus_axes(shape.len())?.broadcast_to(shape).map_err(|_| {
         error!(
             InvalidArgument,
             "shape mismatch: value array of shape {} could not be broadcast to indexing result of shape {}",
@@ -280,12 +276,6 @@ fn check_advanced(index: Index<'_>, lengths: &[usize], axis: usize) -> Result<()
         ensure!(dtype.is_integer(), OutOfRange, "arrays used as indices must be of integer type or masks, not {dtype}");
     }
     Ok(())
-}
-
-fn position(index: i64, axis: usize, length: usize) -> Result<usize> {
-    let position = i128::from(index) + if index < 0 { length as i128 } else { 0 };
-    let inside = usize::try_from(position).ok().filter(|&position| position < length);
-    inside.ok_or_else(|| out_of_bounds(index.into(), axis, length))
 }
 
 /// The first position of a slice, and how many it has.

@@ -7,6 +7,7 @@ use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::fused::Function;
 use crate::kernels::operations::Op;
 use crate::shader::index_faults::IndexFault;
+use crate::tensor::elementwise::binary;
 use crate::tensor::graph::bounds::with_graph;
 use crate::tensor::graph::node::{self, Input, Source};
 use crate::tensor::layout::{Shape, common_shape};
@@ -33,7 +34,7 @@ pub(super) fn call(function: &'static Function, operands: &[&Tensor], words: &[u
 }
 
 fn constant(word: usize) -> Input {
-    Input::constant(Constant { dtype: DType::U32, words: [word as u32, 0, 0, 0] })
+    Input::constant(Constant::of_u32(word as u32))
 }
 
 /// `function(coordinate, start, size)` for each coordinate below `length` along an axis of `source`, which has that
@@ -74,8 +75,8 @@ pub(super) fn advance(start: &Tensor, positions: &Tensor, stride: isize) -> Resu
 pub(super) fn unravel(flat: &Tensor, shape: &[usize]) -> Result<Vec<Tensor>> {
     let (mut along, mut rest) = (Vec::new(), flat.clone());
     for &length in shape.iter().skip(1).rev() {
-        along.push(Tensor::apply(Op::Remainder, &[(&rest).into(), length.into()])?);
-        rest = Tensor::apply(Op::FloorDivide, &[(&rest).into(), length.into()])?;
+        along.push(binary(Op::Remainder, &rest, length)?);
+        rest = binary(Op::FloorDivide, &rest, length)?;
     }
     along.extend((!shape.is_empty()).then_some(rest));
     along.reverse();

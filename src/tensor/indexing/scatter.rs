@@ -9,6 +9,7 @@ use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::fused::{self, Access, Memory, Strides};
 use crate::kernels::operations::Op;
 use crate::shader::index_faults::IndexFault;
+use crate::tensor::elementwise::{binary, choose};
 use crate::tensor::layout::Layout;
 use crate::tensor::results::evaluate;
 use crate::{Arg, Buffer, Tensor};
@@ -43,7 +44,7 @@ impl Selection {
         let Rows { numbers, count, .. } = self.rows()?;
         let last = gather_clamped(&Bins { numbers: &numbers, count }.last_elements()?, &numbers)?;
         let own = Tensor::indices(numbers.device(), numbers.shape(), 1, &c_strides(numbers.shape()))?;
-        self.write(&fitted, Some(&Tensor::apply(Op::Equal, &[(&last).into(), (&own).into()])?), None)
+        self.write(&fitted, Some(&binary(Op::Equal, &last, &own)?), None)
     }
 
     /// `op` is `Add`, `Maximum` or `Minimum`.
@@ -123,7 +124,7 @@ impl Selection {
         let row = &view.shape()[self.picks.len()..];
         let mut start = Tensor::indices(view.device(), row, view.layout.offset, row_strides)?;
         if let Some(keep) = keep {
-            start = Tensor::apply(Op::Where, &[keep.into(), (&start).into(), DROPPED.into()])?;
+            start = choose(keep, &start, DROPPED)?;
         }
         let offsets = self.offsets(start, strides)?;
         let text = || {
@@ -173,7 +174,7 @@ fn c_strides(shape: &[usize]) -> Strides {
 
 /// Moves [`DROPPED`] to the last position, for a read whose value is not used.
 fn clamped(positions: &Tensor, length: usize) -> Result<Tensor> {
-    Tensor::apply(Op::Minimum, &[positions.into(), (length - 1).into()])
+    binary(Op::Minimum, positions, length - 1)
 }
 
 fn gather_clamped(bins: &Tensor, numbers: &Tensor) -> Result<Tensor> {

@@ -11,6 +11,7 @@ use crate::kernels::dtype::{DType, Element};
 use crate::kernels::fused;
 use crate::kernels::matmul::sum_type;
 use crate::kernels::operations::Op;
+use crate::tensor::elementwise::binary;
 use crate::{Device, Tensor};
 
 /// Rows or matrices go in panels of about this size, with their results. Smaller ones would not fill a large GPU.
@@ -252,11 +253,11 @@ impl Product<'_> {
                     let spread = |matrices: Tensor, outer: usize| matrices.broadcast_to(&[batch.1, outer, inner.1]);
                     let mut sum = spread(left, rows.1)?.times_transpose(&spread(right, columns.1)?, dtype)?;
                     if let Some(earlier) = total.take() {
-                        sum = Tensor::apply(Op::Add, &[(&sum).into(), (&earlier).into()])?;
+                        sum = binary(Op::Add, &sum, &earlier)?;
                     }
                     total.insert(sum).stored()?;
                 }
-                let result = total.expect("the inner size is not zero").as_type(c.dtype)?.contiguous()?;
+                let result = total.expect("the inner size is not zero").converted(c.dtype)?.contiguous()?;
                 transfers.read(&result.stored()?.buffer, c.rows(block))?;
             }
             Ok(())

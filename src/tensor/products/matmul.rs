@@ -5,6 +5,7 @@ use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::fused::Program;
 use crate::kernels::matmul::{Matrices, Product, sum_type};
 use crate::kernels::operations::Op;
+use crate::tensor::elementwise::{binary, unary};
 use crate::tensor::graph::node::{Producer, Stored};
 use crate::tensor::layout::{Shape, Tuple, checked_axis, common_shape};
 use crate::tensor::reduce::{ReduceOptions, Reduction};
@@ -95,25 +96,20 @@ impl Tensor {
         );
         let mut vectors = self.move_axis(axis, -1)?;
         if self.dtype.kind() == Kind::Complex {
-            vectors = Self::apply(Op::Conj, &[(&vectors).into()])?;
+            vectors = unary(Op::Conj, &vectors)?;
         }
         vectors.sum_of_products(&other.move_axis(axis, -1)?, &[-1], self.dtype.promote(other.dtype))
     }
 
     /// Multiplies elementwise and adds up over some axes, as precisely as a matrix product does.
     pub(super) fn sum_of_products(&self, other: &Self, axes: &[isize], dtype: DType) -> Result<Self> {
-        let (own, others) = (self.as_type(sum_type(dtype))?, other.as_type(sum_type(dtype))?);
-        Self::apply(Op::Multiply, &[(&own).into(), (&others).into()])?.sum_as(axes, dtype)
+        let (own, others) = (self.converted(sum_type(dtype))?, other.converted(sum_type(dtype))?);
+        binary(Op::Multiply, &own, &others)?.sum_as(axes, dtype)
     }
 
     /// A sum that keeps this type, in which integers wrap and bools are joined by `or`.
     pub(super) fn sum_as(&self, axes: &[isize], dtype: DType) -> Result<Self> {
         let options = ReduceOptions { axes: Some(axes), dtype: Some(sum_type(dtype)), ..ReduceOptions::default() };
-        if axes.is_empty() { self.as_type(dtype) } else { self.reduce(Reduction::Sum, &options)?.as_type(dtype) }
-    }
-
-    /// Itself, unless it must be converted.
-    pub(super) fn as_type(&self, dtype: DType) -> Result<Self> {
-        if self.dtype == dtype { Ok(self.clone()) } else { self.astype(dtype) }
+        if axes.is_empty() { self.converted(dtype) } else { self.reduce(Reduction::Sum, &options)?.converted(dtype) }
     }
 }

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::matmul::sum_type;
 use crate::kernels::operations::Op;
+use crate::tensor::elementwise::{binary, unary};
 use crate::tensor::reduce::{ReduceOptions, Reduction};
 
 impl Tensor {
@@ -12,26 +13,24 @@ impl Tensor {
     /// the greatest or the least magnitude, and 0 counts the elements that are not zero.
     pub fn norm(&self, order: f64, axes: Option<&[isize]>, keep_dims: bool) -> Result<Self> {
         let is_exact = self.dtype.kind() < Kind::Float;
-        let dtype = if is_exact { DType::widest(Kind::Float, self.device().info().features) } else { self.dtype };
-        let (x, real) = (self.as_type(sum_type(dtype))?, sum_type(dtype).real());
-        let unary = |op, x: &Self| Self::apply(op, &[x.into()]);
-        let with = |op, x: &Self, number: f64| Self::apply(op, &[x.into(), number.into()]);
+        let dtype = if is_exact { self.widest(Kind::Float) } else { self.dtype };
+        let (x, real) = (self.converted(sum_type(dtype))?, sum_type(dtype).real());
         let options = ReduceOptions { axes, keep_dims, ..ReduceOptions::default() };
         let sum = |terms: Self| terms.reduce(Reduction::Sum, &options);
         let norm = match order {
-            0.0 => sum(with(Op::NotEqual, &x, 0.0)?)?.as_type(real)?,
+            0.0 => sum(binary(Op::NotEqual, &x, 0.0)?)?.converted(real)?,
             1.0 => sum(unary(Op::Abs, &x)?)?,
             2.0 if x.dtype == real => unary(Op::Sqrt, &sum(unary(Op::Square, &x)?)?)?,
             2.0 => {
-                let squares = Self::apply(Op::Multiply, &[(&unary(Op::Conj, &x)?).into(), (&x).into()])?;
+                let squares = binary(Op::Multiply, &unary(Op::Conj, &x)?, &x)?;
                 unary(Op::Sqrt, &sum(unary(Op::Real, &squares)?)?)?
             }
             // No magnitude is below zero, so that is the greatest of none.
             f64::INFINITY if x.size() == 0 => sum(unary(Op::Abs, &x)?)?,
             f64::INFINITY => unary(Op::Abs, &x)?.reduce(Reduction::Max, &options)?,
             f64::NEG_INFINITY => unary(Op::Abs, &x)?.reduce(Reduction::Min, &options)?,
-            _ => with(Op::Power, &sum(with(Op::Power, &unary(Op::Abs, &x)?, order)?)?, order.recip())?,
+            _ => binary(Op::Power, &sum(binary(Op::Power, &unary(Op::Abs, &x)?, order)?)?, order.recip())?,
         };
-        norm.as_type(dtype.real())
+        norm.converted(dtype.real())
     }
 }

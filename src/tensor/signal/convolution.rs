@@ -10,6 +10,7 @@ use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::fft::plan::handy_length;
 use crate::kernels::fft::request::{FftKind, FftOptions};
 use crate::kernels::operations::Op;
+use crate::tensor::elementwise::{binary, choose, unary};
 use crate::tensor::graph::bounds::with_graph;
 use crate::tensor::reduce::{ReduceOptions, Reduction};
 use crate::tensor::results::evaluate;
@@ -56,10 +57,6 @@ impl Tensor {
             part.of(self, &reversed)
         })
     }
-}
-
-fn unary(op: Op, operand: &Tensor) -> Result<Tensor> {
-    Tensor::apply(op, &[operand.into()])
 }
 
 /// A vector is one row.
@@ -124,15 +121,13 @@ impl Part {
             _ if dtype.is_narrow() => DType::I32,
             _ => dtype,
         };
-        let cast =
-            |operand: &Tensor, dtype| if operand.dtype == dtype { Ok(operand.clone()) } else { operand.astype(dtype) };
-        let mut operands = [cast(first, wide)?.contiguous()?, cast(second, wide)?.contiguous()?];
+        let mut operands = [first.converted(wide)?.contiguous()?, second.converted(wide)?.contiguous()?];
         if first.size() < second.size() {
             operands.reverse();
         }
         evaluate(&[&operands[0], &operands[1]])?;
         let is_transformed = wide.kind() >= Kind::Float && self.is_quicker_by_transforms(first.shape(), second.shape());
-        cast(&if is_transformed { self.repaired(&operands)? } else { self.direct(&operands, None)? }, dtype)
+        if is_transformed { self.repaired(&operands) } else { self.direct(&operands, None) }?.converted(dtype)
     }
 
     fn is_quicker_by_transforms(&self, first: &[usize], second: &[usize]) -> bool {
@@ -155,13 +150,13 @@ impl Part {
         let estimate = self.cut(self.circular(operands)?)?;
         let sizes = self.circular(&[unary(Op::Abs, &operands[0])?, unary(Op::Abs, &operands[1])?])?;
         let largest = sizes.reduce(Reduction::Max, &ReduceOptions::default())?;
-        let least = Tensor::apply(Op::Multiply, &[(&largest).into(), TRUSTED_SHARE.into()])?;
-        let is_large = Tensor::apply(Op::GreaterEqual, &[(&self.cut(sizes)?).into(), (&least).into()])?;
+        let least = binary(Op::Multiply, &largest, TRUSTED_SHARE)?;
+        let is_large = binary(Op::GreaterEqual, &self.cut(sizes)?, &least)?;
         let is_finite = unary(Op::IsFinite, &estimate)?;
-        let known = Tensor::apply(Op::LogicalAnd, &[(&is_large).into(), (&is_finite).into()])?.astype(DType::U32)?;
+        let known = binary(Op::LogicalAnd, &is_large, &is_finite)?.astype(DType::U32)?;
         let known = known.contiguous()?;
         let others = self.direct(operands, Some(&known.stored()?.bytes()?))?;
-        Tensor::apply(Op::Where, &[(&known).into(), (&estimate).into(), (&others).into()])
+        choose(&known, &estimate, &others)
     }
 
     fn circular(&self, [first, second]: &[Tensor; 2]) -> Result<Tensor> {
@@ -171,7 +166,7 @@ impl Part {
         };
         let options = FftOptions { lengths: Some(&self.periods), ..FftOptions::default() };
         let spectra = [first.fft(forward, &options)?, second.fft(forward, &options)?];
-        Tensor::apply(Op::Multiply, &[(&spectra[0]).into(), (&spectra[1]).into()])?.fft(inverse, &options)
+        binary(Op::Multiply, &spectra[0], &spectra[1])?.fft(inverse, &options)
     }
 
     fn cut(&self, whole: Tensor) -> Result<Tensor> {

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::kernels::fft::request::{FftKind, FftOptions, Transform};
 use crate::kernels::fft::run::{self, Input};
 use crate::tensor::graph::bounds::with_graph;
-use crate::tensor::layout::checked_size;
+use crate::tensor::layout::{checked_size, inverse_order};
 
 impl Tensor {
     /// A Fourier transform along some axes, with NumPy's result type. The first kernel computes any deferred steps as
@@ -35,8 +35,7 @@ impl Tensor {
                 return self.transformed(&transform);
             }
             // With its axes in the order of its memory, a transposed tensor is read as quickly as any other.
-            let places =
-                Vec::from_iter((0..self.ndim()).map(|axis| order.iter().position(|&at| at == axis).unwrap_or(axis)));
+            let places = inverse_order(&order);
             let axes =
                 Vec::from_iter(options.checked_axes(self.shape())?.into_iter().map(|axis| places[axis] as isize));
             let (ordered, options) =
@@ -54,7 +53,7 @@ impl Tensor {
 
     fn transformed(&self, Transform { steps, shape, dtype }: &Transform) -> Result<Self> {
         let device = self.device();
-        let input = if self.dtype == steps[0].input { self.clone() } else { self.astype(steps[0].input)? };
+        let input = self.converted(steps[0].input)?;
         let is_pending = with_graph(device, |graph| Ok(input.node(graph)?.is_pending()))?;
         // Stored input shares its kernels with the later passes of other transforms.
         let buffer = if !is_pending && input.is_contiguous() && input.layout.offset == 0 {
@@ -62,7 +61,6 @@ impl Tensor {
         } else {
             Self::with_elements(&[&input], |program| run::steps(device, steps, Input::Fused(program)))?
         };
-        let result = Self::from_result(buffer, steps[steps.len() - 1].output(), shape);
-        if result.dtype == *dtype { Ok(result) } else { result.astype(*dtype) }
+        Self::from_result(buffer, steps[steps.len() - 1].output(), shape).converted(*dtype)
     }
 }
