@@ -27,7 +27,7 @@ pub(super) fn missing_function(recipe: &Recipe<'_>) -> Option<String> {
 pub(super) fn check_types(recipe: &Recipe<'_>, typed: &Typed) -> Result<()> {
     let check = |title: &dyn Fn() -> String, function: &CpuFunction<'_>, takes: &str, gives: &str| {
         for (verb, stated, inferred) in [("takes", function.takes, takes), ("gives", function.gives, gives)] {
-            let stated = stated.map(number::name);
+            let stated = stated.map(Scalar::name);
             ensure!(
                 stated.map_or(number::named(inferred).is_some() || inferred == "bool", |stated| stated == inferred),
                 Layout,

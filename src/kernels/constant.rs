@@ -48,6 +48,16 @@ impl Constant {
 }
 
 impl Number {
+    /// The lowest and the highest value of a type.
+    pub(crate) fn extremes(dtype: DType) -> [Self; 2] {
+        let infinities = [f64::NEG_INFINITY, f64::INFINITY];
+        match dtype.kind() {
+            Kind::Bool | Kind::Unsigned | Kind::Signed => [*dtype.range().start(), *dtype.range().end()].map(Self::Int),
+            Kind::Float => infinities.map(Self::Float),
+            Kind::Complex => infinities.map(|part| Self::Complex(part, part)),
+        }
+    }
+
     /// An integer counts as signed.
     pub(crate) fn kind(self) -> Kind {
         match self {
@@ -81,14 +91,12 @@ impl Number {
             DType::F64 | DType::C128 => u128::from(real.to_bits()) | u128::from(imaginary.to_bits()) << 64,
             _ => {
                 let whole = if let Self::Int(whole) = self { whole } else { real as i128 };
-                let span = 1_i128 << (8 * dtype.size());
-                let held = if dtype.kind() == Kind::Signed { -span / 2..span / 2 } else { 0..span };
                 ensure!(
-                    held.contains(&whole) && !real.is_nan(),
+                    dtype.range().contains(&whole) && !real.is_nan(),
                     Layout,
                     "the number {self} is out of bounds for {dtype}"
                 );
-                (whole & (span - 1)).cast_unsigned()
+                (whole & ((1 << (8 * dtype.size())) - 1)).cast_unsigned()
             }
         };
         Ok(Constant { dtype, words: [0, 32, 64, 96].map(|shift| (bits >> shift) as u32) })

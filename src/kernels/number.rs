@@ -72,7 +72,7 @@ pub(crate) fn held_as(dtype: DType) -> Scalar {
 
 /// The WGSL type that steps see an element as.
 pub(crate) fn seen_as(dtype: DType) -> &'static str {
-    if dtype == DType::Bool { "bool" } else { name(held_as(dtype)) }
+    if dtype == DType::Bool { "bool" } else { held_as(dtype).name() }
 }
 
 /// What messages call a type in memory.
@@ -132,26 +132,8 @@ impl Bits {
 pub(crate) const TYPES: [Scalar; 7] =
     [Scalar::F16, Scalar::F32, Scalar::F64, Scalar::I32, Scalar::U32, Scalar::I64, Scalar::U64];
 
-pub(crate) fn name(ty: Scalar) -> &'static str {
-    match ty {
-        Scalar::F16 => "f16",
-        Scalar::F32 => "f32",
-        Scalar::F64 => "f64",
-        Scalar::I16 => "i16",
-        Scalar::U16 => "u16",
-        Scalar::I32 => "i32",
-        Scalar::U32 => "u32",
-        Scalar::I64 => "i64",
-        Scalar::U64 => "u64",
-    }
-}
-
 pub(crate) fn named(text: &str) -> Option<Scalar> {
-    TYPES.into_iter().find(|&ty| name(ty) == text)
-}
-
-pub(crate) fn bytes_of(count: u32, ty: Scalar) -> u64 {
-    u64::from(count) * u64::from(ty.size())
+    TYPES.into_iter().find(|ty| ty.name() == text)
 }
 
 pub(crate) fn check_device_has(features: Features, ty: Scalar) -> Result<()> {
@@ -161,8 +143,7 @@ pub(crate) fn check_device_has(features: Features, ty: Scalar) -> Result<()> {
         Scalar::I64 | Scalar::U64 => features.i64,
         _ => true,
     };
-    let name = name(ty);
-    ensure!(has, Unsupported, "the chain uses {name}, which this device lacks or its speed setting leaves out");
+    ensure!(has, Unsupported, "the chain uses {ty}, which this device lacks or its speed setting leaves out");
     Ok(())
 }
 
@@ -180,7 +161,7 @@ pub(crate) fn extremes(ty: Scalar) -> [Bits; 2] {
 
 /// The bits of a float type's infinity, at the top of a `u64`.
 pub(crate) fn infinity(ty: Scalar) -> Option<u64> {
-    matches!(ty, Scalar::F16 | Scalar::F32 | Scalar::F64).then(|| at_top(extremes(ty)[1], ty))
+    ty.is_float().then(|| at_top(extremes(ty)[1], ty))
 }
 
 /// A value's bits at the top of a `u64`, so that every type has its sign in the same place.

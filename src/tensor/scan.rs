@@ -116,19 +116,11 @@ impl Tensor {
 
 /// The result of an operation over no elements.
 fn initial(op: Op, dtype: DType) -> Result<Number> {
-    let span = || 1_i128 << (8 * dtype.size());
-    let extremes = || match dtype.kind() {
-        Kind::Bool => [0, 1].map(Number::Int),
-        Kind::Unsigned => [0, span() - 1].map(Number::Int),
-        Kind::Signed => [-span() / 2, span() / 2 - 1].map(Number::Int),
-        Kind::Float => [f64::NEG_INFINITY, f64::INFINITY].map(Number::Float),
-        Kind::Complex => [f64::NEG_INFINITY, f64::INFINITY].map(|part| Number::Complex(part, part)),
-    };
     match op {
         Op::Add => Ok(Number::Int(0)),
         Op::Multiply => Ok(Number::Int(1)),
-        Op::Maximum => Ok(extremes()[0]),
-        Op::Minimum => Ok(extremes()[1]),
+        Op::Maximum => Ok(Number::extremes(dtype)[0]),
+        Op::Minimum => Ok(Number::extremes(dtype)[1]),
         _ => Err(error!(
             InvalidArgument,
             "a scan with `{}` has no initial value; those with add, multiply, minimum and maximum do",

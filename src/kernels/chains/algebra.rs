@@ -156,7 +156,7 @@ impl<'a> Algebra<'a> {
             Some(Combiner::Max) => "max(a, b)",
             Some(Combiner::Custom(_)) => "emc_custom(a, b)",
         };
-        let (element, total) = (number::name(self.element), number::name(self.total));
+        let Self { element, total, .. } = self;
         let (identity, has_identity) = (self.literal(self.identity()), !self.is_custom());
         let (lift, lower) = self.ordered_infinity().map_or_else(
             || (format!("return {total}(value);"), format!("return {element}(total);")),
@@ -180,13 +180,10 @@ fn emc_lower{suffix}(total: {total}) -> {element} {{ {lower} }}
         let flip = |bits: &str| format!("select({bits}, {bits} ^ {magnitude}, {bits} < 0)");
         let (packed, unpacked) = match self.element {
             F16 => ("vec2<f16>(0.0, value)", format!("bitcast<vec2<f16>>({}).y", flip("total"))),
-            other => ("value", format!("bitcast<{}>({})", number::name(other), flip("total"))),
+            other => ("value", format!("bitcast<{other}>({})", flip("total"))),
         };
         let lifted = format!("select({}, {nan}, (bits & {magnitude}) > {infinity})", flip("bits"));
-        (
-            format!("let bits = bitcast<{}>({packed}); return {lifted};", number::name(self.total)),
-            format!("return {unpacked};"),
-        )
+        (format!("let bits = bitcast<{}>({packed}); return {lifted};", self.total), format!("return {unpacked};"))
     }
 
     /// A total in WGSL. Of floats only the zeros are needed.

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use naga::TypeInner;
-use naga::common::wgsl::TypeContext;
 
 use super::algebra::Algebra;
 use super::recipe::Combiner;
@@ -35,9 +34,8 @@ impl Compound {
                 TypeInner::Vector { size, scalar } => (scalar, size as u32),
                 _ => return None,
             };
-            let mut spelling = String::new();
-            module.to_ctx().write_scalar(scalar, &mut spelling).ok()?;
-            Some(Member { name: name.into(), offset, ty: number::named(&spelling)?, components })
+            let ty = Scalar::from_naga(scalar).filter(|ty| number::TYPES.contains(ty))?;
+            Some(Member { name: name.into(), offset, ty, components })
         };
         let members = match &module.types[ty].inner {
             TypeInner::Vector { .. } => vec![member("", 0, ty)?],
@@ -83,11 +81,10 @@ impl Compound {
         let (numbers, mut code) = (self.numbers(combiner), String::new());
         for ty in number::TYPES {
             let first = numbers.iter().find(|(_, own, _)| *own == ty);
-            code.extend(first.map(|(.., algebra)| algebra.number_source(&format!("_{}", number::name(ty)))));
+            code.extend(first.map(|(.., algebra)| algebra.number_source(&format!("_{ty}"))));
         }
         let [mut members, mut identity, mut lifted, mut lowered, mut combined] = [const { String::new() }; 5];
         for (at, (path, ty, _)) in numbers.iter().enumerate() {
-            let ty = number::name(*ty);
             let _ = write!(members, "m{at}: emc_Total_{ty}, ");
             let _ = write!(identity, "EMC_IDENTITY_{ty}, ");
             let _ = write!(lifted, "emc_lift_{ty}(value{path}), ");

@@ -29,7 +29,7 @@ pub(crate) fn helpers(recipe: &Recipe<'_>) -> String {
     };
     // The slot after the arrays is for the values of a sort.
     for (binding, (name, table)) in (recipe.arrays.len() + 1..).zip(&recipe.tables) {
-        let ty = number::name(table.ty());
+        let ty = table.ty();
         let _ = writeln!(code, "@group({ARRAY_GROUP}) @binding({binding}) var<storage, read> {name}: array<{ty}>;");
     }
     code
@@ -53,7 +53,7 @@ fn element(recipe: &Recipe<'_>, position: usize) -> String {
     if input.takes_memory() {
         seen(format!("emc_quad.array{position}[emc_member]"), input.dtype)
     } else if input.progression().is_some() {
-        format!("(emc_scalars.range{position}.x + emc_scalars.range{position}.y * {}(emc_i))", number::name(input.ty()))
+        format!("(emc_scalars.range{position}.x + emc_scalars.range{position}.y * {}(emc_i))", input.ty())
     } else {
         "emc_i".into()
     }
@@ -155,7 +155,7 @@ pub(crate) fn declarations(recipe: &Recipe<'_>, result: &str) -> String {
     let _ = writeln!(code, "alias emc_Value = {};", if result == "bool" { "u32" } else { result });
     let scalars = recipe.constants.iter().enumerate().map(|(position, constant)| ("scalar", position, constant.ty()));
     let members: String = (scalars.chain(ranges(recipe).map(|(position, ty, _)| ("range", position, ty))))
-        .map(|(kind, position, ty)| format!(" {kind}{position}: vec4<{}>,", number::name(ty)))
+        .map(|(kind, position, ty)| format!(" {kind}{position}: vec4<{ty}>,"))
         .collect();
     if !members.is_empty() {
         let _ = writeln!(code, "struct emc_Scalars {{{members} }}");
@@ -177,7 +177,7 @@ pub(crate) fn steps(recipe: &Recipe<'_>, types: &[String], used_arrays: &[usize]
     let (mut code, mut members, mut reads) = (String::new(), String::new(), String::new());
     for &position in used_arrays {
         let input = &recipe.arrays[position].1;
-        let _ = write!(members, ", array{position}: vec4<{}>", number::name(input.ty()));
+        let _ = write!(members, ", array{position}: vec4<{}>", input.ty());
         let _ = write!(reads, ", {}", declare_array(&mut code, position, input.dtype, "at"));
     }
     let names = step_names(recipe);

@@ -19,13 +19,13 @@ pub(crate) fn quad_type(dtype: DType) -> String {
     match (is_packed(dtype), dtype.size()) {
         (true, 1) => "u32".into(),
         (true, _) => "vec2<u32>".into(),
-        (false, _) => format!("vec4<{}>", number::name(number::held_as(dtype))),
+        (false, _) => format!("vec4<{}>", number::held_as(dtype)),
     }
 }
 
 /// Declares a function that makes a vector of four stored elements.
 pub(crate) fn unpacking(name: &str, dtype: DType) -> String {
-    let (ty, size) = (number::name(number::held_as(dtype)), dtype.size());
+    let (ty, size) = (number::held_as(dtype), dtype.size());
     let element = |at: usize| {
         let word = if size == 1 { "stored".into() } else { format!("stored[{}]", at / 2) };
         format!("{ty}({})", Memory::unpacked(dtype, &format!("({word} >> {}u)", at * size % 4 * 8)))
@@ -43,7 +43,7 @@ pub(crate) fn packing(dtype: DType) -> String {
         (true, _) => format!("vec2({}, {})", Memory::packed(dtype, &values[..2]), Memory::packed(dtype, &values[2..])),
         (false, _) => "quad".into(),
     };
-    let (stored, ty) = (quad_type(dtype), number::name(number::held_as(dtype)));
+    let (stored, ty) = (quad_type(dtype), number::held_as(dtype));
     format!("alias emc_Packed = {stored};\nfn emc_pack(quad: vec4<{ty}>) -> emc_Packed {{ return {packed}; }}\n")
 }
 

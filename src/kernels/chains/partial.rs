@@ -3,7 +3,7 @@
 use super::algebra::Algebra;
 use crate::Device;
 use crate::kernels::number::Bits;
-use crate::kernels::scan::{COUNTED, Tiling};
+use crate::kernels::scan::{COUNTED, NO_SEED, Tiling};
 
 /// `emc_Partial` in the WGSL: the combination of `count` elements.
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ impl Algebra<'_> {
     /// The WGSL that makes and joins partials, and declares the seed.
     pub fn partials(&self) -> String {
         let seed = match self.compound {
-            Some(_) => "fn emc_seed() -> emc_Partial { return emc_nothing(); }\n",
+            Some(_) => NO_SEED,
             None => {
                 "@group(0) @binding(4) var<uniform> emc_seed_partial: emc_Partial;
 fn emc_seed() -> emc_Partial { return emc_seed_partial; }\n"

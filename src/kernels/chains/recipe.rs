@@ -70,6 +70,10 @@ impl Expression<'_> {
     pub(crate) fn wgsl(&self) -> &str {
         unmarked(&self.text)
     }
+
+    pub fn call(&self, first: Bits, second: Bits) -> Bits {
+        (self.cpu.as_ref().expect("every expression has a CPU function").call)(first, second)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,12 +138,6 @@ pub(crate) struct Recipe<'a> {
     pub helpers: Cow<'a, str>,
     pub steps: Vec<Step<'a>>,
     pub ending: Ending<'a>,
-}
-
-impl Expression<'_> {
-    pub fn call(&self, first: Bits, second: Bits) -> Bits {
-        (self.cpu.as_ref().expect("every expression has a CPU function").call)(first, second)
-    }
 }
 
 impl<'a> Recipe<'a> {

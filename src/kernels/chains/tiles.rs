@@ -8,7 +8,7 @@ use super::partial::Partial;
 use super::recipe::Combiner;
 use super::sink::Sink;
 use crate::error::Result;
-use crate::kernels::number::{self, Bits};
+use crate::kernels::number::Bits;
 use crate::kernels::scan::{Chunk, Elements, Level, Pass, Stage, Tiling, Tree};
 use crate::{Arg, Buffer, Grid, Kernel};
 
@@ -202,6 +202,6 @@ fn copy_payload(position: usize, input: Option<&Input<'_>>) -> String {
         "{array}@group(0) @binding(5) var<storage, read_write> emc_payloads: array<{}>;
 fn emc_copy_payload(position: u32, at: u32) {{ emc_payloads[position] = {value}; }}
 ",
-        number::name(input.ty())
+        input.ty()
     )
 }

@@ -35,7 +35,7 @@ impl Memory<'_> {
             (false, _) => (ty, format!("{name}[i]"), format!("{name}[i] = v;")),
             (true, Access::Shared) => (
                 "atomic<u32>",
-                from_bits(dtype, &format!("(atomicLoad(&{place}) >> ({shift}))")),
+                Self::unpacked(dtype, &format!("(atomicLoad(&{place}) >> ({shift}))")),
                 // Neither step touches the word's other elements, or a bit that already has its new value.
                 format!(
                     "let bits = {}; atomicAnd(&{place}, ~((bits ^ {}u) << ({shift}))); atomicOr(&{place}, bits << ({shift}));",
@@ -43,7 +43,7 @@ impl Memory<'_> {
                     mask(dtype)
                 ),
             ),
-            (true, _) => ("u32", from_bits(dtype, &format!("({place} >> ({shift}))")), String::new()),
+            (true, _) => ("u32", Self::unpacked(dtype, &format!("({place} >> ({shift}))")), String::new()),
         };
         let mode = if access == Access::Read { "read" } else { "read_write" };
         let mut text = format!(
@@ -57,7 +57,13 @@ impl Memory<'_> {
 
     /// The value of a narrow type in the low bits of a word.
     pub fn unpacked(dtype: DType, word: &str) -> String {
-        from_bits(dtype, word)
+        let unused = 32 - 8 * dtype.size();
+        match dtype.kind() {
+            Kind::Bool => format!("(({word} & 0xffu) != 0u)"),
+            Kind::Unsigned => format!("({word} & {}u)", mask(dtype)),
+            Kind::Signed => format!("(bitcast<i32>({word} << {unused}u) >> {unused}u)"),
+            Kind::Float | Kind::Complex => format!("unpack2x16float({word}).x"),
+        }
     }
 
     /// The word that holds these consecutive values of a narrow type.
@@ -71,17 +77,6 @@ impl Memory<'_> {
 
 fn mask(dtype: DType) -> u32 {
     (1 << (8 * dtype.size())) - 1
-}
-
-/// A narrow value from the low bits of a word.
-pub(super) fn from_bits(dtype: DType, word: &str) -> String {
-    let unused = 32 - 8 * dtype.size();
-    match dtype.kind() {
-        Kind::Bool => format!("(({word} & 0xffu) != 0u)"),
-        Kind::Unsigned => format!("({word} & {}u)", mask(dtype)),
-        Kind::Signed => format!("(bitcast<i32>({word} << {unused}u) >> {unused}u)"),
-        Kind::Float | Kind::Complex => format!("unpack2x16float({word}).x"),
-    }
 }
 
 fn to_bits(dtype: DType, value: &str) -> String {

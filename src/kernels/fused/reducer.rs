@@ -40,16 +40,11 @@ impl Reducer {
 
     /// The value that changes no result.
     pub fn identity(self, dtype: DType) -> Constant {
-        let (is_lowest, bits) = (matches!(self, Self::Max | Self::ArgMax), 8 * dtype.size());
-        let infinity = if is_lowest { f64::NEG_INFINITY } else { f64::INFINITY };
-        let number = match (self, dtype.kind()) {
-            (Self::Sum, _) => Number::Int(0),
-            (Self::Product, _) => Number::Int(1),
-            (_, Kind::Bool) => Number::Bool(!is_lowest),
-            (_, Kind::Unsigned) => Number::Int(if is_lowest { 0 } else { (1 << bits) - 1 }),
-            (_, Kind::Signed) => Number::Int(if is_lowest { -1 << (bits - 1) } else { (1 << (bits - 1)) - 1 }),
-            (_, Kind::Float) => Number::Float(infinity),
-            (_, Kind::Complex) => Number::Complex(infinity, infinity),
+        let number = match self {
+            Self::Sum => Number::Int(0),
+            Self::Product => Number::Int(1),
+            Self::Max | Self::ArgMax => Number::extremes(dtype)[0],
+            Self::Min | Self::ArgMin => Number::extremes(dtype)[1],
         };
         number.to_constant(dtype).expect("each type holds its own extremes")
     }

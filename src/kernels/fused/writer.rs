@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use super::divisor::Divisor;
 use super::launch::BINDING_GROUP;
-use super::memory::{self, Memory};
+use super::memory::Memory;
 use super::program::{Program, Step, StepKind, Store, Value};
 use super::reducer::Reducer;
 use super::space::COLUMNS;
@@ -158,7 +158,7 @@ impl<'a> Writer<'a> {
         let arguments = Vec::from_iter(inputs.iter().map(|&input| scope.name(input)));
         let types = Vec::from_iter(inputs.iter().map(|&input| self.program.step(input).dtype));
         let expression = match kind {
-            StepKind::Constant(at) if dtype.is_narrow() => memory::from_bits(dtype, &format!("emc_numbers.at{at}")),
+            StepKind::Constant(at) if dtype.is_narrow() => Memory::unpacked(dtype, &format!("emc_numbers.at{at}")),
             StepKind::Constant(at) => format!("emc_numbers.at{at}"),
             StepKind::Index(address) => self.index(scope, address.into()),
             StepKind::Offset => format!("{} + {} * {}", arguments[0], arguments[1], arguments[2]),

@@ -37,16 +37,6 @@ pub(crate) struct Product {
     pub dtype: DType,
 }
 
-/// The type in which products of this type are added up. Bools are counted.
-pub(crate) fn sum_type(dtype: DType) -> DType {
-    match dtype {
-        DType::F16 => DType::F32,
-        DType::I8 | DType::I16 => DType::I32,
-        DType::Bool | DType::U8 | DType::U16 => DType::U32,
-        other => other,
-    }
-}
-
 impl Product {
     /// Stores what `epilogue` makes of each element of the product.
     pub fn run(mut self, epilogue: &Program, output: &Buffer) -> Result<()> {
@@ -92,7 +82,7 @@ impl Product {
 
     /// With `only_adds`, `a` is taken to be ones, and is not read.
     fn run_as(mut self, only_adds: bool, epilogue: &Program, output: &Buffer) -> Result<()> {
-        let (device, sum) = (epilogue.device(), sum_type(self.dtype));
+        let (device, sum) = (epilogue.device(), self.dtype.widened());
         let mut readers = [0, 1].map(|side| self.operands[side].reader(self.outer[side], self.inner, sum));
         let sizes = Sizes { batches: self.batch.iter().product(), outer: self.outer, inner: self.inner, sum, readers };
         let method = Method::choose(&Hardware::of(device), &sizes);

@@ -6,6 +6,6 @@ mod pass;
 mod programs;
 mod tree;
 
-pub(crate) use pass::{CHUNK, COUNTED, Chunk, Level, Pass, Stage, Tiling, lane_constants};
+pub(crate) use pass::{CHUNK, COUNTED, Chunk, Level, NO_SEED, Pass, Stage, Tiling, lane_constants};
 pub(crate) use programs::{nonzero, scan};
 pub(crate) use tree::{Elements, Tree};

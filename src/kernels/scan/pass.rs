@@ -9,6 +9,8 @@ use crate::{Buffer, Device};
 pub(crate) const CHUNK: &str = include_str!("wgsl/chunk.wgsl");
 /// Declares partials that count their elements, given `emc_Total`, `emc_combine` and what is known of its identity.
 pub(crate) const COUNTED: &str = include_str!("wgsl/counted.wgsl");
+/// Declares that nothing goes before the first element.
+pub(crate) const NO_SEED: &str = "fn emc_seed() -> emc_Partial { return emc_nothing(); }\n";
 
 /// More lanes would wait longer at barriers.
 const MOST_LANES: u32 = 128;

@@ -1,6 +1,6 @@
 //! Scans and compactions of the values of a fused program.
 
-use super::pass::{COUNTED, Chunk, Level, Pass, Stage, Tiling};
+use super::pass::{COUNTED, Chunk, Level, NO_SEED, Pass, Stage, Tiling};
 use super::tree::{Elements, Tree};
 use crate::error::Result;
 use crate::kernels::dtype::DType;
@@ -8,7 +8,6 @@ use crate::kernels::fused::{self, Program};
 use crate::kernels::operations::{INCLUDES, Op};
 use crate::{Arg, Buffer, Grid, Kernel};
 
-const NO_SEED: &str = "fn emc_seed() -> emc_Partial { return emc_nothing(); }\n";
 const INCLUSIVE: &str = "fn emc_result(before: emc_Partial, after: emc_Partial) -> emc_Total { return after.value; }\n";
 
 #[derive(Clone, Copy, Hash)]

@@ -9,12 +9,12 @@ mod search;
 mod text;
 
 use super::dtype::DType;
-use super::number::{self, bytes_of};
-use crate::error::{Result, Status, ensure, error};
-use crate::{Arg, Buffer, Device, Grid, Kernel, Scalar};
+use crate::error::{Result, Status, error};
+use crate::{Arg, Buffer, Device, Grid, Kernel};
 use pass::{Columns, Parameters};
 pub(crate) use pass::{Keys, Values};
 pub(crate) use search::search;
+pub(crate) use text::words;
 
 /// Past this many keys in all, the work of merging outweighs the launches that it saves.
 const MOST_MERGED: u32 = 1 << 18;
@@ -62,12 +62,12 @@ impl<'a> Rows<'a> {
 }
 
 /// Packs narrow elements that have a word each.
-fn pack(words: Buffer, count: u32, dtype: DType) -> Result<Buffer> {
+pub(crate) fn pack(words: Buffer, count: u32, dtype: DType) -> Result<Buffer> {
     if dtype.is_narrow() { repack(&words, count, dtype, true) } else { Ok(words) }
 }
 
 /// Gives each narrow element a word.
-fn unpack(elements: Buffer, count: u32, dtype: DType) -> Result<Buffer> {
+pub(crate) fn unpack(elements: Buffer, count: u32, dtype: DType) -> Result<Buffer> {
     if dtype.is_narrow() { repack(&elements, count, dtype, false) } else { Ok(elements) }
 }
 
@@ -81,40 +81,4 @@ fn repack(given: &Buffer, count: u32, dtype: DType, packs: bool) -> Result<Buffe
     let groups = count.div_ceil(4 / size_after * lanes);
     Kernel::trusted(device, ("repack", constants), source)?.launch(Grid::Groups([groups, 1, 1]), &args)?;
     Ok(results)
-}
-
-/// A chain's array on the device, which a sort reads and does not change.
-pub(crate) struct Column {
-    pub ty: Scalar,
-    pub buffer: Buffer,
-}
-
-/// Every pass scatters over the whole of an array, so it has to fit one buffer.
-pub(crate) fn check_fits(device: &Device, count: u64, ty: Scalar) -> Result<()> {
-    let most = device.info().limits.buffer_bytes / bytes_of(4, ty).max(16) * 4;
-    let name = number::name(ty);
-    ensure!(count <= most, Unsupported, "cannot sort {count} elements of {name}; this device sorts at most {most}");
-    Ok(())
-}
-
-/// What a chain's sort carries along.
-pub(crate) enum Carried {
-    Indices,
-    Column(Column),
-}
-
-/// Sorts a chain's `count` keys upwards.
-pub(crate) fn sort(count: u32, keys: Column, carried: Option<Carried>, wants_keys: bool) -> Result<Sorted> {
-    let (device, dtype) = (&keys.buffer.device().clone(), number::stored_as(keys.ty));
-    let (values, value_type) = match carried {
-        None => (None, DType::U32),
-        Some(Carried::Indices) => (Some(Values::Indices), DType::U32),
-        Some(Carried::Column(column)) => {
-            let dtype = number::stored_as(column.ty);
-            (Some(Values::Stored(unpack(column.buffer, count, dtype)?, text::words(dtype))), dtype)
-        }
-    };
-    let rows = Rows { device, dtype, count: 1, length: count, is_descending: false };
-    let Sorted { keys, values } = rows.sort(Keys::Stored(unpack(keys.buffer, count, dtype)?), values, wants_keys)?;
-    Ok(Sorted { keys, values: values.map(|values| pack(values, count, value_type)).transpose()? })
 }

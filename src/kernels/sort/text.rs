@@ -7,7 +7,7 @@ use crate::kernels::fused::Memory;
 use crate::shader::front::lexing::symbols;
 
 /// The words that an element takes during a sort. A narrow one has a whole word, with zeros above it.
-pub(super) fn words(dtype: DType) -> u32 {
+pub(crate) fn words(dtype: DType) -> u32 {
     dtype.size().div_ceil(4) as u32
 }
 

@@ -42,12 +42,7 @@ pub(super) fn words_per_bin(op: Op, dtype: DType) -> usize {
 impl Bins<'_> {
     /// `op` is `Add`, `Maximum` or `Minimum`.
     pub fn totals(&self, op: Op, values: &Tensor) -> Result<Totals> {
-        let dtype = match values.dtype().kind() {
-            _ if !values.dtype().is_narrow() => values.dtype(),
-            Kind::Float => DType::F32,
-            Kind::Signed => DType::I32,
-            _ => DType::U32,
-        };
+        let dtype = values.dtype().widened();
         let values = &values.astype(dtype)?;
         let declarations = &|| conversions("value", dtype);
         let (finish, words) = if op != Op::Add {

@@ -9,7 +9,6 @@ use crate::host::slice::{HostRows, HostSlice};
 use crate::host::{fresh_pages, guard};
 use crate::kernels::dtype::{DType, Element};
 use crate::kernels::fused;
-use crate::kernels::matmul::sum_type;
 use crate::kernels::operations::Op;
 use crate::tensor::elementwise::binary;
 use crate::{Device, Tensor};
@@ -212,7 +211,7 @@ impl Product<'_> {
     fn bytes(&self, [count, m, n, k]: [usize; 4]) -> [usize; 3] {
         let [a, b] =
             [(self.a, m), (self.b, n)].map(|(own, outer)| count.min(own.layout.count) * outer * k * own.dtype.size());
-        [a, b, count * m * n * sum_type(self.c.dtype).size()]
+        [a, b, count * m * n * self.c.dtype.widened().size()]
     }
 
     /// The sizes of the blocks.
@@ -242,7 +241,7 @@ impl Product<'_> {
         };
         let blocks = spans(0)
             .flat_map(|batch| spans(2).flat_map(move |columns| spans(1).map(move |rows| [batch, rows, columns])));
-        let dtype = if steps[3] < sizes[3] { sum_type(c.dtype) } else { c.dtype };
+        let dtype = if steps[3] < sizes[3] { c.dtype.widened() } else { c.dtype };
         let (mut last_a, mut last_b) = (None, None);
         device.overlap(self.bytes(steps).into_iter().max().unwrap_or(0) as u64, |transfers| {
             for block @ [batch, rows, columns] in blocks {

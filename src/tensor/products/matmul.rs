@@ -3,7 +3,7 @@
 use crate::error::{Result, ensure, error};
 use crate::kernels::dtype::{DType, Kind};
 use crate::kernels::fused::Program;
-use crate::kernels::matmul::{Matrices, Product, sum_type};
+use crate::kernels::matmul::{Matrices, Product};
 use crate::kernels::operations::Op;
 use crate::tensor::elementwise::{binary, unary};
 use crate::tensor::graph::node::{Producer, Stored};
@@ -103,13 +103,13 @@ impl Tensor {
 
     /// Multiplies elementwise and adds up over some axes, as precisely as a matrix product does.
     pub(super) fn sum_of_products(&self, other: &Self, axes: &[isize], dtype: DType) -> Result<Self> {
-        let (own, others) = (self.converted(sum_type(dtype))?, other.converted(sum_type(dtype))?);
+        let (own, others) = (self.converted(dtype.widened())?, other.converted(dtype.widened())?);
         binary(Op::Multiply, &own, &others)?.sum_as(axes, dtype)
     }
 
     /// A sum that keeps this type, in which integers wrap and bools are joined by `or`.
     pub(super) fn sum_as(&self, axes: &[isize], dtype: DType) -> Result<Self> {
-        let options = ReduceOptions { axes: Some(axes), dtype: Some(sum_type(dtype)), ..ReduceOptions::default() };
+        let options = ReduceOptions { axes: Some(axes), dtype: Some(dtype.widened()), ..ReduceOptions::default() };
         if axes.is_empty() { self.converted(dtype) } else { self.reduce(Reduction::Sum, &options)?.converted(dtype) }
     }
 }

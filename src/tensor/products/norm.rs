@@ -2,8 +2,7 @@
 
 use crate::Tensor;
 use crate::error::Result;
-use crate::kernels::dtype::{DType, Kind};
-use crate::kernels::matmul::sum_type;
+use crate::kernels::dtype::Kind;
 use crate::kernels::operations::Op;
 use crate::tensor::elementwise::{binary, unary};
 use crate::tensor::reduce::{ReduceOptions, Reduction};
@@ -14,7 +13,7 @@ impl Tensor {
     pub fn norm(&self, order: f64, axes: Option<&[isize]>, keep_dims: bool) -> Result<Self> {
         let is_exact = self.dtype.kind() < Kind::Float;
         let dtype = if is_exact { self.widest(Kind::Float) } else { self.dtype };
-        let (x, real) = (self.converted(sum_type(dtype))?, sum_type(dtype).real());
+        let (x, real) = (self.converted(dtype.widened())?, dtype.widened().real());
         let options = ReduceOptions { axes, keep_dims, ..ReduceOptions::default() };
         let sum = |terms: Self| terms.reduce(Reduction::Sum, &options);
         let norm = match order {
