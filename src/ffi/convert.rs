@@ -57,6 +57,15 @@ pub(super) unsafe fn items<'a, T>(items: *const T, count: usize, name: &str) -> 
     unsafe { items_up_to(MAX_ITEMS, items, count, name) }
 }
 
+/// Like [`items`], where NULL stands for no list at all.
+///
+/// # Safety
+/// As for [`items`].
+pub(super) unsafe fn optional_items<'a, T>(first: *const T, count: usize, name: &str) -> Result<Option<&'a [T]>> {
+    // SAFETY: this function asks for the same terms.
+    (!first.is_null()).then(|| unsafe { items(first, count, name) }).transpose()
+}
+
 /// Like [`items`], for numbers that are data, and so may be as many as a tensor's elements.
 ///
 /// # Safety

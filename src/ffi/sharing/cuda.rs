@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use crate::ffi::buffer::emc_buffer;
-use crate::ffi::convert::{flag, items, store};
+use crate::ffi::convert::{flag, items, optional_items, store};
 use crate::ffi::device::emc_device;
 use crate::ffi::growth::{Growable, descriptor};
 use crate::ffi::handles::handle;
@@ -107,8 +107,8 @@ pub unsafe extern "C" fn emc_cuda_array_create(
     // allocated during each use.
     let make = || unsafe {
         let desc = descriptor(desc, "desc")?;
-        let (shape, strides) = (items(desc.shape, desc.ndim, "shape")?, desc.byte_strides);
-        let strides = (!strides.is_null()).then(|| items(strides, desc.ndim, "byte_strides")).transpose()?;
+        let shape = items(desc.shape, desc.ndim, "shape")?;
+        let strides = optional_items(desc.byte_strides, desc.ndim, "byte_strides")?;
         CudaArray::new(
             &device.or_default()?,
             desc.address,

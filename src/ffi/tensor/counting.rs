@@ -15,10 +15,6 @@ pub struct emc_histogram_axis {
     pub edge_count: usize,
 }
 
-fn optional(tensor: emc_tensor) -> Result<Option<Tensor>> {
-    (tensor.id != 0).then(|| tensor.get()).transpose()
-}
-
 /// Counts how often each number occurs in a tensor of integers or, if `weights` is not zero, sums its weights.
 ///
 /// The call waits for the device, to find the largest number. The result has at least `min_length` elements.
@@ -30,7 +26,7 @@ pub unsafe extern "C" fn emc_tensor_bincount(
     result: *mut emc_tensor,
 ) -> Status {
     // SAFETY: the caller passes a writable handle.
-    unsafe { export_tensor(result, || tensor.get()?.bincount(optional(weights)?.as_ref(), min_length)) }
+    unsafe { export_tensor(result, || tensor.get()?.bincount(weights.optional()?.as_ref(), min_length)) }
 }
 
 /// Counts the points in each bin of a grid or, if `weights` is not zero, sums their weights.
@@ -48,7 +44,7 @@ pub unsafe extern "C" fn emc_tensor_histogram(
                 |axis: &emc_histogram_axis| Ok((axis.values.get()?, numbers(axis.edges, axis.edge_count, "edges")?));
             let axes = items(axes, count, "axes")?.iter().map(read).collect::<Result<Vec<_>>>()?;
             let axes = Vec::from_iter(axes.iter().map(|(values, edges)| (values, *edges)));
-            Tensor::histogram(&axes, optional(weights)?.as_ref())
+            Tensor::histogram(&axes, weights.optional()?.as_ref())
         })
     }
 }

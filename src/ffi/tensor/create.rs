@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use super::operand::{emc_number, one};
 use super::{emc_tensor, export_tensor, read_dtype};
 use crate::ffi::buffer::emc_buffer;
-use crate::ffi::convert::{bytes, items};
+use crate::ffi::convert::{bytes, items, optional_items};
 use crate::ffi::device::emc_device;
 use crate::tensor::DType;
 use crate::{Status, Tensor};
@@ -48,7 +48,7 @@ pub unsafe extern "C" fn emc_tensor_from_buffer(
     // SAFETY: the caller passes `ndim` sizes, as many strides or NULL, and a writable handle.
     unsafe {
         export_tensor(result, || {
-            let strides = (!byte_strides.is_null()).then(|| items(byte_strides, ndim, "byte_strides")).transpose()?;
+            let strides = optional_items(byte_strides, ndim, "byte_strides")?;
             Tensor::from_buffer(&buffer.get()?, read_dtype(&dtype)?, items(shape, ndim, "shape")?, strides, offset)
         })
     }

@@ -38,6 +38,13 @@ pub struct emc_tensor {
 
 handle!(emc_tensor, Tensor, "tensor");
 
+impl emc_tensor {
+    /// A zero handle stands for none.
+    fn optional(self) -> Result<Option<Tensor>> {
+        (self.id != 0).then(|| self.get()).transpose()
+    }
+}
+
 /// A description of a tensor.
 #[repr(C)]
 pub struct emc_tensor_info {

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use super::{emc_tensor, export_tensor, read_dtype, read_tensors};
-use crate::ffi::convert::{bytes, flag, items, text};
+use crate::ffi::convert::{bytes, flag, items, optional_items, text};
 use crate::ffi::device::emc_device;
 use crate::ffi::status::export;
 use crate::host::slice::HostSlice;
@@ -135,7 +135,7 @@ pub unsafe extern "C" fn emc_tensor_norm(
     // SAFETY: the caller passes NULL or `count` axes, and a writable handle.
     unsafe {
         export_tensor(result, || {
-            let axes = (!axes.is_null()).then(|| items(axes, count, "axes")).transpose()?;
+            let axes = optional_items(axes, count, "axes")?;
             tensor.get()?.norm(order, axes, flag(&keep_dims))
         })
     }

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use super::{emc_tensor, export_tensor, read_dtype};
-use crate::ffi::convert::{bytes, items, read_enum};
+use crate::ffi::convert::{bytes, items, optional_items, read_enum};
 use crate::ffi::device::emc_device;
 use crate::ffi::growth::{Growable, descriptor};
 use crate::ffi::status::export;
@@ -44,8 +44,8 @@ unsafe fn with_options<T>(
     // SAFETY: the descriptor is readable, and each list that is not NULL has `axis_count` items.
     let (desc, axes, lengths) = unsafe {
         let desc = descriptor(desc, "desc")?;
-        let axes = (!desc.axes.is_null()).then(|| items(desc.axes, desc.axis_count, "axes")).transpose()?;
-        let lengths = (!desc.lengths.is_null()).then(|| items(desc.lengths, desc.axis_count, "lengths")).transpose()?;
+        let axes = optional_items(desc.axes, desc.axis_count, "axes")?;
+        let lengths = optional_items(desc.lengths, desc.axis_count, "lengths")?;
         (desc, axes, lengths)
     };
     // No tensor has this many axes, so a larger count is still refused.

@@ -109,7 +109,7 @@ pub unsafe extern "C" fn emc_tensor_searchsorted(
     result: *mut emc_tensor,
 ) -> Status {
     let make = || {
-        let sorter = (sorter.id != 0).then(|| sorter.get()).transpose()?;
+        let sorter = sorter.optional()?;
         sorted.get()?.searchsorted(&values.get()?, if flag(&right) { Side::Right } else { Side::Left }, sorter.as_ref())
     };
     // SAFETY: the caller passes a writable handle.
