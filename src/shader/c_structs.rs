@@ -7,7 +7,8 @@ use naga::valid::Capabilities;
 use super::front::definition::Source;
 use super::front::includes::place::UNNAMED;
 use super::front::{includes, lexing, source};
-use super::reflect::{self, Member, Scalar, Shape, Type};
+use super::reflect::{Member, Scalar, Shape, Type};
+use super::reflecting::reflect_type;
 use crate::error::Result;
 use crate::host::{guard, threads};
 
@@ -43,7 +44,7 @@ fn header(text: &str) -> Result<String> {
     let module = super::parsing::parse(text).map_err(|problem| problem.refusal(UNNAMED, text))?;
     super::analysis::complexity::check_type_depth(&module)?;
     super::validation::validate(&module, Capabilities::all()).map_err(|problem| problem.refusal(UNNAMED, text))?;
-    let types = Vec::from_iter(module.types.iter().map(|(handle, _)| reflect::reflect_type(&module, handle)));
+    let types = Vec::from_iter(module.types.iter().map(|(handle, _)| reflect_type(&module, handle)));
     let mut header = OPENING.to_owned();
     let mut has_layout = Vec::new();
     // A type comes after those that it holds.

@@ -13,6 +13,7 @@ mod normalise;
 pub(crate) mod parsing;
 pub(crate) mod printing;
 pub(crate) mod reflect;
+mod reflecting;
 pub(crate) mod report;
 pub(crate) mod rewrite;
 pub(crate) mod texture;
@@ -79,7 +80,7 @@ impl Shader {
             .map_err(|problem| Error::new(Status::Unsupported, problem.render(UNNAMED, text)))?;
         let demands = complexity::measure(&module, &info)?;
         // What this proves stays true below, as an invocation that has returned touches no binding.
-        let mut reflection = reflect::reflect(&declared, &module, &info, demands, &access::analyse(&module, &info))?;
+        let mut reflection = reflecting::reflect(&declared, &module, &info, demands, &access::analyse(&module, &info))?;
         if let Some(predicated) = barriers::reconcile(&module, &info).map_err(refuse)? {
             info = validate(&predicated, capabilities)
                 .map_err(|problem| error!(Internal, "the predicated kernel is not valid: {}", problem.message))?;

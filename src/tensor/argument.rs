@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::graph::node::Stored;
+use super::graph::expression::Stored;
 use super::handle::Tensor;
 use crate::error::Result;
 use crate::gpu::api::arg::{Indirect, Operand};

@@ -8,7 +8,8 @@ use smallvec::smallvec;
 
 use super::graph::bounds::with_graph;
 use super::graph::evaluate;
-use super::graph::node::{Contents, Input, Kind, Node, Producer, Source};
+use super::graph::expression::{Input, Kind, Producer, Source};
+use super::graph::node::{Contents, Node};
 use super::handle::Tensor;
 use super::layout::{self, Layout, Shape, Tuple};
 use crate::error::{Result, ensure};

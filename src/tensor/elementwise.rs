@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::graph::bounds::{Locked, with_graph};
 use super::graph::evaluate;
-use super::graph::node::{Input, Kind};
+use super::graph::expression::{Input, Kind};
 use super::handle::Tensor;
 use super::layout::{self, Layout, Shape};
 use crate::Device;

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 
 use super::graph::bounds::Locked;
 use super::graph::evaluate;
-use super::graph::node::{Contents, Expression, Held, Input, Kind, Node, Source};
+use super::graph::expression::{Expression, Input, Kind, Source};
+use super::graph::node::{Contents, Held, Node};
 use super::layout::{Layout, Tuple};
 use crate::error::{Result, ensure};
 use crate::gpu::api::recording;

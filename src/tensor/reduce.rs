@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::elementwise::{binary, unary};
 use super::graph::bounds::{Locked, with_graph};
-use super::graph::node::{Input, Kind, Source};
+use super::graph::expression::{Input, Kind, Source};
 use super::handle::Tensor;
 use super::layout::{Layout, Shape, Tuple, checked_axes};
 use crate::error::{Result, ensure};

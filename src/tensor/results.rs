@@ -2,7 +2,7 @@
 
 use super::graph::bounds::{Locked, with_graph};
 use super::graph::evaluate;
-use super::graph::node::{Kind, Stored};
+use super::graph::expression::{Kind, Stored};
 use super::handle::Tensor;
 use super::layout::{Layout, Tuple};
 use crate::Buffer;

@@ -1,5 +1,6 @@
 //! Launches and transfers, and the commands that they become.
 
+mod array_rows;
 pub(crate) mod array_transfer;
 pub(crate) mod launch;
 mod lowering;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::node::Input;
+use super::expression::Input;
 use crate::kernels::fused::{Address, Axis};
 use crate::tensor::layout;
 

@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 
 use super::evaluate;
-use super::node::{Contents, Expression, Input, Kind, Measure, Node};
+use super::expression::{Expression, Input, Kind};
+use super::node::{Contents, Measure, Node};
 use super::state::Graph;
 use crate::Device;
 use crate::error::Result;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::expression::{Expression, Input, Kind, Source, Stored};
 use super::fusion::{Fusion, Need, Sink};
 use super::lowering::Lowered;
-use super::node::{Contents, Expression, Input, Kind, Measure, Node, Source, Stored};
+use super::node::{Contents, Measure, Node};
 use super::state::Graph;
 use crate::error::{Error, Result, error};
 use crate::gpu::api::recording;

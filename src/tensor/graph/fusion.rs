@@ -9,7 +9,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::addresses::{Window, compose_within};
-use super::node::{Contents, Expression, Input, Kind, Node, Source};
+use super::expression::{Expression, Input, Kind, Source};
+use super::node::{Contents, Node};
 use crate::Buffer;
 use crate::kernels::constant::Constant;
 use crate::kernels::dtype::DType;

@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
 
+use super::expression::Kind;
 use super::fusion::{Entry, Fusion, Need, Origin, Sink};
-use super::node::{Kind, Node};
+use super::node::Node;
 use crate::kernels::constant::Constant;
 use crate::kernels::dtype::DType;
 use crate::kernels::fused::{COLUMNS, Program, StepKind, Value};

@@ -9,7 +9,7 @@ use crate::kernels::operations::Op;
 use crate::shader::index_faults::IndexFault;
 use crate::tensor::elementwise::binary;
 use crate::tensor::graph::bounds::with_graph;
-use crate::tensor::graph::node::{self, Input, Source};
+use crate::tensor::graph::expression::{self, Input, Source};
 use crate::tensor::layout::{Shape, common_shape};
 
 /// The position of a write that must not happen. It is past the end of every tensor.
@@ -29,7 +29,7 @@ pub(super) fn call(function: &'static Function, operands: &[&Tensor], words: &[u
         let shape = common_shape(operands.iter().map(|operand| operand.shape()))?;
         let inputs = operands.iter().map(|operand| operand.input(graph, &shape));
         let inputs = inputs.chain(words.iter().copied().map(constant).map(Ok)).collect::<Result<_>>()?;
-        graph.defer(DType::U32, shape, node::Kind::Call(function), inputs).map(Tensor::of)
+        graph.defer(DType::U32, shape, expression::Kind::Call(function), inputs).map(Tensor::of)
     })
 }
 
@@ -50,7 +50,7 @@ pub(in crate::tensor) fn along(
         Input::new(Source::Index, DType::U32, 0, (0..source.ndim()).map(|own| (own == axis).into()).collect());
     let inputs = [coordinate, constant(start), constant(source.shape()[axis])].into_iter().collect();
     with_graph(source.device(), |graph| {
-        graph.defer(DType::U32, shape, node::Kind::Call(function), inputs).map(Tensor::of)
+        graph.defer(DType::U32, shape, expression::Kind::Call(function), inputs).map(Tensor::of)
     })
 }
 

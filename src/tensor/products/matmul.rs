@@ -6,7 +6,7 @@ use crate::kernels::fused::Program;
 use crate::kernels::matmul::{Matrices, Product};
 use crate::kernels::operations::Op;
 use crate::tensor::elementwise::{binary, unary};
-use crate::tensor::graph::node::{Producer, Stored};
+use crate::tensor::graph::expression::{Producer, Stored};
 use crate::tensor::layout::{Shape, Tuple, checked_axis, common_shape};
 use crate::tensor::reduce::{ReduceOptions, Reduction};
 use crate::{Buffer, Tensor};
