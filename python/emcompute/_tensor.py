@@ -220,8 +220,7 @@ class Tensor(Argument, Methods):
                 return result
         if len(items) == len(self.shape):
             # One element is a scalar in NumPy, which later writes do not change.
-            result = make(lib.emc_tensor_copy, self, result._handle)
-            result._is_result = True
+            result = make_result(lib.emc_tensor_copy, self, result._handle)
         return result
 
     def __setitem__(self, key: Any, value: ArrayLike, /) -> None:
@@ -294,6 +293,14 @@ def make(function: CData, like: Tensor | Device, *arguments: object) -> Tensor:
     """The tensor that a C function gives through its last parameter. It is on the device of `like`."""
     result, handle = receive(like)
     check(function(*arguments, handle))
+    return result
+
+
+def make_result(function: CData, like: Tensor, *arguments: object) -> Tensor:
+    """Like `make`, for a function that gives a scalar in NumPy if its result has no axes."""
+    result, handle = receive(like)
+    check(function(*arguments, handle))
+    result._is_result = True
     return result
 
 

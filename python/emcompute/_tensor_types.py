@@ -33,6 +33,8 @@ class NumberOverflowError(LayoutError, OverflowError):
 
 
 _CODES: dict[object, int] = {key: code for code, dtype in DTYPES.items() for key in (dtype, dtype.type)}
+# By `dtype.kind`.
+PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 FLOAT, INT, UNSIGNED = lib.EMC_NUMBER_KIND_FLOAT, lib.EMC_NUMBER_KIND_INT, lib.EMC_NUMBER_KIND_UNSIGNED
 BOOL, COMPLEX = lib.EMC_NUMBER_KIND_BOOL, lib.EMC_NUMBER_KIND_COMPLEX

@@ -18,6 +18,7 @@ from .._host import HostArray, as_array, contiguous, pointer
 from .._tensor import ArrayLike, Tensor, as_tensor, derive, is_number, make
 from .._tensor_types import (
     DTYPES,
+    PYTHON_TYPES,
     NumberOverflowError,
     as_dtype,
     check,
@@ -44,7 +45,6 @@ __all__ = [
     "fromiter",
 ]
 
-_PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 _NUMPY_WRAPS = np.__version__.startswith("1.")
 
 
@@ -124,8 +124,8 @@ def _from_python(value: Any, dtype: DTypeLike | None, device: DeviceLike) -> Ten
     if dtype is not None:
         return _upload(_numbers_as(value, as_dtype(dtype, device)), device)
     host = np.array(value)
-    if host.dtype.kind in _PYTHON_TYPES and all(map(is_number, leaves)):
-        default = default_dtype(_PYTHON_TYPES[host.dtype.kind], device)
+    if host.dtype.kind in PYTHON_TYPES and all(map(is_number, leaves)):
+        default = default_dtype(PYTHON_TYPES[host.dtype.kind], device)
         if default.itemsize != host.itemsize:
             host = _numbers_as(value, default)
     return _upload(host, device)

@@ -9,10 +9,11 @@ import numpy as np
 from .. import numpy as xp
 from .._errors import ArgumentError
 from .._ffi import ffi, lib
-from .._tensor import ArrayLike, Tensor, as_tensor, as_tensors, make, operand, receive
+from .._tensor import ArrayLike, Tensor, as_tensor, as_tensors, make, make_result, operand, receive
 from .._tensor_index import ALL, read_array, read_key
-from .._tensor_types import as_shape, check, default_dtype, integer, normalize_axis
+from .._tensor_types import as_shape, check, default_dtype, integer
 from ._results import as_output, deliver
+from ._shapes import flatten_without_axis
 from ._ufunc import SCATTERS
 
 __all__ = [
@@ -21,12 +22,6 @@ __all__ = [
 ]  # fmt: skip
 
 _KINDS = {"raise": lib.EMC_INDEX_KIND_TENSOR, "wrap": lib.EMC_INDEX_KIND_WRAPPED, "clip": lib.EMC_INDEX_KIND_CLIPPED}
-
-
-def flatten_without_axis(x: ArrayLike, axis: int | None) -> tuple[Tensor, int]:
-    """A tensor and one of its axes. With no axis, the tensor is flattened."""
-    x = as_tensor(x)
-    return (x.reshape(-1), 0) if axis is None else (x, normalize_axis(axis, x.ndim))
 
 
 def _positions(indices: ArrayLike, like: Tensor, mode: str) -> tuple[Any, ...]:
@@ -51,9 +46,7 @@ def take(
     """The elements at `indices` along an axis. `mode` says what becomes of an index outside it."""
     x, axis = flatten_without_axis(as_tensor(x, indices if isinstance(indices, Tensor) else None), axis)
     key = [ALL] * axis + [_positions(indices, x, mode)]
-    result = make(lib.emc_tensor_index, x, x._handle, key, len(key))
-    result._is_result = True
-    return deliver(result, out)
+    return deliver(make_result(lib.emc_tensor_index, x, x._handle, key, len(key)), out)
 
 
 def put(a: Tensor, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from .._device import Device, DeviceLike, devices, get_device
 from .._dtypes import DType
 from .._ffi import ffi
-from .._tensor_types import DTYPES, default_dtype, find_device
+from .._tensor_types import DTYPES, PYTHON_TYPES, default_dtype, find_device
 from ._types import isdtype
 
 __all__ = ["__array_api_version__", "__array_namespace_info__"]
@@ -35,11 +35,10 @@ class __array_namespace_info__:
 
     def dtypes(self, *, device: DeviceLike = None, kind: str | tuple[str, ...] | None = None) -> dict[str, DType]:
         """The standard's types that a device has. Every device also has `float16`."""
-        widest = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
         return {
             dtype.name: dtype
             for dtype in DTYPES.values()
-            if dtype.itemsize <= default_dtype(widest[dtype.kind], find_device(device)).itemsize
+            if dtype.itemsize <= default_dtype(PYTHON_TYPES[dtype.kind], find_device(device)).itemsize
             and dtype.name != "float16"
             and (kind is None or isdtype(dtype, kind))
         }

@@ -10,8 +10,8 @@ from .._errors import ArgumentError, OutOfRangeError, UnsupportedError
 from .._ffi import lib
 from .._tensor import ArrayLike, Tensor, as_tensor, as_tensors, make
 from .._tensor_types import NO_TENSOR, as_dtype, as_shape, integers, normalize_axis, number, number_for
-from ._indexing import flatten_without_axis
 from ._results import deliver
+from ._shapes import flatten_without_axis
 
 __all__ = [
     "append", "column_stack", "concat", "concatenate", "delete", "dstack", "hstack", "insert", "pad", "repeat", "roll",

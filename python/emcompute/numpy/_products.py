@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from .._errors import ArgumentError
 from .._ffi import lib
-from .._tensor import ArrayLike, Tensor, as_tensor, as_tensors, is_operand, make
+from .._tensor import ArrayLike, Tensor, as_tensor, as_tensors, is_operand, make, make_result
 from .._tensor_types import as_dtype, integer, integers, normalize_axis
 from ._results import check_cast, deliver
 from ._shapes import diagonal, moveaxis
@@ -17,12 +17,6 @@ __all__ = ["cross", "dot", "einsum", "inner", "kron", "matmul", "matvec", "outer
 __all__ += ["vecdot", "vecmat"]
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
-
-
-def _product(function: Any, like: Tensor, *arguments: object) -> Tensor:
-    result = make(function, like, *arguments)
-    result._is_result = True
-    return result
 
 
 def _operands(values: tuple[ArrayLike, ...], dtype: DTypeLike | None, casting: str) -> list[Tensor]:
@@ -45,12 +39,12 @@ def matmul(
 ) -> Tensor:
     """The matrix product over the last two axes. The others broadcast, and an operand with one axis is a vector."""
     a, b = _operands((x1, x2), dtype, casting)
-    return deliver(_product(lib.emc_tensor_matmul, a, a._handle, b._handle), out, casting)
+    return deliver(make_result(lib.emc_tensor_matmul, a, a._handle, b._handle), out, casting)
 
 
 def matmul_operator(self: Any, other: ArrayLike, /) -> Tensor:
     if type(other) is Tensor:
-        return _product(lib.emc_tensor_matmul, self, self._handle, other._handle)
+        return make_result(lib.emc_tensor_matmul, self, self._handle, other._handle)
     return matmul(self, other) if is_operand(other) else NotImplemented
 
 
@@ -86,7 +80,7 @@ def conjugated(x: Tensor) -> Tensor:
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None, *, axis: int = -1) -> Tensor:
     """The dot products of the vectors along an axis, with those of `x1` conjugated. The other axes broadcast."""
     a, b = as_tensors(x1, x2)
-    return deliver(_product(lib.emc_tensor_vecdot, a, a._handle, b._handle, integer(axis, "an axis")), out)
+    return deliver(make_result(lib.emc_tensor_vecdot, a, a._handle, b._handle, integer(axis, "an axis")), out)
 
 
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
@@ -208,4 +202,4 @@ def einsum(
     tensors = _operands(values, dtype, casting)
     # C would take a NUL for the end.
     text, handles = subscripts.replace("\0", "\\0").encode(errors="replace"), [tensor._handle for tensor in tensors]
-    return deliver(_product(lib.emc_tensor_einsum, tensors[0], text, handles, len(handles)), out, casting)
+    return deliver(make_result(lib.emc_tensor_einsum, tensors[0], text, handles, len(handles)), out, casting)

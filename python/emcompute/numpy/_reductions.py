@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from .._errors import ArgumentError
 from .._ffi import CData, descriptor, ffi, lib
-from .._tensor import ArrayLike, Tensor, apply, as_tensor, make
+from .._tensor import ArrayLike, Tensor, apply, as_tensor, make_result
 from .._tensor_types import Axes, dtype_code, integer, integers
 from ._results import as_mask, deliver
 from ._shapes import broadcast_to
@@ -44,12 +44,10 @@ def _reduce(
 ) -> Tensor:
     axes = None if axis is None else integers(axis, "an axis")
     options = _options(axes, bool(keepdims), 0 if dtype is None else dtype_code(dtype, x._device), correction)
-    result = make(lib.emc_tensor_reduce, x, x._handle, reduction, options[0])
-    result._is_result = True
-    return result
+    return make_result(lib.emc_tensor_reduce, x, x._handle, reduction, options[0])
 
 
-def _masked(x: ArrayLike, where: ArrayLike, neutral: ArrayLike) -> Tensor:
+def masked(x: ArrayLike, where: ArrayLike, neutral: ArrayLike) -> Tensor:
     """`x` with `neutral` where `where` is false. False and True stand for 0 and 1, as they change no type."""
     tensor = as_tensor(x)
     if where is True:
@@ -72,7 +70,7 @@ def sum(
     where: ArrayLike = True,
 ) -> Tensor:
     """The sum. Bools and narrow integers are added up in the default integer type."""
-    result = _reduce(lib.EMC_REDUCTION_SUM, _masked(x, where, False), axis, keepdims, dtype)
+    result = _reduce(lib.EMC_REDUCTION_SUM, masked(x, where, False), axis, keepdims, dtype)
     return deliver(_joined(lib.EMC_OP_ADD, result, initial), out, "unsafe")
 
 
@@ -87,7 +85,7 @@ def prod(
     where: ArrayLike = True,
 ) -> Tensor:
     """The product, with the types of `sum`."""
-    result = _reduce(lib.EMC_REDUCTION_PRODUCT, _masked(x, where, True), axis, keepdims, dtype)
+    result = _reduce(lib.EMC_REDUCTION_PRODUCT, masked(x, where, True), axis, keepdims, dtype)
     return deliver(_joined(lib.EMC_OP_MULTIPLY, result, initial), out, "unsafe")
 
 
@@ -102,7 +100,7 @@ def _extreme(
     start = as_tensor(initial, tensor).astype(tensor.dtype)
     if not tensor.size:
         return broadcast_to(start, sum(tensor, axis, keepdims=keepdims).shape).copy()
-    return apply(op, _reduce(reduction, _masked(tensor, where, start), axis, keepdims), start)
+    return apply(op, _reduce(reduction, masked(tensor, where, start), axis, keepdims), start)
 
 
 def max(
@@ -140,14 +138,14 @@ def any(
     x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False, *, where: ArrayLike = True
 ) -> Tensor:
     """Whether any element is not zero."""
-    return deliver(_reduce(lib.EMC_REDUCTION_ANY, _masked(x, where, False), axis, keepdims), out)
+    return deliver(_reduce(lib.EMC_REDUCTION_ANY, masked(x, where, False), axis, keepdims), out)
 
 
 def all(
     x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False, *, where: ArrayLike = True
 ) -> Tensor:
     """Whether no element is zero."""
-    return deliver(_reduce(lib.EMC_REDUCTION_ALL, _masked(x, where, True), axis, keepdims), out)
+    return deliver(_reduce(lib.EMC_REDUCTION_ALL, masked(x, where, True), axis, keepdims), out)
 
 
 def count_nonzero(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:

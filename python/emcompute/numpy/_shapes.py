@@ -222,3 +222,9 @@ def rot90(x: ArrayLike, /, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Tensor
     first, second = normalize_axes(axes, tensor.ndim)
     flipped = flip(tensor, [(), (second,), (first, second), (first,)][turns])
     return swapaxes(flipped, first, second) if turns % 2 else flipped
+
+
+def flatten_without_axis(x: ArrayLike, axis: int | None) -> tuple[Tensor, int]:
+    """A tensor and one of its axes. With no axis, the tensor is flattened."""
+    x = as_tensor(x)
+    return (x.reshape(-1), 0) if axis is None else (x, normalize_axis(axis, x.ndim))

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from .. import numpy as xp
 from .._errors import ArgumentError
 from .._ffi import ffi, lib
-from .._tensor import ArrayLike, Tensor, as_tensor, as_tensors, make, receive
+from .._tensor import ArrayLike, Tensor, as_tensor, as_tensors, make_result, receive
 from .._tensor_types import NO_TENSOR, check, integer, integers, normalize_axis
+from ._shapes import flatten_without_axis
 
 __all__ = [
     "argpartition",
@@ -56,12 +57,6 @@ def _make_some(function: Any, tensor: Tensor, arguments: tuple[Any, ...], wanted
     return [result for result, _ in outputs if result is not None]
 
 
-def _along(x: ArrayLike, axis: int | None) -> tuple[Tensor, int]:
-    """With no axis, the elements are taken in C order."""
-    tensor = as_tensor(x)
-    return (tensor.reshape(-1), 0) if axis is None else (tensor, normalize_axis(axis, tensor.ndim))
-
-
 def _check_method(kind: str | None, order: Any) -> None:
     if kind is not None and str(kind)[:1].lower() not in ("q", "h", "m", "s"):
         raise ArgumentError(f"the kind of sort must be 'quicksort', 'heapsort', 'mergesort' or 'stable', not {kind!r}")
@@ -81,7 +76,7 @@ def sort(
 ) -> Tensor:
     """A sorted copy. Every kind of sort is stable, and NaN comes last in either direction."""
     _check_method(kind, order)
-    tensor, axis = _along(x, axis)
+    tensor, axis = flatten_without_axis(x, axis)
     return _make_some(lib.emc_tensor_sort, tensor, (axis, bool(descending)), (True, False))[0]
 
 
@@ -98,7 +93,7 @@ def argsort(
     """The indices along an axis that `sort` takes its elements from."""
     _check_method(kind, order)
     tensor = as_tensor(x)
-    tensor, axis = _along(tensor.reshape(1) if tensor.ndim == 0 else tensor, axis)
+    tensor, axis = flatten_without_axis(tensor.reshape(1) if tensor.ndim == 0 else tensor, axis)
     return _make_some(lib.emc_tensor_sort, tensor, (axis, bool(descending)), (False, True))[0]
 
 
@@ -120,7 +115,7 @@ def top_k(x: ArrayLike, k: int, /, *, axis: int | None = -1, mode: str = "larges
     """The `k` largest or smallest elements along an axis, and their indices, as a stable sort would order them."""
     if mode not in ("largest", "smallest"):
         raise ArgumentError(f"`mode` must be 'largest' or 'smallest', not {mode!r}")
-    (tensor, axis), k = _along(x, axis), integer(k, "`k`")
+    (tensor, axis), k = flatten_without_axis(x, axis), integer(k, "`k`")
     if not 0 <= k <= tensor.shape[axis]:
         raise ArgumentError(f"cannot take {k} elements along axis {axis} of shape {tensor.shape}")
     return TopKResult(*_make_some(lib.emc_tensor_top_k, tensor, (k, axis, mode == "largest"), (True, True)))
@@ -129,7 +124,7 @@ def top_k(x: ArrayLike, k: int, /, *, axis: int | None = -1, mode: str = "larges
 def _check_partition(x: ArrayLike, kth: Any, axis: int | None, kind: str) -> tuple[Tensor, int]:
     if kind != "introselect":
         raise ArgumentError(f"the kind of partition must be 'introselect', not {kind!r}")
-    tensor, axis = _along(x, axis)
+    tensor, axis = flatten_without_axis(x, axis)
     length = tensor.shape[axis]
     for place in integers(kth, "`kth`"):
         if tensor.size and not -length <= place < length:
@@ -237,9 +232,7 @@ def searchsorted(x1: ArrayLike, x2: ArrayLike, /, side: str = "left", sorter: Ar
         raise ArgumentError(f"`side` must be 'left' or 'right', not {side!r}")
     table, values, *indices = as_tensors(x1, x2, *([] if sorter is None else [sorter]))
     handle = indices[0]._handle if indices else NO_TENSOR
-    places = make(lib.emc_tensor_searchsorted, table, table._handle, values._handle, side == "right", handle)
-    places._is_result = True
-    return places
+    return make_result(lib.emc_tensor_searchsorted, table, table._handle, values._handle, side == "right", handle)
 
 
 def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Tensor:

@@ -14,8 +14,8 @@ from .._tensor_types import Axes, check, normalize_axes
 from . import _reductions
 from ._conversion import asarray
 from ._creation import full
-from ._results import as_mask, as_output, check_cast, deliver, store
-from ._shapes import broadcast_to, expand_dims, moveaxis
+from ._results import as_output, check_cast, deliver, store
+from ._shapes import expand_dims, moveaxis
 
 # By `emc_op`, what the modules of scans and of indexing add: `scan(x, axis, dtype)` and `scatter(x, key, values)`.
 SCANS: dict[int, Callable[[Tensor, int, DTypeLike | None], Tensor]] = {}
@@ -181,7 +181,7 @@ class Binary(ufunc):
             neutral = as_tensor(identity, x).astype(x.dtype)
             if not count:
                 return full(kept, neutral)
-            x = apply(lib.EMC_OP_WHERE, broadcast_to(as_mask(where, x), x.shape), x, neutral)
+            x = _reductions.masked(x, where, neutral)
         rows, odd = moveaxis(x, axes, range(len(axes))).reshape(count, *kept), []
         while len(rows) > 1:
             half = len(rows) // 2

@@ -6,12 +6,10 @@ import numpy as np
 
 from ..._ffi import lib
 from ..._tensor import ArrayLike, Tensor, as_tensor, as_tensors
-from ..._tensor_types import check, default_dtype
+from ..._tensor_types import PYTHON_TYPES, check, default_dtype
 
 __all__ = ["cholesky", "cond", "det", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq", "matrix_rank", "pinv"]
 __all__ += ["qr", "slogdet", "solve", "svd", "svdvals", "tensorinv", "tensorsolve"]
-
-_PYTHON_TYPES = {"i": int, "f": float, "c": complex}
 
 
 class EigResult(NamedTuple):
@@ -53,7 +51,7 @@ def _on_host(name: str, *operands: ArrayLike, **options: Any) -> Tensor:
 def _to_device(result: Any, like: Tensor) -> Tensor:
     """NumPy gives 64 bits for integers, which the device may lack."""
     host = np.asarray(result)
-    widest = default_dtype(_PYTHON_TYPES[host.dtype.kind], like.device)
+    widest = default_dtype(PYTHON_TYPES[host.dtype.kind], like.device)
     tensor = as_tensor(host.astype(widest) if host.itemsize > widest.itemsize else host, like)
     tensor._is_result = True
     return tensor

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._errors import ArgumentError
 from ..._ffi import lib
-from ..._tensor import ArrayLike, Tensor, as_tensor, make
+from ..._tensor import ArrayLike, Tensor, as_tensor, make_result
 from ..._tensor_types import Axes, normalize_axes
 from .._shapes import expand_dims, moveaxis
 from ._lapack import svdvals
@@ -19,9 +19,7 @@ def vector_norm(x: ArrayLike, /, *, axis: Axes = None, keepdims: bool = False, o
     if isinstance(ord, str):
         raise ArgumentError(f"the order of a vector's norm is a number, not {ord!r}")
     axes = normalize_axes(axis, tensor.ndim)
-    result = make(lib.emc_tensor_norm, tensor, tensor._handle, float(ord), axes, len(axes), bool(keepdims))
-    result._is_result = True
-    return result
+    return make_result(lib.emc_tensor_norm, tensor, tensor._handle, float(ord), axes, len(axes), bool(keepdims))
 
 
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") -> Tensor:
