@@ -23,6 +23,14 @@ pub(crate) fn device() -> Option<String> {
     text("EMCOMPUTE_DEVICE")
 }
 
+pub(crate) fn imitation() -> Option<String> {
+    text("EMCOMPUTE_IMITATE")
+}
+
+pub(crate) fn translates_all() -> bool {
+    is_on("EMCOMPUTE_TRANSLATE")
+}
+
 pub(crate) fn is_portable() -> bool {
     is_on("EMCOMPUTE_PORTABLE")
 }

@@ -8,6 +8,8 @@ pub(crate) use crate::shader::rewrite::parts::ALIGNMENT;
 
 /// The control and report blocks.
 pub(crate) const HIDDEN_BINDINGS: usize = 2;
+/// The kinds that are bound as storage.
+const STORAGE: &[BindingKind] = &[BindingKind::Storage, BindingKind::Immediate];
 
 /// Ends the refusal of something that the device could do if it were not held back. It suits every language.
 pub(crate) const HELD_BACK: &str =
@@ -86,31 +88,68 @@ pub(crate) struct Target {
     pub is_checked: bool,
 }
 
-/// Kernels that a driver would accept and then run wrongly.
+/// What a driver cannot run, beyond what [`Limits`] say.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct DriverLimits {
     /// naga's GLSL loses `@align` and `@size`.
     pub has_glsl_layout: bool,
+    /// SwiftShader gives a kernel stale memory for the elements past the edge of a cube's face.
+    pub missamples_cubes: bool,
     /// Mesa's software drivers ignore conditions that are nested deeper than they allow.
     pub branch_depth: Option<u64>,
     /// Where later uniforms are bound as storage, the storage bindings that they have to share.
     pub shared_storage_bindings: Option<usize>,
+    /// Metal has one table for storage and uniform buffers.
+    pub buffer_slots: usize,
+}
+
+/// How many storage bindings a kernel uses, and how many uniform ones.
+pub(crate) fn memory_bindings(kernel: &Reflection) -> (usize, usize) {
+    let count = |kinds| count_bindings(kernel, kinds);
+    (count(STORAGE), count(&[BindingKind::Uniform]))
+}
+
+fn count_bindings(kernel: &Reflection, kinds: &[BindingKind]) -> usize {
+    kernel.used().iter().filter(|binding| kinds.contains(&binding.kind)).count()
 }
 
 impl DriverLimits {
+    /// The most storage and uniform bindings in all, for a kernel with this many uniforms.
+    fn most_memory_bindings(&self, uniforms: usize) -> usize {
+        // The hidden control block is a uniform too.
+        let shared = self.shared_storage_bindings.map_or(usize::MAX, |own| own + SAFE_UNIFORMS.min(uniforms + 1));
+        shared.min(self.buffer_slots).saturating_sub(HIDDEN_BINDINGS)
+    }
+
+    /// The most storage bindings that a kernel with this many uniforms may use.
+    pub fn storage_bindings(&self, limits: &Limits, uniforms: usize) -> usize {
+        self.most_memory_bindings(uniforms).saturating_sub(uniforms).min(limits.storage_bindings as usize)
+    }
+
     pub fn check_kernel(&self, kernel: &Reflection) -> Result<()> {
         if self.has_glsl_layout {
             kernel.check_glsl_layout()?;
         }
-        let count = kernel.used().iter().filter(|binding| binding.kind.is_memory()).count();
-        // The hidden control block is a uniform too.
-        let uniforms = kernel.used().iter().filter(|binding| binding.kind == BindingKind::Uniform).count() + 1;
-        let most =
-            self.shared_storage_bindings.map_or(usize::MAX, |own| own + SAFE_UNIFORMS.min(uniforms) - HIDDEN_BINDINGS);
+        let sampled = kernel.used().iter().fold(0, |sampled, binding| sampled | binding.samples);
+        for (position, binding) in kernel.used().iter().enumerate().filter(|_| self.missamples_cubes) {
+            ensure!(
+                sampled >> position & 1 == 0 || binding.texture.is_none_or(|texture| !texture.shape.is_cube()),
+                Unsupported,
+                "{binding} is a cube, whose edges SwiftShader samples wrongly; declare a `texture_2d_array` for its \
+                 faces, or use another device"
+            );
+        }
+        let (storage, uniforms) = memory_bindings(kernel);
+        let (count, most) = (storage + uniforms, self.most_memory_bindings(uniforms));
+        let limit = match most + HIDDEN_BINDINGS < self.buffer_slots {
+            true => "this software driver is safe with only",
+            false => "the device allows",
+        };
         ensure!(
             count <= most,
             Unsupported,
-            "the kernel uses {count} storage and uniform bindings, and this software driver is safe with only {most} in all"
+            "the kernel uses {count} storage and uniform bindings, and {limit} {most} in all; put small ones together \
+             in a struct"
         );
         let (depth, most) = (kernel.demands.branch_depth, self.branch_depth.unwrap_or(u64::MAX));
         ensure!(
@@ -144,13 +183,13 @@ impl Limits {
         );
         let allowances: [(&str, &[BindingKind], u32); 5] = [
             ("uniform", &[BindingKind::Uniform], self.uniform_bindings),
-            ("storage", &[BindingKind::Storage, BindingKind::Immediate], self.storage_bindings),
+            ("storage", STORAGE, self.storage_bindings),
             ("texture", &[BindingKind::Texture], self.texture_bindings),
             ("storage texture", &[BindingKind::StorageTexture], self.storage_texture_bindings),
             ("sampler", &[BindingKind::Sampler, BindingKind::ComparisonSampler], self.sampler_bindings),
         ];
         for (kind, kinds, limit) in allowances {
-            let count = kernel.used().iter().filter(|binding| kinds.contains(&binding.kind)).count();
+            let count = count_bindings(kernel, kinds);
             ensure!(
                 count <= limit as usize,
                 Unsupported,

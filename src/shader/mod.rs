@@ -17,6 +17,7 @@ mod reflecting;
 pub(crate) mod report;
 pub(crate) mod rewrite;
 pub(crate) mod texture;
+pub(crate) mod translation;
 pub(crate) mod validation;
 
 use std::sync::Arc;
@@ -29,11 +30,14 @@ use analysis::{access, barriers, complexity};
 use front::definition::{OwnedSource, Source};
 use front::diagnostic::Diagnostic;
 use front::includes::place::{self, UNNAMED};
-use front::{extensions, includes, lexing, overrides, source, spirv};
+use front::{extensions, includes, lexing, overrides, source, spirv, texel_offsets};
 use ir::choose_entry_point;
 use parsing::parse;
 use reflect::Reflection;
 use validation::{in_naga, validate};
+
+/// The rewrite turns both into ordinary bindings, so every device has them.
+const REWRITTEN: Capabilities = Capabilities::IMMEDIATES.union(Capabilities::DEBUG_PRINTF);
 
 /// One entry point of a WGSL module, with its constants fixed and all else removed.
 pub(crate) struct Shader {
@@ -68,8 +72,7 @@ impl Shader {
         let mut module = in_naga(|| overrides::specialise(&declared, &declared_info, entry_point, constants, refuse))
             .map_err(refuse)??;
         library::workgroup::fit(&mut module);
-        // The rewrite turns both into ordinary bindings, so every device has them.
-        let capabilities = capabilities | Capabilities::IMMEDIATES | Capabilities::DEBUG_PRINTF;
+        let capabilities = capabilities | REWRITTEN;
         // `check_matrices` has the device's shapes, and so can say more than validation.
         let capabilities = capabilities | Capabilities::COOPERATIVE_MATRIX;
         let mut info = validate(&module, capabilities).map_err(|problem| {
@@ -78,6 +81,7 @@ impl Shader {
         })?;
         extensions::check(&module, &info)
             .map_err(|problem| Error::new(Status::Unsupported, problem.render(UNNAMED, text)))?;
+        texel_offsets::check(&module, &info).map_err(refuse)?;
         let demands = complexity::measure(&module, &info)?;
         // What this proves stays true below, as an invocation that has returned touches no binding.
         let mut reflection = reflecting::reflect(&declared, &module, &info, demands, &access::analyse(&module, &info))?;

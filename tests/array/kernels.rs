@@ -4,8 +4,8 @@ use emcompute::{Arg, Array, ArrayShape, Buffer, Channel, Device, Format, Grid, K
 
 use crate::common::{Random, assert_refused, assert_same, each_device};
 use crate::model::{
-    DEPTH, Model, RGBA8, WORD, assert_close, can_copy_out, contents, dimension, formats, is_cube, is_gl, number,
-    scalar, shapes,
+    DEPTH, Model, RGBA8, WORD, assert_close, can_copy_out, contents, dimension, formats, has_format, is_cube, is_gl,
+    number, scalar, shapes,
 };
 
 /// The shape that a kernel declares to load or store an array's elements, and their coordinates.
@@ -86,7 +86,7 @@ fn store(array: &Array, model: &Model) -> emcompute::Result<()> {
 #[test]
 fn every_format_loads_and_if_the_device_can_stores() {
     each_device(|device| {
-        for format in formats().into_iter().filter(|&format| format != DEPTH) {
+        for format in formats().into_iter().filter(|&format| format != DEPTH && has_format(device, format)) {
             let model = Model::random(ArrayShape::Image, [65, 3, 1], format, &mut Random(3));
             assert_loads(&model.upload(device), &model);
             let array = model.blank(device);

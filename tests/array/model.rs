@@ -1,9 +1,9 @@
 //! An array in host memory, which says what the device's should hold and what kernels should see.
 
-use emcompute::{Array, ArrayShape, Backend, Channel, Device, Format, SampleType};
+use emcompute::{Array, ArrayShape, Backend, Channel, Device, Format, SampleType, Status};
 use half::f16;
 
-use crate::common::{Random, assert_same};
+use crate::common::{Random, assert_refused, assert_same, imitated};
 
 pub const RGBA8: Format = Format::normalized(Channel::U8, 4);
 pub const WORD: Format = Format::new(Channel::U32, 1);
@@ -45,9 +45,22 @@ pub fn is_cube(shape: ArrayShape) -> bool {
     matches!(shape, ArrayShape::Cube | ArrayShape::LayeredCube)
 }
 
+/// A phone lacks the normalized 16-bit formats, and must then refuse them.
+pub fn has_format(device: &Device, format: Format) -> bool {
+    let is_wide = format.normalized && matches!(format.channel, Channel::U16 | Channel::I16);
+    let is_lacking = is_wide && imitated().is_some_and(|name| name == "phone");
+    if is_lacking {
+        let made = Array::new(device, ArrayShape::Image, [1; 3], format);
+        assert_refused(made, Status::Unsupported, &["no arrays of", "normalized"]);
+    }
+    !is_lacking
+}
+
 /// This and [`can_copy_out`] are the limits that docs/arrays.md states.
 pub fn exists(device: &Device, shape: ArrayShape, format: Format) -> bool {
-    if is_gl(device) {
+    if !has_format(device, format) {
+        false
+    } else if is_gl(device) {
         format != DEPTH && shape != ArrayShape::Line
     } else {
         format != DEPTH || !matches!(shape, ArrayShape::Line | ArrayShape::Volume)
@@ -56,6 +69,11 @@ pub fn exists(device: &Device, shape: ArrayShape, format: Format) -> bool {
 
 pub fn shapes(device: &Device) -> impl Iterator<Item = (ArrayShape, [u32; 3])> {
     SHAPES.into_iter().filter(|&(shape, _)| exists(device, shape, RGBA8))
+}
+
+/// Whether a kernel may sample an array of this shape.
+pub fn can_sample(device: &Device, shape: ArrayShape) -> bool {
+    !(is_cube(shape) && device.info().name.contains("SwiftShader"))
 }
 
 pub fn can_copy_out(device: &Device, shape: ArrayShape, format: Format) -> bool {

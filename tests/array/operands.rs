@@ -2,7 +2,7 @@
 
 use emcompute::{Arg, Array, ArrayShape, Channel, Device, Format, Kernel, Result, Sampler, Status};
 
-use crate::common::each_device;
+use crate::common::{assert_refused, each_device};
 
 const TEXTURE: &str = "texture_2d_array<f32>";
 const STORAGE: &str = "texture_storage_2d_array<r32float, write>";
@@ -136,5 +136,18 @@ fn an_offset_may_be_any_constant_expression() {
             assert_eq!(run(&array, TEXTURE, "i32", &body).unwrap(), expected, "{offset}");
         }
         assert_eq!(run(&array, TEXTURE, "i32", "x = textureGather(0, t, s, vec2(0.25), 0, vec2(1)).w;").unwrap(), 5.0);
+    });
+}
+
+#[test]
+fn an_offset_must_be_in_range() {
+    each_device(|device| {
+        let array = positions(device);
+        let sample = |offset| {
+            run(&array, TEXTURE, "i32", &format!("x = textureSampleLevel(t, s, vec2(0.375), 0, 0.0, {offset}).x;"))
+        };
+        sample("vec2(-8, 7)").unwrap();
+        assert_refused(sample("vec2(0, 8)"), Status::Shader, &[":6:", "from -8 to 7", "has 8"]);
+        assert_refused(sample("SPLAT * -9"), Status::Shader, &["has -9"]);
     });
 }

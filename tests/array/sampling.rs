@@ -4,7 +4,8 @@ use emcompute::{Address, Arg, Array, ArrayShape, Channel, Compare, Device, Forma
 
 use crate::common::{Random, assert_refused, each_device};
 use crate::model::{
-    DEPTH, Model, RGBA8, SHAPES, assert_close, dimension, exists, formats, is_cube, is_gl, number, scalar, shapes,
+    DEPTH, Model, RGBA8, SHAPES, assert_close, can_sample, dimension, exists, formats, has_format, is_cube, is_gl,
+    number, scalar, shapes,
 };
 
 /// GPUs filter with 8-bit weights, along up to three axes, over values that span up to 2.
@@ -157,7 +158,7 @@ const SAMPLE: &str = "textureSampleLevel(t, s, AT, 0.0)";
 #[test]
 fn every_shape_is_sampled_with_each_filter_and_address_mode() {
     each_device(|device| {
-        for (shape, extent) in shapes(device) {
+        for (shape, extent) in shapes(device).filter(|&(shape, _)| can_sample(device, shape)) {
             let model = Model::random(shape, extent, RGBA8, &mut Random(7));
             let probe = Probe::new(model.upload(device), SAMPLE).unwrap();
             [false, true].into_iter().flat_map(samplers).for_each(|sampler| probe.check_samples(&model, sampler));
@@ -168,7 +169,8 @@ fn every_shape_is_sampled_with_each_filter_and_address_mode() {
 #[test]
 fn every_float_format_is_filtered_or_refused() {
     each_device(|device| {
-        for format in formats().into_iter().filter(|&format| scalar(format) == "f32" && format != DEPTH) {
+        let floats = formats().into_iter().filter(|&format| scalar(format) == "f32" && format != DEPTH);
+        for format in floats.filter(|&format| has_format(device, format)) {
             let model = Model::random(ArrayShape::Image, [10, 10, 1], format, &mut Random(8));
             let (probe, linear) = (Probe::new(model.upload(device), SAMPLE).unwrap(), samplers(true)[1]);
             if probe.array.can_filter() {
@@ -189,6 +191,9 @@ fn filtering_blends_the_faces_of_a_cube_at_their_edges() {
     each_device(|device| {
         let cube = Array::new(device, ArrayShape::Cube, [4, 4, 6], RGBA8).unwrap();
         cube.region([0; 3], [4, 4, 1]).unwrap().fill(&[255_u8; 4]).unwrap();
+        if !can_sample(device, ArrayShape::Cube) {
+            return assert_refused(Probe::new(cube, SAMPLE), Status::Unsupported, &["`t`", "texture_2d_array"]);
+        }
         let seen = Probe::new(cube, SAMPLE).unwrap().at(samplers(true)[0], &[[1.0, 0.999, 0.0, 0.0]]).unwrap();
         assert_close(&seen, &[0.5; 4], FILTER_ERROR, "the edge between +x and +y");
     });
@@ -198,7 +203,7 @@ fn filtering_blends_the_faces_of_a_cube_at_their_edges() {
 fn flat_shapes(device: &Device, format: Format) -> impl Iterator<Item = Model> {
     let chosen = [2, 8, 11, 12, 14].map(|index| SHAPES[index]).into_iter();
     chosen
-        .filter(move |&(shape, _)| exists(device, shape, format))
+        .filter(move |&(shape, _)| exists(device, shape, format) && can_sample(device, shape))
         .map(move |(shape, extent)| Model::random(shape, extent, format, &mut Random(9)))
 }
 

@@ -145,7 +145,9 @@ static void feature_outside_the_lowest_config(void) {
 static void limit_outside_the_lowest_config(void) {
     CKernel kernel = one_call(DATA "@compute @workgroup_size(512) fn main() { data[0] = 1u; }", 1);
     kernel.config.speed = lowest_speed;
-    HARMLESS(COMPUTE(kernel, WHOLE(0)), UNSUPPORTED, "default_speed");
+    /* The refusal names another config only if that would help. */
+    const bool could = info_of(DEFAULT_DEVICE).limits.workgroup_size[0] >= 512;
+    HARMLESS(COMPUTE(kernel, WHOLE(0)), UNSUPPORTED, could ? "default_speed" : "256");
 }
 
 int main(int argc, char **argv) {

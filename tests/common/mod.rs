@@ -2,18 +2,37 @@
 
 #![allow(dead_code, reason = "each test binary uses only some of it")]
 
+use std::cell::Cell;
 use std::fmt::Debug;
 use std::sync::LazyLock;
 
 use emcompute::{Backend, Device, DeviceOptions, Result, Status};
 
-/// How to open each executor: every listed device, and each Vulkan one again on the portable path.
+/// How to open each executor: every listed device, and each Vulkan one on the portable path too. A Vulkan device
+/// that has only that path comes once.
 pub fn executors() -> Vec<DeviceOptions> {
-    let listed = emcompute::devices().expect("the devices can be listed");
-    assert!(!listed.is_empty(), "the tests need a GPU or a software device");
-    let on = |index, portable| DeviceOptions { index: Some(index), portable, ..DeviceOptions::default() };
-    let vulkan = (0..listed.len()).filter(|&index| listed[index].backend == Backend::Vulkan);
-    (0..listed.len()).map(|index| on(index, false)).chain(vulkan.map(|index| on(index, true))).collect()
+    static ALL: LazyLock<Vec<DeviceOptions>> = LazyLock::new(|| {
+        let listed = emcompute::devices().expect("the devices can be listed");
+        assert!(!listed.is_empty(), "the tests need a GPU or a software device");
+        let on = |index, portable| DeviceOptions { index: Some(index), portable, ..DeviceOptions::default() };
+        let is_vulkan = |index: &usize| listed[*index].backend == Backend::Vulkan;
+        let first = (0..listed.len()).filter(|index| !is_vulkan(index) || has_vulkan_executor(&on(*index, false)));
+        let second = (0..listed.len()).filter(is_vulkan);
+        first.map(|index| on(index, false)).chain(second.map(|index| on(index, true))).collect()
+    });
+    ALL.clone()
+}
+
+fn has_vulkan_executor(options: &DeviceOptions) -> bool {
+    thread_local!(static FOUND: Cell<bool> = const { Cell::new(false) });
+    Device::open_adjusted(options, |capabilities, _| FOUND.set(capabilities.native.is_some()))
+        .unwrap_or_else(|error| panic!("cannot open {options:?}: {error}"));
+    FOUND.get()
+}
+
+/// The kind of device that the listed ones stand in for.
+pub fn imitated() -> Option<String> {
+    std::env::var("EMCOMPUTE_IMITATE").ok().filter(|name| !name.is_empty())
 }
 
 /// A device for each of [`executors`], opened once. Tests run side by side on these, so one that
@@ -43,6 +62,11 @@ pub fn each_own_device(adjust: impl Fn(&mut DeviceOptions), mut test: impl FnMut
         announce(&device, &options);
         test(&device);
     }
+}
+
+/// Gives a device a budget that no test reaches. Even with unified memory, it then copies arrays to device memory.
+pub fn with_device_memory(options: &mut DeviceOptions) {
+    options.memory_budget = Some(1 << 40);
 }
 
 fn announce(device: &Device, options: &DeviceOptions) {

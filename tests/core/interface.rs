@@ -1,8 +1,10 @@
 //! What a kernel declares, and how arguments are checked against it.
 
-use emcompute::{Arg, BindingKind, Buffer, Device, Features, Kernel, Role, Scalar, Sequence, Shape, Source, Status};
+use emcompute::{
+    Arg, Backend, BindingKind, Buffer, Device, Features, Kernel, Role, Scalar, Sequence, Shape, Source, Status,
+};
 
-use crate::common::{assert_refused, assert_same, each_device, each_own_device, executors, open};
+use crate::common::{assert_refused, assert_same, each_device, each_own_device, executors, imitated, open};
 use crate::{repeat, run, source};
 
 const PARTICLES: &str = "
@@ -187,7 +189,7 @@ fn small_parameters_arrive_as_immediates_and_uniforms() {
 fn a_kernel_may_use_every_binding_that_the_limits_name() {
     each_device(|device| {
         let limits = device.info().limits;
-        let uniforms = limits.uniform_bindings.min(14);
+        let mut uniforms = limits.uniform_bindings.min(14);
         let declare = |storage, count| {
             repeat(count - 1, |n| {
                 let space = if n + 1 < storage { "storage" } else { "uniform" };
@@ -200,9 +202,15 @@ fn a_kernel_may_use_every_binding_that_the_limits_name() {
         };
         let compile = |storage, count| Kernel::new(device, &source(&declare(storage, count), &body(count)));
         let mut storage = limits.storage_bindings.min(50);
-        // Here all but two of the uniforms take the place of storage.
-        if device.info().software && device.info().backend == emcompute::Backend::Vulkan && storage < 50 {
-            assert_refused(compile(storage, storage + 3), Status::Unsupported, &["software driver", "in all"]);
+        let is_metal = imitated().is_some_and(|name| name == "metal") || device.info().backend == Backend::Metal;
+        if is_metal {
+            assert_refused(compile(storage, storage + 1), Status::Unsupported, &["27 in all"]);
+            storage -= uniforms;
+        } else if let Err(error) = compile(storage, storage + 3) {
+            // On older lavapipe, all but two of the uniforms take the place of storage.
+            assert!(device.info().driver.contains("llvmpipe"), "{error}");
+            assert_refused::<()>(Err(error), Status::Unsupported, &["software driver", "in all"]);
+            uniforms = uniforms.min(storage + 1);
             storage -= uniforms - 2;
         }
         let count = storage + uniforms;
@@ -314,9 +322,9 @@ fn a_refusal_says_when_the_device_could_do_more() {
         )
     };
     each_own_device(
-        |options| (options.config.baseline, options.limits.storage_binding_bytes) = (true, 4096),
+        |options| (options.limits.workgroup_invocations, options.limits.storage_binding_bytes) = (64, 4096),
         |device| {
-            assert_refused(Kernel::new(device, &*text(512)), Status::Unsupported, &["256", "default settings"]);
+            assert_refused(Kernel::new(device, &*text(128)), Status::Unsupported, &["allows 64", "default settings"]);
             assert!(!Kernel::new(device, &*text(8192)).unwrap_err().message().contains("default settings"));
             let outcome =
                 Kernel::new(device, &*text(1)).unwrap().launch(1, &[Arg::in_out("x", &mut vec![0_u32; 300_000])]);

@@ -2,7 +2,7 @@
 
 use emcompute::{Arg, Source, Status};
 
-use crate::common::{assert_refused, devices, each_device};
+use crate::common::{assert_refused, devices, each_device, imitated};
 use crate::{checked, in_child, over_x};
 
 fn kernel() -> String {
@@ -42,7 +42,10 @@ fn each_kernel_is_written_before_and_after_the_rewrite() {
     }
     std::fs::remove_dir_all(folder).unwrap();
     let has_vulkan = devices().iter().any(|device| device.info().backend == emcompute::Backend::Vulkan);
-    assert!(kernels > 0 && (binaries > 0) == has_vulkan, "{kernels} kernels, {binaries} binaries");
+    assert!(
+        kernels > 0 && (binaries > 0) == (has_vulkan && imitated().is_none_or(|name| name == "phone")),
+        "{kernels} kernels, {binaries} binaries"
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Checked mode, printing, timed events, the profile and the dump, on every executor.
+//! Checked mode, printing, timed events, the profile, the dump and imitated devices, on every executor.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -6,6 +6,7 @@ mod common;
 mod delivery;
 mod dump;
 mod faults;
+mod imitation;
 mod layouts;
 mod printing;
 mod profile;

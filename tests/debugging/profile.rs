@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use emcompute::{Arg, Buffer, Config, Device, Kernel, Source, Status};
 use serde_json::Value;
 
-use crate::common::{assert_refused, assert_same, each_device, executors};
+use crate::common::{assert_refused, assert_same, each_own_device, executors, with_device_memory};
 use crate::{in_child, over_x};
 
 const COUNT: u32 = 50_000;
@@ -16,7 +16,7 @@ const LAUNCHES: usize = 40;
 #[ignore = "another test runs it"]
 fn child_works() {
     let inputs = "@group(0) @binding(1) var<storage> table: array<u32>; @group(0) @binding(2) var<uniform> shift: u32;";
-    each_device(|device| {
+    each_own_device(with_device_memory, |device| {
         let text = over_x(inputs, "x[i] = table[x[i]] + shift;").replace("main", "gather");
         let source = Source { includes: &[("gather.wgsl", &text)], ..Source::new("#include \"gather.wgsl\"") };
         let gather = Kernel::new(device, source);

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use emcompute::job::{Options, Reason};
 use emcompute::{Limits, Status};
 
-use crate::common::{Random, assert_refused, devices, each_own_device};
+use crate::common::{Random, assert_refused, devices, each_own_device, with_device_memory};
 use crate::records::{Records, Stage, on};
 
 const KIB: u64 = 1 << 10;
@@ -13,28 +13,25 @@ const KIB: u64 = 1 << 10;
 #[test]
 fn a_job_ten_times_its_budget_stays_within_it() {
     let budget = 2048 * KIB;
-    each_own_device(
-        |_| {},
-        |device| {
-            let peak = Cell::new(0);
-            let mut random = Random(4);
-            // The records grow, so that batches differ and the device cannot reuse their memory.
-            let lengths = (0..21_000).map(|item| random.below(1 + item / 20));
-            let mut job = Records::of_lengths(lengths).with_hook(|_, _, _| {
-                peak.set(peak.get().max(device.memory_use()?.device_bytes));
-                Ok(())
-            });
-            let report = job.succeed(&Options { budget: Some(budget), ..on(&[device]) });
-            assert!(report.batches.iter().map(|batch| batch.bytes).sum::<u64>() > 10 * budget);
-            assert!((1..=budget).contains(&peak.get()), "the device held {} bytes", peak.get());
-            let mut held = 0;
-            for (stage, span) in &job.calls {
-                let bytes = report.batches.iter().find(|batch| batch.span == *span).map_or(0, |batch| batch.bytes);
-                held = if *stage == Stage::Encode { held + bytes } else { held - bytes };
-                assert!(held <= budget / 2, "the host held {held} bytes");
-            }
-        },
-    );
+    each_own_device(with_device_memory, |device| {
+        let peak = Cell::new(0);
+        let mut random = Random(4);
+        // The records grow, so that batches differ and the device cannot reuse their memory.
+        let lengths = (0..21_000).map(|item| random.below(1 + item / 20));
+        let mut job = Records::of_lengths(lengths).with_hook(|_, _, _| {
+            peak.set(peak.get().max(device.memory_use()?.device_bytes));
+            Ok(())
+        });
+        let report = job.succeed(&Options { budget: Some(budget), ..on(&[device]) });
+        assert!(report.batches.iter().map(|batch| batch.bytes).sum::<u64>() > 10 * budget);
+        assert!((1..=budget).contains(&peak.get()), "the device held {} bytes", peak.get());
+        let mut held = 0;
+        for (stage, span) in &job.calls {
+            let bytes = report.batches.iter().find(|batch| batch.span == *span).map_or(0, |batch| batch.bytes);
+            held = if *stage == Stage::Encode { held + bytes } else { held - bytes };
+            assert!(held <= budget / 2, "the host held {held} bytes");
+        }
+    });
 }
 
 #[test]

@@ -1,12 +1,19 @@
 //! Where batches run: modes, several devices, and the loss of one.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use emcompute::job::{Batch, Mode, Options, Reason, Report};
 use emcompute::{Buffer, Device, DeviceOptions, Grid, Limits, Status};
 
 use crate::common::{assert_refused, devices, executors, open};
 use crate::records::{Records, Stage, on, run_custom};
+
+/// A device other than the first, which is that one opened again if there is no other.
+fn second() -> &'static Device {
+    static AGAIN: LazyLock<Device> = LazyLock::new(|| open(&executors()[0]));
+    devices().get(1).unwrap_or_else(|| &AGAIN)
+}
 
 const BATCHES: usize = 6;
 
@@ -53,9 +60,8 @@ fn with_no_device_only_the_cpu_is_left() {
 
 #[test]
 fn every_device_takes_a_share() {
-    let team: Vec<&Device> = devices().iter().collect();
+    let team: Vec<&Device> = [&devices()[0], second()].into_iter().chain(devices().iter().skip(2)).collect();
     let report = Records::even(600).succeed(&in_tens(Mode::GpuOnly, &team));
-    assert!(team.len() >= 2);
     assert_eq!(places(&report), (0..team.len()).map(Some).collect());
     assert!(report.devices.iter().eq(team.iter().map(|device| device.info())));
 }
@@ -128,9 +134,9 @@ fn a_device_that_cannot_run_the_kernel_drops_out() {
 
 #[test]
 fn a_buffer_keeps_the_job_on_its_device() {
-    let buffer = Buffer::zeroed(&devices()[1], 4).unwrap();
+    let buffer = Buffer::zeroed(second(), 4).unwrap();
     let mut job = Records::even(100).with_hook(|_, _, batch| batch.map_or(Ok(()), |to| to.buffer("unused", &buffer)));
-    assert_eq!(places(&job.succeed(&in_tens(Mode::Auto, &[&devices()[0], &devices()[1]]))), [Some(1)].into());
+    assert_eq!(places(&job.succeed(&in_tens(Mode::Auto, &[&devices()[0], second()]))), [Some(1)].into());
     assert_refused(job.outcome(&on(&[&devices()[0]])), Status::InvalidHandle, &["`unused`", "another device"]);
 }
 
@@ -138,9 +144,9 @@ fn a_buffer_keeps_the_job_on_its_device() {
 fn so_does_the_buffer_of_an_indirect_grid() {
     let text = "@group(0) @binding(0) var<storage, read_write> out: u32;
         @compute @workgroup_size(1) fn main() { out = 7; }";
-    let grid = Buffer::from_slice(&devices()[1], &[1_u32; 3]).unwrap();
+    let grid = Buffer::from_slice(second(), &[1_u32; 3]).unwrap();
     let encode = |_, batch: &Batch| batch.output::<u32>("out", 1).and(batch.launch(text, Grid::Indirect(grid.clone())));
-    let options = in_tens(Mode::Auto, &[&devices()[0], &devices()[1]]);
+    let options = in_tens(Mode::Auto, &[&devices()[0], second()]);
     let report = run_custom(1000, &options, encode, |_, all| all.get::<u32>("out").map(|out| assert_eq!(out, [7])));
     assert_eq!(places(&report.unwrap()), [Some(1)].into());
 }
@@ -153,7 +159,7 @@ fn the_fallback_never_hides_an_error_in_the_wgsl() {
     job.source = job.source.replace("sum * 31", "sum * oops");
     let device = &devices()[0];
     for options in [
-        in_tens(Mode::PreferGpu, &[device, &devices()[1]]),
+        in_tens(Mode::PreferGpu, &[device, second()]),
         in_tens(Mode::Auto, &[device]),
         in_tens(Mode::PreferGpu, &[]),
         in_tens(Mode::PreferGpu, &[&lost]),

@@ -162,7 +162,12 @@ fn comments_and_strings_include_nothing() {
 fn directives_work_in_any_file() {
     let includes = &[("a", "const A = 2;"), ("f", "enable f16;\nfn f(n: u32) -> u32 { return u32(f16(n) * A); }")];
     let text = format!("#include \"a\"\nenable subgroups, emc_fast_math;\n{}", including("f"));
-    assert_eq!(apply(Source { includes, ..Source::new(&text) }).unwrap(), 42);
+    let outcome = apply(Source { includes, ..Source::new(&text) });
+    if devices()[0].info().features.f16 {
+        assert_eq!(outcome.unwrap(), 42);
+    } else {
+        assert_refused(outcome, Status::Unsupported, &["f:2:34", "`f16`"]);
+    }
 }
 
 #[test]

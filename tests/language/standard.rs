@@ -96,8 +96,11 @@ fn overrides_may_have_64_bits() {
     let body =
         "sized[1] = 1000; var b = B; x[0] = sized[1] + u32(b >> 32u) + u32(A * u64(x[0]) >> 32u) * 10u + u32(D) * 100u
         + u32(own == ~b && G - f64(C) == F * F) * 10000u + u32(B & 63lu) * 100000u;";
-    let mut tested = 0;
-    for device in devices().iter().filter(|device| device.info().features.i64 && device.info().features.f64) {
+    for device in devices() {
+        if !(device.info().features.i64 && device.info().features.f64) {
+            assert_refused(word(device, declarations, body, &[("C", -4.0)]), Status::Unsupported, &["64`"]);
+            continue;
+        }
         let expected = |a: u64, c: i64| {
             let b = 2 * a + 33;
             (11000 + (b >> 32) + ((3 * a) >> 32) * 10 + c.unsigned_abs() % 5 * 100 + (b & 63) * 100_000) as u32
@@ -115,9 +118,7 @@ fn overrides_may_have_64_bits() {
         let mixed = "override F: f64 = 16.0; override N = 9u; override ROOT = f32(sqrt(F)) + f32(u64(N) << 1u);";
         let body = "var v = vec2f(vec2(sqrt(F), sqrt(f64(N)))); x[0] = u32(v.x * v.y + ROOT) + u32(u64(N)) + u32(F);";
         assert_eq!(word(device, mixed, body, &[("F", 25.0)]).unwrap(), 15 + 23 + 9 + 25);
-        tested += 1;
     }
-    assert!(tested > 0, "no device has 64-bit types");
     let wrong = Kernel::new(&devices()[0], &source("override A: u64 = 1; override B = A + 1u;", "x[0] = u32(B);"));
     assert_refused(wrong, Status::Shader, &[]);
 }

@@ -2,12 +2,17 @@
 
 use emcompute::{Arg, Device, Grid, Kernel, Source, Status};
 
-use crate::common::{assert_refused, assert_same, devices};
+use crate::common::{assert_refused, assert_same, devices, imitated};
 use crate::{run, source};
 
+/// The others must refuse them. Only an imitated device may leave none.
 fn with_subgroups() -> Vec<&'static Device> {
-    let found = Vec::from_iter(devices().iter().filter(|device| device.info().features.subgroups));
-    assert!(!found.is_empty(), "no device has subgroups");
+    let (found, others): (Vec<_>, Vec<_>) = devices().iter().partition(|device| device.info().features.subgroups);
+    for device in others {
+        let refused = Kernel::new(device, &source("", "x[0] = subgroupAdd(lane);"));
+        assert_refused(refused, Status::Unsupported, &["subgroup"]);
+    }
+    assert!(!found.is_empty() || imitated().is_some(), "no device has subgroups");
     found
 }
 

@@ -197,10 +197,11 @@ fn the_example_draws_each_particle_where_it_is() {
     let pixels = scene::draw(&app.device, &app.queue, &particles).unwrap();
     let (states, side) = (particles.to_vec::<[f32; 4]>().unwrap(), scene::SIDE as f32);
     let is_lit = |&&[x, y, ..]: &&[f32; 4]| {
-        let [column, row] = [x, -y].map(|place| ((place + 1.0) / 2.0 * side) as usize);
-        pixels[row * scene::SIDE as usize + column][0] == 255
+        // A driver may round a point to a sixteenth of a pixel, so one near an edge may light either side.
+        let [columns, rows] = [x, -y]
+            .map(|place| [-0.0625, 0.0625].map(|shift| ((place + 1.0) / 2.0 * side + shift).min(side - 1.0) as usize));
+        rows.iter().any(|row| columns.iter().any(|column| pixels[row * scene::SIDE as usize + column][0] == 255))
     };
-    // A point on the edge between two pixels may light either.
     assert!(states.iter().filter(is_lit).count() > scene::COUNT as usize * 98 / 100);
     let lit = pixels.iter().filter(|pixel| pixel[0] > 0).count();
     assert!((scene::COUNT as usize / 2..=scene::COUNT as usize).contains(&lit), "{lit} pixels");

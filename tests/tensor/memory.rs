@@ -59,10 +59,11 @@ fn tensors_pass_the_limits_on_the_size_and_the_number_of_bindings() {
 fn reductions_share_a_kernel_only_as_far_as_workgroup_memory_allows() {
     let limits = Limits { workgroup_bytes: 2048, ..Limits::default() };
     let (x, data) = upload(&open(&DeviceOptions { limits, ..DeviceOptions::default() }), &[100], 1);
-    let sum = binary(Op::Add, &reduced(&x, Reduction::Max, &[0]), &reduced(&x, Reduction::ArgMax, &[0]));
+    let place = reduced(&x, Reduction::ArgMax, &[0]).astype(DType::F32).unwrap();
+    let sum = binary(Op::Add, &reduced(&x, Reduction::Max, &[0]), &place);
     let highest = data.iter().copied().fold(f32::MIN, f32::max);
     let expected = highest + data.iter().position(|&x| x == highest).unwrap() as f32;
-    assert_eq!(sum.astype(DType::F32).unwrap().to_vec::<f32>().unwrap(), [expected]);
+    assert_eq!(sum.to_vec::<f32>().unwrap(), [expected]);
 }
 
 #[test]

@@ -53,7 +53,9 @@ fn a_batch_against_one_matrix_is_one_product() {
 fn tiles_and_parts_suit_the_device() {
     let options = DeviceOptions::default();
     let case = Case::new(F32, [250, 36, 250], [Rows, Columns]);
-    case.check_by(&device_with::<2, 256>(&options), &["tiled 128x256"]);
+    let roomy = device_with::<2, 256>(&options);
+    let has_room = roomy.info().limits.workgroup_bytes > 16 << 10;
+    case.check_by(&roomy, &[if has_room { "tiled 128x256" } else { "tiled 128x64" }]);
     // A phone has no room for the tile of 128 by 128.
     let mut phone = DeviceOptions::default();
     (phone.limits.workgroup_bytes, phone.limits.workgroup_invocations, phone.limits.storage_bindings) =

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use wgpu::DeviceType;
 
 use super::driver_object::DriverObject;
+use super::imitation::Imitation;
 use super::info::DeviceInfo;
 use crate::host::unique_id;
 
@@ -23,6 +24,8 @@ pub(crate) struct Adapter {
     pub limits: wgpu::Limits,
     /// The GPU's memory is the host's, so a kernel is as quick in mapped memory as in any other.
     pub has_unified_memory: bool,
+    /// The kind of device that it stands in for.
+    pub(super) imitation: Option<Imitation>,
     /// Why it cannot compute.
     pub(super) defect: Option<String>,
     /// One of its devices was lost or did not open, so the backend must list it again.
@@ -30,10 +33,14 @@ pub(crate) struct Adapter {
 }
 
 impl Adapter {
-    /// With all that the driver offers.
-    pub(super) fn new(wgpu: wgpu::Adapter) -> Self {
+    /// With all that the driver offers, or as much of that as the imitated device has.
+    pub(super) fn new(wgpu: wgpu::Adapter, imitation: Option<Imitation>) -> Self {
         let (features, limits) = (wgpu.features(), wgpu.limits());
-        Self::with(wgpu, features, limits)
+        let Some(kind) = imitation else { return Self::with(wgpu, features, limits) };
+        let (features, limits) = kind.narrow(features, limits);
+        let mut adapter = Self::with(wgpu, features, limits);
+        adapter.info.name += &format!(" imitating {}", kind.name);
+        Self { has_unified_memory: kind.has_unified_memory, imitation, ..adapter }
     }
 
     pub(super) fn with(wgpu: wgpu::Adapter, features: wgpu::Features, limits: wgpu::Limits) -> Self {
@@ -52,6 +59,7 @@ impl Adapter {
             features,
             limits,
             has_unified_memory: raw.device_type == DeviceType::IntegratedGpu,
+            imitation: None,
             defect,
             is_stale: false.into(),
             wgpu: DriverObject::new(raw.backend, wgpu),

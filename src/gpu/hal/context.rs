@@ -10,6 +10,7 @@ use super::capabilities::Capabilities;
 use super::config::DeviceOptions;
 use super::driver_object::DriverObject;
 use super::gl_thread::confine;
+use super::imitation;
 use super::info::{DeviceInfo, OPTIONAL_FEATURES};
 use super::vulkan::device::{self as vulkan, Device as VulkanDevice};
 use super::vulkan::spirv::Spirv;
@@ -17,10 +18,15 @@ use super::workarounds::Workarounds;
 use crate::error::{Error, Result, Status, ensure, error};
 use crate::host::callback::Callback;
 use crate::host::{exit, fork, guard, settings, threads, trace, unique_id};
+use crate::shader::translation::Translation;
 
 /// Besides what kernels use: a clock, and a way to give the driver SPIR-V that is written here.
 pub(crate) const WANTED_FEATURES: wgpu::Features =
     OPTIONAL_FEATURES.union(wgpu::Features::TIMESTAMP_QUERY).union(wgpu::Features::PASSTHROUGH_SHADERS);
+
+/// The sizes that the blocks of wgpu's allocator grow through. It never frees its last block, so that must be small for
+/// a trim to give memory back. Its own first block has 128 MiB.
+const BLOCK_BYTES: std::ops::Range<u64> = 16 << 20..256 << 20;
 
 /// wgpu's device and queue, and our executor's device if it has one.
 type Opened = (DriverObject<(wgpu::Device, wgpu::Queue)>, Option<Box<DriverObject<VulkanDevice>>>);
@@ -31,6 +37,8 @@ pub(crate) struct Context {
     pub info: DeviceInfo,
     pub capabilities: Capabilities,
     pub workarounds: Workarounds,
+    /// The other backends' languages that each kernel must also translate to.
+    pub translations: Vec<Translation>,
     /// Set where the Vulkan executor runs the commands. Unboxed, its function tables would overflow a small stack.
     pub(super) vulkan: Option<Box<DriverObject<VulkanDevice>>>,
     /// Set where either executor is given SPIR-V that is written here.
@@ -65,11 +73,11 @@ impl Context {
             memory_hints: if options.config.save_memory {
                 wgpu::MemoryHints::MemoryUsage
             } else {
-                wgpu::MemoryHints::Performance
+                wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: BLOCK_BYTES }
             },
             ..Default::default()
         };
-        let portable = options.portable || settings::is_portable();
+        let portable = options.portable || settings::is_portable() || adapter.imitation.is_some();
         let loss = Arc::new(OnceLock::new());
         let open = || {
             let (device, queue, vulkan) = vulkan::open(&adapter.wgpu, &descriptor, !portable).unwrap_or_else(|| {
@@ -125,6 +133,7 @@ impl Context {
             info,
             capabilities,
             workarounds: Workarounds::of(adapter, spirv.is_some()),
+            translations: imitation::translations(adapter.imitation),
             vulkan,
             spirv,
             is_adopted: false,

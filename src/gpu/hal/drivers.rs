@@ -8,6 +8,7 @@ use wgpu::Backend;
 
 use super::adapter::{Adapter, DRIVER_STACK};
 use super::gl_thread::confine;
+use super::imitation::Imitation;
 use super::vulkan;
 use crate::error::Result;
 use crate::host::{exit, fork, threads, trace};
@@ -58,13 +59,14 @@ pub(super) fn awaits_lost_device() -> bool {
 
 fn load(backend: Backend, instance: &mut Option<wgpu::Instance>) -> Result<Vec<Adapter>> {
     let _span = trace::span("load drivers", || serde_json::json!({ "backend": backend.to_str() }));
+    let imitation = Imitation::wanted()?;
     let list = || {
         // A DirectX instance never learns of a change of driver. The others stay, so that no driver is unloaded.
         if instance.is_none() || backend == Backend::Dx12 {
             *instance = new_instance(backend);
         }
         let found = instance.iter().flat_map(|made| pollster::block_on(made.enumerate_adapters(backend.into())));
-        Ok(found.map(Adapter::new).collect::<Vec<_>>())
+        Ok(found.map(|adapter| Adapter::new(adapter, imitation)).collect::<Vec<_>>())
     };
     let found = threads::on_large_stack(DRIVER_STACK, || confine(backend, list))?;
     if backend == Backend::Gl && found.iter().any(|adapter| adapter.info.driver.contains("Mesa")) {

@@ -7,6 +7,7 @@ use wgpu::Features as Wgpu;
 use super::config::Backend;
 use crate::Limits;
 use crate::error::{Result, ensure};
+use crate::plan::limits::HIDDEN_BINDINGS;
 use crate::shader::matrices::MatrixShape;
 use crate::shader::reflect::MAX_BINDINGS;
 
@@ -94,8 +95,10 @@ impl DeviceInfo {
             limits.buffer_bytes = limits.buffer_bytes.max(super::vulkan::adapter::largest_buffer(adapter).unwrap_or(0));
         }
         // One binding of each kind is kept for the hidden control and report blocks.
+        let slots =
+            allowed.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(HIDDEN_BINDINGS as u32);
         for count in [&mut limits.storage_bindings, &mut limits.uniform_bindings] {
-            *count = count.saturating_sub(1).min(MAX_BINDINGS as u32);
+            *count = count.saturating_sub(1).min(slots).min(MAX_BINDINGS as u32);
         }
         Self {
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),

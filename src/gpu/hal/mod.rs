@@ -12,6 +12,7 @@ mod driver_object;
 mod drivers;
 pub(crate) mod fence;
 mod gl_thread;
+mod imitation;
 pub(crate) mod info;
 pub(crate) mod memory;
 pub(crate) mod pipeline;

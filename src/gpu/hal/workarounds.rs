@@ -39,42 +39,32 @@ impl Workarounds {
     /// With `writes_spirv`, kernels reach the driver as SPIR-V that is written here and not by wgpu.
     pub(super) fn of(adapter: &Adapter, writes_spirv: bool) -> Self {
         let (is_software, is_gl) = (adapter.info.software, adapter.backend == wgpu::Backend::Gl);
-        let is_lavapipe = is_software && adapter.backend == wgpu::Backend::Vulkan;
-        let storage_bindings = adapter.limits.max_storage_buffers_per_shader_stage as usize;
+        let is_robust = vulkan::adapter::drops_stray_accesses(&adapter.wgpu);
+        let is_swiftshader = is_software && adapter.info.name.contains("SwiftShader");
+        let mesa = mesa_version(&adapter.info.driver);
+        let mut guards =
+            Driver { backend: adapter.backend, is_software, is_swiftshader, is_robust, writes_spirv, mesa }.guards();
+        let imitated_backend = adapter.imitation.map(|imitation| imitation.backend);
+        if let Some(imitated) = imitated_backend.map(hardware_guards) {
+            // The real driver keeps its own. `rounding` is not taken, as it needs an `fma` that software does not fuse.
+            guards.storage |= imitated.storage;
+            guards.continuing |= imitated.continuing;
+        }
+        let limits = &adapter.limits;
         Self {
-            guards: Guards {
-                storage: !vulkan::adapter::drops_stray_accesses(&adapter.wgpu),
-                indices: is_gl || writes_spirv,
-                division: is_gl,
-                few_uniforms: is_lavapipe,
-                conversions: is_gl,
-                f64_rounding: is_lavapipe,
-                f16_to_i16: is_lavapipe,
-                float_to_u64: adapter.backend == wgpu::Backend::Vulkan,
-                nested_continue: is_gl,
-                subgroup_barrier: adapter.backend == wgpu::Backend::Vulkan,
-                continuing: adapter.backend != wgpu::Backend::Vulkan,
-                rounding: !is_software,
-                floats: if writes_spirv {
-                    Floats::Decorated { folds_zero: is_lavapipe }
-                } else {
-                    Floats::Opaque { splits_fma: is_gl }
-                },
-                // These depend on the kernel too.
-                loops: false,
-                workgroup_memory: false,
-                tiles: false,
-                checked: false,
-                trusted: false,
-            },
+            guards,
             limits: DriverLimits {
                 has_glsl_layout: is_gl,
+                missamples_cubes: is_swiftshader,
                 // Mesa allows 80, and the rewrite needs the rest.
                 branch_depth: is_software.then_some(72),
-                shared_storage_bindings: is_lavapipe.then_some(storage_bindings),
+                shared_storage_bindings: guards
+                    .few_uniforms
+                    .then_some(limits.max_storage_buffers_per_shader_stage as usize),
+                buffer_slots: limits.max_buffers_and_acceleration_structures_per_shader_stage as usize,
             },
             may_cut_loops: is_software,
-            counts_passes: adapter.backend == wgpu::Backend::Metal,
+            counts_passes: [Some(adapter.backend), imitated_backend].contains(&Some(wgpu::Backend::Metal)),
             max_texture_bytes: if is_gl || is_software { 1 << 30 } else { u64::MAX },
             lacks_depth_copies: is_gl,
             lacks_1d_textures: is_gl,
@@ -84,4 +74,64 @@ impl Workarounds {
             misses_texture_barriers: is_gl,
         }
     }
+}
+
+/// The guards of a GPU whose kernels wgpu translates for this backend.
+pub(super) fn hardware_guards(backend: wgpu::Backend) -> Guards {
+    Driver { backend, is_software: false, is_swiftshader: false, is_robust: false, writes_spirv: false, mesa: None }
+        .guards()
+}
+
+/// All that decides a driver's guards.
+struct Driver {
+    backend: wgpu::Backend,
+    is_software: bool,
+    is_swiftshader: bool,
+    /// It drops stray accesses to storage.
+    is_robust: bool,
+    writes_spirv: bool,
+    /// Its major and minor version, if it is Mesa's.
+    mesa: Option<(u32, u32)>,
+}
+
+impl Driver {
+    fn guards(self) -> Guards {
+        let Self { backend, is_software, is_swiftshader, is_robust, writes_spirv, mesa } = self;
+        let (is_gl, is_vulkan) = (backend == wgpu::Backend::Gl, backend == wgpu::Backend::Vulkan);
+        let is_lavapipe = is_software && is_vulkan && !is_swiftshader;
+        Guards {
+            storage: !is_robust,
+            indices: is_gl || writes_spirv,
+            division: is_gl,
+            few_uniforms: is_lavapipe && mesa.is_none_or(|version| version < (26, 2)),
+            conversions: is_gl,
+            f64_rounding: is_lavapipe,
+            f16_to_i16: is_lavapipe,
+            f16_min_of_nan: is_lavapipe && !writes_spirv,
+            u32_to_f32: is_swiftshader,
+            half_overflow: is_swiftshader,
+            exp2_of_nan: is_swiftshader,
+            float_to_u64: is_vulkan,
+            nested_continue: is_gl,
+            subgroup_barrier: is_vulkan,
+            continuing: !is_vulkan,
+            rounding: !is_software,
+            floats: if writes_spirv {
+                Floats::Decorated { folds_zero: is_lavapipe }
+            } else {
+                Floats::Opaque { splits_fma: is_gl }
+            },
+            // These depend on the kernel too.
+            loops: false,
+            workgroup_memory: false,
+            tiles: false,
+            checked: false,
+            trusted: false,
+        }
+    }
+}
+
+fn mesa_version(driver: &str) -> Option<(u32, u32)> {
+    let mut numbers = driver.split_once("Mesa ")?.1.split('.').map(|number| number.parse().ok());
+    numbers.next()?.zip(numbers.next()?)
 }

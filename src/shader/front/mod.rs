@@ -14,5 +14,6 @@ pub(crate) mod lexing;
 pub(crate) mod overrides;
 pub(crate) mod source;
 pub(crate) mod spirv;
+pub(crate) mod texel_offsets;
 pub(crate) mod zero_vectors;
 pub(crate) mod zeros;

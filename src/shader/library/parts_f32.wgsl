@@ -19,6 +19,21 @@ fn ldexp_f32(x: f32, exponent: i32) -> f32 {
     return x * power_of_two(rest >> 1) * power_of_two(rest - (rest >> 1)) * power_of_two(last);
 }
 
+// Both halves convert exactly, so only their sum rounds.
+fn of_unsigned_f32(x: u32) -> f32 {
+    return f32(x >> 16) * 65536.0 + f32(x & 0xffff);
+}
+
+// The device packs only what rounds to a finite f16, which is all below 65520.
+fn half_bits(x: f32) -> u32 {
+    let special = (sign_bit(x) >> 16) | select(0x7c00u, 0x7e00u, is_nan(x));
+    return select(special, pack2x16float(vec2(x, 0.0)), abs(x) < 65520.0);
+}
+
+fn packed_halves(pair: vec2f) -> u32 {
+    return half_bits(pair.x) | (half_bits(pair.y) << 16);
+}
+
 // a * b % m, for a quotient under 2^25 and m under 2^24. An estimate of the quotient leaves a rest that fits a word.
 fn product_modulo(a: u32, b: u32, m: u32) -> u32 {
     let quotient = u32(f32(a) * f32(b) / f32(m));

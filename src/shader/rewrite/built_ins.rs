@@ -1,6 +1,6 @@
 //! Replaces the built-in functions, operators and conversions that drivers get wrong or leave loose.
 
-use naga::BinaryOperator::{Divide, Greater, InclusiveOr, Modulo, Multiply, ShiftLeft, Subtract};
+use naga::BinaryOperator::{Divide, Equal, Greater, InclusiveOr, Modulo, Multiply, ShiftLeft, Subtract};
 use naga::{Expression, Literal, MathFunction, Scalar, ScalarKind, VectorSize};
 
 use super::Floats;
@@ -29,6 +29,10 @@ impl Body<'_> {
             }
             Expression::Binary { op: Divide, left, right } if self.guards.floats != Floats::Fast => {
                 self.quotient(writer, left, right)
+            }
+            Expression::As { expr, target: Scalar::F32 } if self.guards.u32_to_f32 => {
+                let (size, _) = self.shape(expr).filter(|&(_, scalar)| scalar == Scalar::U32)?;
+                Some(self.library_call(writer, "of_unsigned", &[expr], (size, Scalar::F32)))
             }
             Expression::As { expr, target } => self.saturated(writer, expr, target),
             _ => None,
@@ -65,6 +69,7 @@ impl Body<'_> {
         }
         let is_strict = self.guards.floats != Floats::Fast;
         let misrounds = self.guards.f64_rounding && scalar == Scalar::F64;
+        let keeps_nan = self.guards.f16_min_of_nan && scalar == Scalar::F16;
         let name = match fun {
             F::Trunc if misrounds => "trunc",
             F::Floor if misrounds => "floor",
@@ -84,7 +89,20 @@ impl Body<'_> {
                 let exponent = self.library_call(writer, "frexp_exponent", arguments, (size, integer));
                 return Some(self.pair(writer, call, [fraction, exponent]));
             }
+            F::Pack2x16float if self.guards.half_overflow => {
+                let function = self.linker.link(writer.types, "packed_halves");
+                return Some(writer.call(function, vec![x]));
+            }
             _ if !is_strict => return None,
+            F::Exp2 if self.guards.exp2_of_nan => {
+                let power = writer.math(fun, &[x]);
+                return Some(if_number(writer, x, power, x));
+            }
+            F::Min | F::Max if keeps_nan => return Some(past_nan(writer, fun, x, self.now(arguments[1]))),
+            F::Clamp if keeps_nan => {
+                let raised = past_nan(writer, F::Max, x, self.now(arguments[1]));
+                return Some(past_nan(writer, F::Min, raised, self.now(arguments[2])));
+            }
             F::Clamp => return Some(writer.clamp(x, self.now(arguments[1]), self.now(arguments[2]))),
             F::Pow if self.literal(arguments[1]) == Some(2.0) => return Some(writer.binary(x, Multiply, x)),
             F::Pow => "pow",
@@ -107,7 +125,9 @@ impl Body<'_> {
             F::Atanh => "atanh",
             _ => return None,
         };
-        Some(self.library_call(writer, name, arguments, shape))
+        let result = self.library_call(writer, name, arguments, shape);
+        let calls_exp2 = matches!(fun, F::Exp | F::Sinh | F::Cosh | F::Tanh);
+        Some(if calls_exp2 && self.guards.exp2_of_nan { if_number(writer, x, result, x) } else { result })
     }
 
     /// The number in an `f32` literal, or in a splat of one.
@@ -187,6 +207,19 @@ impl Body<'_> {
             writer.convert(single, target)
         })
     }
+}
+
+/// `accept`, or `reject` where `x` is a NaN.
+fn if_number(writer: &mut Writer<'_>, x: Value, accept: Value, reject: Value) -> Value {
+    let condition = writer.binary(x, Equal, x);
+    writer.add(Expression::Select { condition, accept, reject })
+}
+
+/// `min` or `max`, which gives the other operand where one is a NaN.
+fn past_nan(writer: &mut Writer<'_>, fun: MathFunction, a: Value, b: Value) -> Value {
+    let chosen = writer.math(fun, &[a, b]);
+    let chosen = if_number(writer, b, chosen, a);
+    if_number(writer, a, chosen, b)
 }
 
 /// Converts a float that a `u64` can hold, one word at a time. Every step is exact.

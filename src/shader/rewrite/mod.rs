@@ -41,7 +41,7 @@ use reporting::Reporter;
 use writer::{VEC3U, VEC4U, add_type};
 
 /// Mesa 22's software Vulkan driver writes past a table in its heap when a branch depends on any
-/// later uniform buffer (`lvp_inline_uniforms.c`).
+/// later uniform buffer (`lvp_inline_uniforms.c`). That pass is gone from Mesa 26.2.
 pub(crate) const SAFE_UNIFORMS: usize = 3;
 
 /// What a driver leaves undone, so that the rewrite has to do it.
@@ -65,6 +65,14 @@ pub(crate) struct Guards {
     pub f64_rounding: bool,
     /// Mesa 22's software Vulkan driver converts an `f16` to an `i16` wrongly.
     pub f16_to_i16: bool,
+    /// Mesa 26's software Vulkan driver lets a NaN win an `f16` `min` or `max` in the SPIR-V that wgpu writes.
+    pub f16_min_of_nan: bool,
+    /// SwiftShader rounds twice when it converts a `u32` of 2^31 or more to a float.
+    pub u32_to_f32: bool,
+    /// SwiftShader's `pack2x16float` makes a NaN of a number that is too large, and spoils the other half.
+    pub half_overflow: bool,
+    /// SwiftShader's `exp2` of a NaN is infinite.
+    pub exp2_of_nan: bool,
     /// NVIDIA's Vulkan driver turns `u32(u64(x))` into `u32(x)`, which saturates, where `x` is a float.
     pub float_to_u64: bool,
     /// naga's GLSL, HLSL and MSL compute a value of a loop's body again where its continuing block uses it.

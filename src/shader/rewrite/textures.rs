@@ -1,10 +1,11 @@
 //! Gives the texture functions operands that drivers and naga's writers can take.
 
-use naga::{Arena, Expression, Literal, Module, Scalar, Statement, VectorSize};
+use naga::{Expression, Literal, Scalar, Statement};
 
 use super::body::Body;
 use super::operands;
 use super::writer::{Value, Writer};
+use crate::shader::front::texel_offsets::integers;
 
 impl Body<'_> {
     /// What stands for an original load, sample or query.
@@ -54,22 +55,4 @@ impl Body<'_> {
         let ty = writer.numeric_type(size, Scalar::I32);
         writer.add(Expression::Compose { ty, components })
     }
-}
-
-/// The components of a constant scalar or vector of `i32`.
-fn integers(module: &Module, expressions: &Arena<Expression>, value: Value) -> Option<Vec<i32>> {
-    let count = |size: Option<VectorSize>| size.map_or(1, |size| size as usize);
-    Some(match expressions[value] {
-        Expression::Literal(Literal::I32(number)) => vec![number],
-        Expression::ZeroValue(ty) => vec![0; count(module.types[ty].inner.vector_size_and_scalar()?.0)],
-        Expression::Constant(constant) => {
-            integers(module, &module.global_expressions, module.constants[constant].init)?
-        }
-        Expression::Splat { size, value } => integers(module, expressions, value)?.repeat(count(Some(size))),
-        Expression::Compose { ref components, .. } => {
-            let parts = components.iter().map(|&part| integers(module, expressions, part));
-            parts.collect::<Option<Vec<_>>>()?.concat()
-        }
-        _ => return None,
-    })
 }

@@ -71,7 +71,7 @@ impl Locked<'_> {
     fn fullness(&self, node: &Node) -> f32 {
         let room = if node.size >= LARGE_EXPANSION && node.is_expansion() { EXPANSION_ROOM } else { 1 };
         let measure = node.measure();
-        let buffers = LIMIT.buffers.min(self.device.info().limits.storage_bindings.saturating_sub(1));
+        let buffers = LIMIT.buffers.min(self.device.storage_bindings().saturating_sub(1));
         let shares =
             [(measure.nodes, LIMIT.nodes * room), (measure.cost, LIMIT.cost * room), (measure.buffers, buffers)];
         shares.into_iter().map(|(taken, most)| taken as f32 / most as f32).fold(0.0, f32::max)

@@ -39,7 +39,7 @@ struct Effort {
 
 /// The storage bindings that a program may take.
 fn binding_room(device: &Device, sink: Sink, has_given: bool) -> u64 {
-    let all = u64::from(device.info().limits.storage_bindings).min(MOST_BINDINGS);
+    let all = u64::from(device.storage_bindings()).min(MOST_BINDINGS);
     all.saturating_sub(if sink == Sink::Elements || has_given { Program::SPARE_BINDINGS } else { 0 })
 }
 

@@ -152,7 +152,9 @@ fn cbrt_Scalar(x: Scalar) -> Scalar {
 /// The error function.
 fn erf_Scalar(x: Scalar) -> Scalar {
     if abs(x) < 1.0 {
-        return x + x * erf_series_Scalar(x * x);
+        // For the smallest x the product would be a denormal, which a device may flush.
+        let series = erf_series_Scalar(x * x);
+        return select(x + x * series, x * (1.0 + series), abs(x) < 0x1p-100);
     }
     return copysign_Scalar(1.0 - erfc_Scalar(abs(x)), x);
 }
