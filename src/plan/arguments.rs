@@ -185,7 +185,7 @@ fn check_element_size(kernel: &Reflection, binding: &Binding, given: u32) -> Res
 }
 
 fn visible_len(kernel: &Reflection, binding: &Binding, len: u64) -> Result<u64> {
-    ensure!(len > 0, Layout, "the kernel uses {binding}, but its data is empty");
+    ensure!(len > 0, Layout, "the kernel uses {binding}, but its data is empty: its size is 0 bytes");
     let is_long_enough = |len: u64| {
         let (needed, layout) = (binding.min_size, binding.ty);
         ensure!(

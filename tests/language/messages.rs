@@ -55,6 +55,39 @@ fn mistakes_are_told_in_wgsl_with_their_line() {
 }
 
 #[test]
+fn habits_of_other_languages_are_told_what_to_write() {
+    let refuse = |text: &str| Kernel::new(&devices()[0], text);
+    for (body, words) in [
+        ("_ = erf(1.0);", "`#include <emc/math.wgsl>`"),
+        ("_ = PI;", "`#include <emc/math.wgsl>`"),
+        ("_ = workgroup_sum_u32(lane);", "`#include <emc/workgroup.wgsl>`"),
+        ("var generator: Random;", "`#include <emc/random.wgsl>`"),
+        ("_ = fabsf(1.0);", "write `abs`"),
+        ("_ = floorf(1.0);", "write `floor`"),
+        ("var a: array<float, 2>;", "write `f32`"),
+        ("_ = threadIdx.x;", "`@builtin(local_invocation_id)`"),
+        ("float y = 1;", "`var y: f32`"),
+        ("for (int k = 0; k < 2; k++) {}", "`var k: i32`"),
+        ("x[0] = (u32)lane;", "`u32(value)`"),
+        ("if (lane > 3) return;", "needs braces"),
+        ("x[0] = lane ** 2;", "no `**`"),
+        ("_ = lane > 0 and lane < 2;", "`&&`"),
+        ("_ = np.sin(1.0);", "`sin(x)`"),
+        ("x[0] = len(x);", "`arrayLength(&x)`"),
+        ("x[0] = x.length;", "`arrayLength(&x)`"),
+        ("x[0] = arrayLength(x);", "`arrayLength(&x)`"),
+    ] {
+        assert_refused(refuse(&source("", body)), Status::Shader, &[":3:", words]);
+    }
+    assert_refused(refuse("kernels/step.wgsl"), Status::Shader, &["a file's name"]);
+    assert_refused(refuse("__global__ void f(float *x) {}"), Status::Shader, &["must be WGSL"]);
+    for body in ["_ = nothing;", "_ = *lane;", "let and = 1; let y: f32 = and;", "let y = 1 2;"] {
+        let error = refuse(&source("", body)).unwrap_err();
+        assert!(!["WGSL", "write", "`&&`"].iter().any(|word| error.message().contains(word)), "{error}");
+    }
+}
+
+#[test]
 fn a_missing_feature_is_named_with_the_line_that_needs_it() {
     let mut refusals = 0;
     for device in devices() {

@@ -40,6 +40,14 @@ pub(crate) fn header_names() -> impl Iterator<Item = &'static str> {
     FILES.iter().filter(|file| file.is_header() && !file.name.starts_with("emc/operations/")).map(|file| file.name)
 }
 
+/// The header for users that would give a kernel this name.
+pub(crate) fn header_declaring(name: &str) -> Option<&'static str> {
+    let declares = |Instance { text, declarations }: &Instance| {
+        declarations.iter().any(|each| each.is_public && text[each.name.clone()] == *name)
+    };
+    header_names().find(|&header| FILES.iter().any(|file| file.name == header && file.instances().iter().any(declares)))
+}
+
 /// The texts to put after a kernel's own, each with its file's name. `included` names headers, and `kernel` is all of
 /// the user's text.
 ///

@@ -14,7 +14,7 @@ use foldhash::HashMap;
 use naga::{Arena, Block, Expression, Function, Handle, Module, Scalar, Span, Statement, Type, TypeInner, UniqueArena};
 
 use super::rewrite::writer::Writer;
-pub(crate) use headers::{header, header_names, link_headers};
+pub(crate) use headers::{header, header_declaring, header_names, link_headers};
 
 /// Starts the name of each of the library's declarations that a kernel cannot see.
 const HIDDEN: &str = "emc_library_";

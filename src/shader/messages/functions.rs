@@ -141,7 +141,10 @@ impl<'a> Scope<'a> {
             E::Splat { value, .. } => format!("a vector cannot be filled with `{}`", self.ty(value)?),
             E::Swizzle { vector, .. } => format!("`{}` does not have these components", self.ty(vector)?),
             E::ZeroValue(ty) => format!("`{}` has no zero value", self.name(ty)),
-            E::Load { pointer } => format!("`{}` cannot be read as one value; read its parts", self.held(pointer)?),
+            E::Load { pointer } => format!(
+                "`{}` cannot be read as one value; read its parts, or pass a pointer to it, as in `arrayLength(&x)`",
+                self.held(pointer)?
+            ),
             E::ArrayLength(array) => {
                 format!("`arrayLength` takes a pointer to a runtime-sized array, as in `&x`, not `{}`", self.ty(array)?)
             }

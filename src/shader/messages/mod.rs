@@ -4,6 +4,7 @@ mod debug_text;
 mod declarations;
 pub(super) mod features;
 mod functions;
+mod habits;
 pub(super) mod parsing;
 mod places;
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::debug_text::plain;
 use super::functions::mismatch;
+use super::habits::way_round;
 use crate::shader::front::diagnostic::Diagnostic;
 use crate::shader::front::lexing::tokens;
 
@@ -24,21 +25,8 @@ pub(crate) fn improve(mut problem: Diagnostic, text: &str, parse: impl Fn(&str) 
     for note in &mut problem.notes {
         note.truncate(note.find(": Cannot cast scalar").unwrap_or(note.len()));
     }
-    let found = problem.labels.first().and_then(|(range, _)| text.get(range.clone()));
-    problem.notes.extend(found.and_then(way_round).map(Into::into));
+    problem.notes.extend(way_round(&problem, text));
     problem
-}
-
-/// For a word that the parser stopped at, which C or a browser's WGSL has.
-fn way_round(word: &str) -> Option<&'static str> {
-    Some(match word {
-        "?" => "WGSL has no `?:`; write `select(if_false, if_true, condition)`",
-        "global_invocation_index" | "workgroup_index" => {
-            "work it out from `workgroup_id`, `num_workgroups` and `local_invocation_index`"
-        }
-        "chromium_experimental_subgroup_matrix" => "use cooperative matrices, with `enable wgpu_cooperative_matrix;`",
-        _ => return None,
-    })
 }
 
 /// For the errors that come of working out an expression's type.
