@@ -95,6 +95,8 @@ pub(crate) struct DriverLimits {
     pub has_glsl_layout: bool,
     /// SwiftShader gives a kernel stale memory for the elements past the edge of a cube's face.
     pub missamples_cubes: bool,
+    /// NVIDIA's driver follows naga's one-byte layout of bools, which only our own SPIR-V leaves out.
+    pub overlaps_workgroup_bools: bool,
     /// Mesa's software drivers ignore conditions that are nested deeper than they allow.
     pub branch_depth: Option<u64>,
     /// Where later uniforms are bound as storage, the storage bindings that they have to share.
@@ -139,6 +141,12 @@ impl DriverLimits {
                  faces, or use another device"
             );
         }
+        ensure!(
+            !(self.overlaps_workgroup_bools && kernel.demands.lays_out_workgroup_bools),
+            Unsupported,
+            "an array or a struct in workgroup memory holds a `bool`, which NVIDIA's driver gets wrong in wgpu's own \
+             SPIR-V; use `u32`, or open the wgpu device with `PASSTHROUGH_SHADERS`"
+        );
         let (storage, uniforms) = memory_bindings(kernel);
         let (count, most) = (storage + uniforms, self.most_memory_bindings(uniforms));
         let limit = match most + HIDDEN_BINDINGS < self.buffer_slots {

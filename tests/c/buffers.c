@@ -55,6 +55,21 @@ static void a_fill_takes_whole_values(void) {
     BUFFER_HOLDS(buffer, 2000, i);
 }
 
+/* tests/sharing/export.rs imports such memory, and says which devices have it. */
+static void an_export_gives_a_descriptor_or_says_why_not(void) {
+    const emc_buffer buffer = new_buffer(DEFAULT_DEVICE, 1000);
+    emc_exported_memory memory = {.struct_size = sizeof memory, .fd = -1};
+    REFUSED(emc_buffer_export(buffer, NULL), INVALID_ARGUMENT, "memory");
+    if (emc_buffer_export(buffer, &memory) == EMC_STATUS_OK) {
+        CHECK(memory.allocation_size >= memory.offset + 4000);
+        EQUAL(close(memory.fd), 0);
+    } else {
+        REFUSED(emc_buffer_export(buffer, &memory), UNSUPPORTED, "cannot export");
+        CHECK(memory.fd == -1);
+    }
+    BUFFER_HOLDS(buffer, 1000, i);
+}
+
 static void a_buffer_past_the_limit_is_refused(void) {
     emc_buffer buffer;
     REFUSED(emc_buffer_create(DEFAULT_DEVICE, NULL, UINT64_MAX, &buffer), UNSUPPORTED, "limit");
@@ -109,6 +124,7 @@ int main(int argc, char **argv) {
         TEST(an_empty_buffer_takes_empty_transfers),
         TEST(a_range_outside_the_buffer_is_refused_with_both_sizes),
         TEST(a_fill_takes_whole_values),
+        TEST(an_export_gives_a_descriptor_or_says_why_not),
         TEST(a_buffer_past_the_limit_is_refused),
         TEST(random_operations_match_plain_memory),
     };

@@ -154,6 +154,26 @@ fn only_what_the_application_enabled_is_used() {
 }
 
 #[test]
+fn bools_in_workgroup_memory_are_right_or_refused() {
+    let text = "var<storage, read_write> x: array<u32>; var<workgroup> is_odd: array<bool, 64>;
+        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {
+            is_odd[i] = x[i] % 2 == 1; workgroupBarrier(); x[i] = u32(is_odd[63 - i]);
+        }";
+    for features in [wgpu::Features::empty(), Device::wgpu_features()] {
+        let app = Application::new(features);
+        let kernel = Kernel::new(&app.ours, text);
+        if features.is_empty() && app.ours.info().name.contains("NVIDIA") {
+            assert_refused(kernel, Status::Unsupported, &["`bool`", "PASSTHROUGH_SHADERS"]);
+            continue;
+        }
+        let mut words = Random(5).words(64);
+        let expected = Vec::from_iter(words.iter().rev().map(|word| word % 2));
+        kernel.unwrap().launch(64, &[Arg::in_out("x", &mut words)]).unwrap();
+        assert_same(&words, &expected, "the reversed flags");
+    }
+}
+
+#[test]
 fn the_applications_callbacks_stay_its_own() {
     let app = Application::new(wgpu::Features::empty());
     let (errors, losses) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));

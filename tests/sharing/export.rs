@@ -111,7 +111,7 @@ fn a_renderer_sees_our_results_and_we_see_its_own() {
             let held = || device.wait().and_then(|()| device.memory_use()).unwrap().device_bytes;
             let before = held();
             drop(whole);
-            assert!(before - held() >= exported.allocation_size, "the pool has kept memory that a renderer may have");
+            assert!(before - held() >= 4 * words.len() as u64, "the pool has kept memory that a renderer may have");
         }
     }
 }

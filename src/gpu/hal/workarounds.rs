@@ -56,6 +56,9 @@ impl Workarounds {
             limits: DriverLimits {
                 has_glsl_layout: is_gl,
                 missamples_cubes: is_swiftshader,
+                overlaps_workgroup_bools: adapter.backend == wgpu::Backend::Vulkan
+                    && adapter.wgpu.get_info().vendor == vulkan::external::NVIDIA
+                    && !writes_spirv,
                 // Mesa allows 80, and the rewrite needs the rest.
                 branch_depth: is_software.then_some(72),
                 shared_storage_bindings: guards

@@ -20,6 +20,8 @@ pub(crate) struct Demands {
     pub workgroup_bytes: u64,
     /// How deeply branches and loops nest, counting the code after an early exit as nested.
     pub branch_depth: u64,
+    /// An array or a struct in workgroup memory holds a `bool`.
+    pub lays_out_workgroup_bools: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -53,10 +55,28 @@ pub(crate) fn measure(module: &Module, info: &ModuleInfo) -> Result<Demands> {
         "each invocation needs {private_bytes} bytes for its variables and values; the limit is \
          {MAX_PRIVATE_BYTES}, so move large arrays to a storage binding"
     );
+    let holds_bools = holds_bools(module);
     Ok(Demands {
         workgroup_bytes: bytes_in(AddressSpace::WorkGroup, 16),
         branch_depth: depths[module.functions.len()].unrolled,
+        lays_out_workgroup_bools: module.global_variables.iter().any(|(_, variable)| {
+            let is_compound = module.types[variable.ty].inner.scalar().is_none();
+            variable.space == AddressSpace::WorkGroup && is_compound && holds_bools[variable.ty.index()]
+        }),
     })
+}
+
+/// The answer for each of the module's types.
+fn holds_bools(module: &Module) -> Vec<bool> {
+    let mut answers: Vec<bool> = Vec::with_capacity(module.types.len());
+    for (_, ty) in module.types.iter() {
+        answers.push(match &ty.inner {
+            TypeInner::Array { base, .. } => answers[base.index()],
+            TypeInner::Struct { members, .. } => members.iter().any(|member| answers[member.ty.index()]),
+            other => other.scalar_kind() == Some(naga::ScalarKind::Bool),
+        });
+    }
+    answers
 }
 
 pub(crate) fn check_type_depth(module: &Module) -> Result<()> {

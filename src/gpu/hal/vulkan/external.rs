@@ -9,7 +9,7 @@ use crate::error::Result;
 pub(super) const MEMORY_HANDLE: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 const SEMAPHORE_HANDLE: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
 pub(super) const EXTENSIONS: [&CStr; 2] = [khr::external_memory_fd::NAME, khr::external_semaphore_fd::NAME];
-pub(super) const NVIDIA: u32 = 0x10DE;
+pub(crate) const NVIDIA: u32 = 0x10DE;
 
 /// A buffer's memory, with what Vulkan or OpenGL asks for when it imports that.
 #[derive(Debug)]
