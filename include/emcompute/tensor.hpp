@@ -9,3 +9,4 @@
 #include "tensor/signal.hpp"
 #include "tensor/sorting.hpp"
 #include "tensor/tensor.hpp"
+#include "tensor/text.hpp"

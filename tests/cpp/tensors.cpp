@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <sstream>
 
 using emc::whole;
 using emc::slice;
@@ -263,6 +264,23 @@ static void mistakes_throw_and_change_nothing() {
     HOLDS(m, 0, 1, 2, 3, 4, 5);
 }
 
+template <class T>
+static std::string printed(const tensor<T> &x) {
+    std::ostringstream out;
+    out << x;
+    return out.str();
+}
+
+static void tensors_print_in_brackets() {
+    CHECK(printed(matrix().transpose() * 2) == "[[0, 6],\n [2, 8],\n [4, 10]]");
+    CHECK(printed(matrix().mean()) == "2.5");
+    CHECK(printed((matrix()(1) << 4).astype<std::uint8_t>()) == "[48, 64, 80]");
+    CHECK(printed(matrix()(0) > 1) == "[0, 0, 1]");
+    CHECK(printed(matrix()(slice(2, {}))) == "[]");
+    CHECK(printed(emc::arange<int>(0, 2000).reshape({2, -1})) ==
+          "[[0, 1, 2, ..., 997, 998, 999],\n [1000, 1001, 1002, ..., 1997, 1998, 1999]]");
+}
+
 int main(int argc, char **argv) {
     const test tests[] = {
         TEST(tensors_are_made_from_containers_and_numbers),
@@ -279,6 +297,7 @@ int main(int argc, char **argv) {
         TEST(kernels_take_tensors),
         TEST(products_match_the_cpu),
         TEST(transforms_match_their_definition),
+        TEST(tensors_print_in_brackets),
         TEST(mistakes_throw_and_change_nothing),
     };
     return RUN_TOGETHER(tests);
