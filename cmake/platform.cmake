@@ -4,8 +4,9 @@
 #   shared_file                 what programs load
 #   shared_link                 what linkers look for: a symbolic link, or Windows' import library
 #   shared_soname               what a linked program records
-#   system_libraries            for the static library, as `rustc --print native-static-libs` lists them. They are bare
-#                               names, which CMake puts in each linker's own form.
+#   system_libraries            for the static library, as `rustc --print native-static-libs` lists them. Windows has bare
+#                               names, which CMake puts in each linker's own form. The others keep -l, as CMake would
+#                               take a bare `util` for a user's target of that name.
 
 set(static_file "${CMAKE_STATIC_LIBRARY_PREFIX}emcompute${CMAKE_STATIC_LIBRARY_SUFFIX}")
 if(WIN32)
@@ -26,7 +27,7 @@ elseif(APPLE)
   set(shared_soname "@rpath/${shared_file}")
   set(shared_link "${shared_built}")
   set(rustc_flags "-Clink-arg=-Wl,-install_name,${shared_soname}")
-  set(system_libraries objc iconv "-framework CoreFoundation" "-framework CoreGraphics" "-framework Foundation"
+  set(system_libraries -lobjc -liconv "-framework CoreFoundation" "-framework CoreGraphics" "-framework Foundation"
                        "-framework Metal" "-framework QuartzCore")
 else()
   set(shared_built libemcompute.so)
@@ -34,5 +35,5 @@ else()
   set(shared_soname "${shared_file}")
   set(shared_link "${shared_built}")
   set(rustc_flags "-Clink-arg=-Wl,-soname,${shared_soname}")
-  set(system_libraries pthread dl m rt util)
+  set(system_libraries -lpthread -ldl -lm -lrt -lutil)
 endif()

@@ -145,7 +145,7 @@ impl DriverLimits {
             !(self.overlaps_workgroup_bools && kernel.demands.lays_out_workgroup_bools),
             Unsupported,
             "an array or a struct in workgroup memory holds a `bool`, which NVIDIA's driver gets wrong in wgpu's own \
-             SPIR-V; use `u32`, or open the wgpu device with `PASSTHROUGH_SHADERS`"
+             SPIR-V; use `u32`, or open your wgpu device with `PASSTHROUGH_SHADERS` and leave EMCOMPUTE_IMITATE unset"
         );
         let (storage, uniforms) = memory_bindings(kernel);
         let (count, most) = (storage + uniforms, self.most_memory_bindings(uniforms));

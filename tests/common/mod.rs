@@ -23,10 +23,14 @@ pub fn executors() -> Vec<DeviceOptions> {
     ALL.clone()
 }
 
+/// The drivers that are known to have it must, or its tests could pass by running on no device.
 fn has_vulkan_executor(options: &DeviceOptions) -> bool {
     thread_local!(static FOUND: Cell<bool> = const { Cell::new(false) });
-    Device::open_adjusted(options, |capabilities, _| FOUND.set(capabilities.native.is_some()))
+    let device = Device::open_adjusted(options, |capabilities, _| FOUND.set(capabilities.native.is_some()))
         .unwrap_or_else(|error| panic!("cannot open {options:?}: {error}"));
+    let is_turned_off = imitated().is_some() || std::env::var_os("EMCOMPUTE_PORTABLE").is_some();
+    let is_known = ["llvmpipe", "NVIDIA"].iter().any(|name| device.info().name.contains(name));
+    assert!(FOUND.get() || is_turned_off || !is_known, "{} has no Vulkan executor", device.info());
     FOUND.get()
 }
 

@@ -212,6 +212,9 @@ fn a_kernel_may_use_every_binding_that_the_limits_name() {
             assert_refused::<()>(Err(error), Status::Unsupported, &["software driver", "in all"]);
             uniforms = uniforms.min(storage + 1);
             storage -= uniforms - 2;
+        } else {
+            let is_old_lavapipe = device.info().backend == Backend::Vulkan && device.info().driver.contains("Mesa 22");
+            assert!(!(is_old_lavapipe && device.info().software), "more bindings were taken than are safe");
         }
         let count = storage + uniforms;
         let kernel = compile(storage, count).unwrap();
