@@ -147,7 +147,7 @@ fn an_offset_must_be_in_range() {
             run(&array, TEXTURE, "i32", &format!("x = textureSampleLevel(t, s, vec2(0.375), 0, 0.0, {offset}).x;"))
         };
         sample("vec2(-8, 7)").unwrap();
-        assert_refused(sample("vec2(0, 8)"), Status::Shader, &[":6:", "from -8 to 7", "has 8"]);
+        assert_refused(sample("vec2(0, 8)"), Status::Shader, &[":7:", "from -8 to 7", "has 8"]);
         assert_refused(sample("SPLAT * -9"), Status::Shader, &["has -9"]);
     });
 }

@@ -191,7 +191,7 @@ impl Body<'_> {
     fn saturated(&self, writer: &mut Writer<'_>, original: Value, target: Scalar) -> Option<Value> {
         let (size, scalar) = self.shape(original)?;
         let is_needed = match (scalar, target) {
-            (Scalar::F16, Scalar::I16) => self.guards.f16_to_i16,
+            (Scalar::F16 | Scalar::F32 | Scalar::F64, Scalar::I16 | Scalar::U16) => self.guards.float_to_16_bits,
             (Scalar::F32 | Scalar::F64, Scalar::U64) => self.guards.float_to_u64,
             (Scalar::F32, Scalar::I32 | Scalar::U32) => self.guards.conversions,
             _ => false,
@@ -203,8 +203,9 @@ impl Body<'_> {
             if target == Scalar::U64 {
                 return by_words(writer, bounded, (size, scalar));
             }
-            let single = writer.convert(bounded, Scalar::F32);
-            writer.convert(single, target)
+            let wide = if scalar == Scalar::F16 { writer.convert(bounded, Scalar::F32) } else { bounded };
+            let word = if target.width == 2 { writer.convert(wide, Scalar::I32) } else { wide };
+            writer.convert(word, target)
         })
     }
 }
