@@ -36,8 +36,10 @@ fn child_works() {
 #[ignore = "another test runs it"]
 fn child_reads_more_than_the_cache_holds() {
     let device = Device::open_adjusted(&Default::default(), |has, _| has.pacing.cached_result_bytes = 3 << 20).unwrap();
-    let words = Vec::from_iter(0..2_000_001_u32);
-    assert_same(&Buffer::from_slice(&device, &words).unwrap().to_vec::<u32>().unwrap(), &words, "the results");
+    for count in [500_001, 2_000_001_u32] {
+        let words = Vec::from_iter(0..count);
+        assert_same(&Buffer::from_slice(&device, &words).unwrap().to_vec::<u32>().unwrap(), &words, "the results");
+    }
 }
 
 #[test]

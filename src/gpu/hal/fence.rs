@@ -31,8 +31,9 @@ pub(crate) type FenceValue = u64;
 pub(crate) struct Fence {
     in_flight: Mutex<VecDeque<InFlight>>,
     pub(super) timeline: Option<DriverObject<Timeline>>,
-    /// Set once memory has been shared with CUDA, whose work submissions may then wait for.
-    pub(super) cuda: OnceCell<DriverObject<Mutex<Link>>>,
+    /// Set once memory has been shared with CUDA, whose work submissions may then wait for. Unboxed, its function
+    /// tables would overflow a small stack while the device opens.
+    pub(super) cuda: OnceCell<Box<DriverObject<Mutex<Link>>>>,
     submitted: AtomicU64,
     finished: AtomicU64,
     context: Arc<Context>,

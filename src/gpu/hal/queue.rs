@@ -140,7 +140,7 @@ impl Queue {
         let link = self.fence.cuda.get_or_try_init(|| {
             // A link that is half made waits for the queue when it goes.
             let _executors = self.executors.lock();
-            exchange::open_link(&self.context).map(|link| self.context.own(link))
+            exchange::open_link(&self.context).map(|link| Box::new(self.context.own(link)))
         })?;
         Ok(Arc::clone(&link.lock().cuda))
     }

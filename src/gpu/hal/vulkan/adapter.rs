@@ -113,3 +113,20 @@ pub(super) unsafe fn offered<T: vk::ExtendsPhysicalDeviceFeatures2 + Default>(ad
     unsafe { instance.get_physical_device_features2(adapter.raw_physical_device(), &mut features) };
     wanted
 }
+
+/// The family of a GPU's copy engines, if it has a queue for each direction. With one queue, a download that waited
+/// for its kernel would hold up the next upload.
+pub(super) fn transfer_family(adapter: &raw::Adapter) -> Option<u32> {
+    let instance = adapter.shared_instance().raw_instance();
+    // SAFETY: the adapter is only queried.
+    let families = unsafe { instance.get_physical_device_queue_family_properties(adapter.raw_physical_device()) };
+    let only_copies = |family: &vk::QueueFamilyProperties| {
+        family.queue_flags & !(vk::QueueFlags::SPARSE_BINDING | vk::QueueFlags::PROTECTED) == vk::QueueFlags::TRANSFER
+    };
+    let is_discrete =
+        adapter.physical_device_capabilities().properties().device_type == vk::PhysicalDeviceType::DISCRETE_GPU;
+    let found = families.iter().position(|family| only_copies(family) && family.queue_count >= 2);
+    // wgpu's barriers name a queue family, which a buffer that families share allows only with Vulkan 1.3's
+    // `synchronization2`.
+    found.filter(|_| is_discrete && version(adapter) >= vk::API_VERSION_1_3).map(|index| index as u32)
+}

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use wgpu::hal::api::Vulkan;
 use wgpu::hal::{self, vulkan as raw};
 
-use super::adapter::{offered, version};
+use super::adapter::{offered, transfer_family, version};
 use super::external::{self, Exporter, NVIDIA};
 use crate::error::{Error, Result, Status, error};
 
@@ -101,7 +101,7 @@ pub(crate) fn open(
     // SAFETY: the device has Vulkan 1.2.
     let subgroup_types: &mut vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'_> =
         &mut unsafe { offered(&native) };
-    let transfer_family = super::transfer::family(&native).filter(|_| has_executor);
+    let transfer_family = transfer_family(&native).filter(|_| has_executor);
     let synchronization2 = &mut vk::PhysicalDeviceSynchronization2Features::default().synchronization2(true);
     let adjust: Box<raw::CreateDeviceCallback<'_>> =
         Box::new(move |arguments| {

@@ -4,10 +4,8 @@
 
 use std::sync::Arc;
 
-use ash::vk::{self, PipelineStageFlags as Stage, QueueFlags};
-use wgpu::hal::vulkan as raw;
+use ash::vk::{self, PipelineStageFlags as Stage};
 
-use super::adapter::version;
 use super::encoder::Encoder;
 use super::timeline::Timeline;
 use crate::error::Result;
@@ -17,23 +15,6 @@ use crate::gpu::hal::memory::{Allocation, Purpose, Region};
 
 /// More submissions than this cannot be in flight, as each holds a block of staging memory.
 const MOST_IN_FLIGHT: u64 = 4096;
-
-/// The family of a GPU's copy engines, if it has a queue for each direction. With one queue, a download that waited
-/// for its kernel would hold up the next upload.
-pub(super) fn family(adapter: &raw::Adapter) -> Option<u32> {
-    let instance = adapter.shared_instance().raw_instance();
-    // SAFETY: the adapter is only queried.
-    let families = unsafe { instance.get_physical_device_queue_family_properties(adapter.raw_physical_device()) };
-    let only_copies = |family: &vk::QueueFamilyProperties| {
-        family.queue_flags & !(QueueFlags::SPARSE_BINDING | QueueFlags::PROTECTED) == QueueFlags::TRANSFER
-    };
-    let is_discrete =
-        adapter.physical_device_capabilities().properties().device_type == vk::PhysicalDeviceType::DISCRETE_GPU;
-    let found = families.iter().position(|family| only_copies(family) && family.queue_count >= 2);
-    // wgpu's barriers name a queue family, which a buffer that families share allows only with Vulkan 1.3's
-    // `synchronization2`.
-    found.filter(|_| is_discrete && version(adapter) >= vk::API_VERSION_1_3).map(|index| index as u32)
-}
 
 /// Shows whether the device ran a submission. A transfer queue cannot set an event, so it writes a word.
 pub struct Receipt {
