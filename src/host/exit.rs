@@ -27,9 +27,14 @@ pub(crate) static HOOKS: OnceLock<Hooks> = OnceLock::new();
 
 thread_local!(static RUNS_EXIT: Cell<bool> = const { Cell::new(false) });
 
-/// What the devices do at exit: while calls still work, and once the others have stopped, with the time to end by.
+/// What the devices do at exit.
 pub(crate) struct Hooks {
+    /// Before any exit handler has run, where the system lets us. The program may still make calls afterwards.
+    #[allow(dead_code, reason = "only glibc lets us")]
+    pub early: fn(),
+    /// While calls still work.
     pub before: fn(),
+    /// Once the calls on other threads have stopped, with the time to end by.
     pub after: fn(Instant),
 }
 
@@ -106,16 +111,20 @@ extern "C" fn stop() {
     trace::finish();
 }
 
-/// A driver that another thread is still loading registers its exit handlers after ours. The main
-/// thread's destructors run before any handler, so they stop that thread first.
+/// A driver registers exit handlers after ours while another thread loads it, or while its own threads compile. The main
+/// thread's destructors run before any handler, so they stop that thread, or let that work finish, first.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod early_exit {
+    use super::{HOOKS, fork, guard};
+
     struct Watch;
 
     impl Drop for Watch {
         fn drop(&mut self) {
-            if super::guard::others_are_inside() {
+            if guard::others_are_inside() {
                 super::stop();
+            } else if let Some(hooks) = HOOKS.get().filter(|_| !fork::is_forked()) {
+                guard::release((), |()| (hooks.early)());
             }
         }
     }

@@ -155,6 +155,15 @@ static void exit_with_live_objects_and_work_under_way(void) {
     random_delay(10000);
 }
 
+/* Mesa compiles a kernel on a thread of its own when it first runs, and registers exit handlers as it goes. */
+static void exit_while_the_driver_compiles(void) {
+    set_variable("MESA_SHADER_CACHE_DISABLE", "true");
+    const emc_kernel kernel = new_kernel(DEFAULT_DEVICE, TRIPLE);
+    OK(emc_buffer_create(DEFAULT_DEVICE, NULL, 256, &kept));
+    OK(emc_kernel_launch(kernel, THREADS(64, {.name = "data", .buffer = kept})));
+    random_delay(10000);
+}
+
 static void exit_during_calls_on_another_thread(void) {
     start_worker(false, 1);
     random_delay(30000);
@@ -247,6 +256,7 @@ int main(int argc, char **argv) {
         TEST(a_child_forked_before_any_device_works),
 #endif
         TEST(exit_with_live_objects_and_work_under_way),
+        TEST(exit_while_the_driver_compiles),
         TEST(exit_during_calls_on_another_thread),
         TEST(exit_during_compiles_on_another_thread),
         TEST(exit_during_the_first_call_on_another_thread),

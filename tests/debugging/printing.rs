@@ -229,8 +229,7 @@ fn lines_that_nobody_waits_for_arrive_when_the_handler_changes_the_device_closes
     for options in crate::common::executors() {
         assert_eq!(printed(|| count_without_waiting(&crate::common::open(&options))), expected);
     }
-    // The child exits with work under way, which Vulkan's validation layer does not survive.
-    let errors = String::from_utf8(in_child("printing::child_counts", &[("VK_INSTANCE_LAYERS", "")]).stderr).unwrap();
+    let errors = String::from_utf8(in_child("printing::child_counts", &[]).stderr).unwrap();
     assert_eq!(Vec::from_iter(errors.lines().filter(|line| line.starts_with("count"))), expected);
 }
 

@@ -80,7 +80,7 @@ pub(crate) fn shared_devices() -> Result<Vec<Device>> {
 
 pub(super) fn add(device: &Arc<Scheduler>) {
     let before = || deliver_printed_lines(Deadline::uninterrupted(Some(exit::WAIT)));
-    exit::HOOKS.get_or_init(|| exit::Hooks { before, after: wait_for_software_devices });
+    exit::HOOKS.get_or_init(|| exit::Hooks { early: finish_software_work, before, after: wait_for_software_devices });
     let mut open = OPEN.lock();
     open.retain(|device| device.strong_count() > 0);
     open.push(Arc::downgrade(device));
@@ -130,9 +130,19 @@ fn deliver_printed_lines(mut deadline: Deadline) {
     }
 }
 
-/// A software device runs and compiles kernels on threads that exit would pull the driver from under.
+/// They run and compile kernels on threads that exit would pull the driver from under.
+fn software_devices() -> impl Iterator<Item = Arc<Scheduler>> {
+    open_devices().into_iter().filter(|device| device.engine.context.capabilities.uses_host_cores)
+}
+
+/// Includes work that is not submitted yet, as the worker would submit it while the exit handlers run.
+fn finish_software_work() {
+    let mut deadline = Deadline::uninterrupted(Some(exit::WAIT));
+    software_devices().for_each(|device| drop(device.wait_for_all(&mut deadline)));
+}
+
 fn wait_for_software_devices(end: Instant) {
-    for device in open_devices().iter().filter(|device| device.engine.context.capabilities.uses_host_cores) {
+    for device in software_devices() {
         let fence = &device.engine.queue.fence;
         drop(fence.wait_at_most(fence.last_submitted(), end.saturating_duration_since(Instant::now())));
     }
