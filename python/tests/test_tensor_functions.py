@@ -225,3 +225,14 @@ def test_questions_about_types():
     assert xp.can_cast(x, xp.int16) and not xp.can_cast(x, xp.uint64)
     assert xp.isdtype(x.dtype, ("bool", "integral")) and not xp.isdtype(x.dtype, "real floating")
     assert (xp.iinfo(x).max, xp.finfo(xp.complex64).eps, type(xp.finfo(xp.float16).max)) == (127, 2**-23, float)
+
+
+def test_numpy_saves_a_tensor(tmp_path):
+    host = np.arange(6, dtype="f4").reshape(2, 3)
+    tensor = xp.asarray(host).T + 1
+    np.save(tmp_path / "one.npy", tensor)
+    np.savez(tmp_path / "two.npz", tensor, named=tensor)
+    np.savetxt(tmp_path / "three.txt", tensor)
+    with np.load(tmp_path / "two.npz") as both:
+        for found in (np.load(tmp_path / "one.npy"), both["arr_0"], both["named"], np.loadtxt(tmp_path / "three.txt")):
+            np.testing.assert_array_equal(found, host.T + 1)

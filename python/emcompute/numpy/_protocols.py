@@ -17,6 +17,8 @@ from ._info import API_VERSIONS
 # NumPy hands these to the tensor that is their `like`, and it gives them its device.
 _CREATING = {"arange", "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "empty", "eye", "full"}
 _CREATING |= {"fromfunction", "identity", "ones", "tri", "zeros"}
+# Writing a file is a request for the elements.
+_SAVING = {np.save, np.savetxt, np.savez, np.savez_compressed}
 
 
 @cache
@@ -30,11 +32,17 @@ def _find(module: str, name: str) -> Any:
     return found
 
 
+def _on_host(value: Any) -> Any:
+    return value.numpy() if isinstance(value, Tensor) else value
+
+
 def array_function(
     self: Tensor, func: Callable[..., Any], types: Iterable[type], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     if not all(issubclass(kind, (Tensor, np.ndarray)) for kind in types):
         return NotImplemented
+    if func in _SAVING:
+        return func(*map(_on_host, args), **{name: _on_host(value) for name, value in kwargs.items()})
     if func.__name__ in _CREATING:
         kwargs = {"device": self._device, **kwargs}
     return _find(func.__module__, func.__name__)(*args, **kwargs)
