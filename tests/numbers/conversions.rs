@@ -27,7 +27,7 @@ fn floats_saturate_as_integers_and_round_as_floats() {
             let (least, greatest) = target.range();
             let reference =
                 move |[a, ..]: [f64; 3]| (!a.is_nan()).then(|| a.clamp(bound(ty, least), bound(ty, greatest)));
-            // NVIDIA goes on to the greatest `i16`, which no `f16` holds.
+            // This pair goes on to the greatest `i16`, which no `f16` holds.
             let expression = match (ty, target) {
                 (Float(16), Signed(16)) => "min(V<i16>(a), V<i16>(32752))".into(),
                 _ => conversion(target),

@@ -109,7 +109,7 @@ impl Driver {
             few_uniforms: is_lavapipe && mesa.is_none_or(|version| version < (26, 2)),
             conversions: is_gl,
             f64_rounding: is_lavapipe,
-            float_to_16_bits: is_lavapipe || !is_vulkan,
+            float_to_16_bits: !is_vulkan,
             f16_min_of_nan: is_lavapipe && !writes_spirv,
             u32_to_f32: is_swiftshader,
             half_overflow: is_swiftshader,

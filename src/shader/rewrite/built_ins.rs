@@ -191,23 +191,34 @@ impl Body<'_> {
     fn saturated(&self, writer: &mut Writer<'_>, original: Value, target: Scalar) -> Option<Value> {
         let (size, scalar) = self.shape(original)?;
         let is_needed = match (scalar, target) {
+            // naga's own bounds for this pair are those of an `f16`, which lie outside the range of an `i16`.
+            (Scalar::F16, Scalar::I16) => true,
             (Scalar::F16 | Scalar::F32 | Scalar::F64, Scalar::I16 | Scalar::U16) => self.guards.float_to_16_bits,
             (Scalar::F32 | Scalar::F64, Scalar::U64) => self.guards.float_to_u64,
             (Scalar::F32, Scalar::I32 | Scalar::U32) => self.guards.conversions,
             _ => false,
         };
         is_needed.then(|| {
-            let (low, high) = naga::proc::min_max_float_representable_by(scalar, target);
-            let [low, high] = [low, high].map(|bound| writer.constant(size, bound));
-            let bounded = writer.clamp(self.now(original), low, high);
+            let bounded = clamped_for(writer, self.now(original), (size, scalar), target);
             if target == Scalar::U64 {
                 return by_words(writer, bounded, (size, scalar));
             }
-            let wide = if scalar == Scalar::F16 { writer.convert(bounded, Scalar::F32) } else { bounded };
+            let mut wide = bounded;
+            if scalar == Scalar::F16 {
+                let single = writer.convert(bounded, Scalar::F32);
+                wide = clamped_for(writer, single, (size, Scalar::F32), target);
+            }
             let word = if target.width == 2 { writer.convert(wide, Scalar::I32) } else { wide };
             writer.convert(word, target)
         })
     }
+}
+
+/// A float, brought into the range of the integer type `target`.
+fn clamped_for(writer: &mut Writer<'_>, x: Value, (size, scalar): Shape, target: Scalar) -> Value {
+    let (low, high) = naga::proc::min_max_float_representable_by(scalar, target);
+    let [low, high] = [low, high].map(|bound| writer.constant(size, bound));
+    writer.clamp(x, low, high)
 }
 
 /// `accept`, or `reject` where `x` is a NaN.

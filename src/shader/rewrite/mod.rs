@@ -63,8 +63,7 @@ pub(crate) struct Guards {
     pub conversions: bool,
     /// Mesa 22's software Vulkan driver rounds an `f64` as if it had the precision of an `f32`.
     pub f64_rounding: bool,
-    /// naga's MSL and HLSL panic on a conversion from a float to a 16-bit integer, and Mesa 22's software Vulkan driver
-    /// gets that from `f16` to `i16` wrong.
+    /// naga's MSL and HLSL panic on a conversion from a float to a 16-bit integer.
     pub float_to_16_bits: bool,
     /// Mesa 26's software Vulkan driver lets a NaN win an `f16` `min` or `max` in the SPIR-V that wgpu writes.
     pub f16_min_of_nan: bool,
