@@ -110,7 +110,7 @@ impl Driver {
             conversions: is_gl,
             f64_rounding: is_lavapipe,
             float_to_16_bits: !is_vulkan,
-            f16_min_of_nan: is_lavapipe && !writes_spirv,
+            min_of_nan: is_vulkan && !writes_spirv,
             u32_to_f32: is_swiftshader,
             half_overflow: is_swiftshader,
             exp2_of_nan: is_swiftshader,

@@ -69,7 +69,7 @@ impl Body<'_> {
         }
         let is_strict = self.guards.floats != Floats::Fast;
         let misrounds = self.guards.f64_rounding && scalar == Scalar::F64;
-        let keeps_nan = self.guards.f16_min_of_nan && scalar == Scalar::F16;
+        let keeps_nan = self.guards.min_of_nan;
         let name = match fun {
             F::Trunc if misrounds => "trunc",
             F::Floor if misrounds => "floor",

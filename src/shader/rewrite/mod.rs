@@ -65,8 +65,8 @@ pub(crate) struct Guards {
     pub f64_rounding: bool,
     /// naga's MSL and HLSL panic on a conversion from a float to a 16-bit integer.
     pub float_to_16_bits: bool,
-    /// Mesa 26's software Vulkan driver lets a NaN win an `f16` `min` or `max` in the SPIR-V that wgpu writes.
-    pub f16_min_of_nan: bool,
+    /// In the SPIR-V that wgpu writes, `min` and `max` of a NaN are undefined, and Mesa 26 lets the NaN win.
+    pub min_of_nan: bool,
     /// SwiftShader rounds twice when it converts a `u32` of 2^31 or more to a float.
     pub u32_to_f32: bool,
     /// SwiftShader's `pack2x16float` makes a NaN of a number that is too large, and spoils the other half.
