@@ -3305,6 +3305,7 @@ enum emc_status emc_cuda_array_to_tensor(struct emc_cuda_array array, struct emc
  *
  * The memory lasts as long as either side has it. The two take turns through the host: wait for
  * the device or an event before the renderer uses it, and for the renderer before a launch does.
+ * The first export moves the contents, and so fails while CUDA has them.
  */
 enum emc_status emc_buffer_export(struct emc_buffer buffer, struct emc_exported_memory *memory);
 

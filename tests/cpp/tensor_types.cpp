@@ -72,7 +72,12 @@ static std::vector<operand> operands() {
 static bool compare(const char *name, emc_status status, emc_tensor made, emc_dtype ours, typed a, typed b) {
     if (status != EMC_STATUS_OK) return false;
     const auto own = facts(ours), theirs = facts(emc::detail::info_of(made).dtype);
+    // C++ converts the result to its own type, and so throws on a device that has `i64` but no `f64`.
+    emc_tensor converted{};
+    const emc_status conversion = emc_tensor_astype(made, ours, &converted);
+    if (conversion == EMC_STATUS_OK) OK(emc_tensor_destroy(converted));
     OK(emc_tensor_destroy(made));
+    if (conversion == EMC_STATUS_UNSUPPORTED) return true;
     const auto is_wide = [](typed one) { return one.is_tensor && facts(one.type).size == 8; };
     const auto is_exact = [](typed one) { return !one.is_tensor || one.type < EMC_DTYPE_F16; };
     const bool may_narrow = !is_wide(a) && !is_wide(b) && is_exact(a) && is_exact(b) && theirs.size == 8;

@@ -1,5 +1,6 @@
 // Both ways between the C API and CUDA's runtime, on a stream of the program's own, with no waits until the end.
 #include <emcompute.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -28,6 +29,20 @@ int main() {
     uint64_t ours = 0;
     CHECK(!emc_buffer_create(device, nullptr, COUNT * sizeof(float), &buffer));
     CHECK(!emc_buffer_map_to_cuda(buffer, &mapping) && !emc_cuda_mapping_get_address(mapping, &ours));
+
+    // A renderer can share a buffer with CUDA only if it asks first.
+    emc_exported_memory exported = {.struct_size = sizeof exported};
+    CHECK(emc_buffer_export(buffer, &exported) == EMC_STATUS_INVALID_ARGUMENT);
+    emc_buffer drawn;
+    emc_cuda_mapping drawn_mapping;
+    uint64_t drawn_address = 0;
+    const std::vector<float> ones(4 * COUNT, 1);
+    std::vector<float> seen(ones.size());
+    CHECK(!emc_buffer_create(device, ones.data(), ones.size() * sizeof(float), &drawn));
+    CHECK(!emc_buffer_export(drawn, &exported) && !close(exported.fd));
+    CHECK(!emc_buffer_map_to_cuda(drawn, &drawn_mapping) && !emc_cuda_mapping_get_address(drawn_mapping, &drawn_address));
+    CHECK(!cudaMemcpy(seen.data(), (float *)drawn_address, ones.size() * sizeof(float), cudaMemcpyDeviceToHost));
+    CHECK(seen == ones && !emc_cuda_mapping_destroy(drawn_mapping) && !emc_buffer_destroy(drawn));
 
     float *theirs = nullptr;
     CHECK(!cudaMallocAsync(&theirs, COUNT * sizeof(float), stream));

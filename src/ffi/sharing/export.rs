@@ -32,6 +32,7 @@ impl Growable for emc_exported_memory {}
 ///
 /// The memory lasts as long as either side has it. The two take turns through the host: wait for
 /// the device or an event before the renderer uses it, and for the renderer before a launch does.
+/// The first export moves the contents, and so fails while CUDA has them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn emc_buffer_export(buffer: emc_buffer, memory: *mut emc_exported_memory) -> Status {
     let make = |struct_size| {

@@ -24,7 +24,10 @@ pub(crate) enum Purpose {
     Data,
     /// The device's own, for the library's small needs.
     Internal,
-    /// Like `Data`, but other interfaces can import it.
+    /// Like `Data`, but CUDA can import it. It is a dedicated allocation, as NVIDIA's others that can be exported make
+    /// scattered reads up to 60 times as slow.
+    ForCuda,
+    /// Like `Data`, but any interface can import it. Vulkan could import a dedicated one only for an identical buffer.
     Exportable,
     /// Like `Data`, but the transfer queues copy it from and to the host.
     Transferred,
@@ -36,6 +39,12 @@ pub(crate) enum Purpose {
     Upload,
     /// Staging that the host reads.
     Download,
+}
+
+impl Purpose {
+    pub fn is_for_export(self) -> bool {
+        matches!(self, Self::ForCuda | Self::Exportable)
+    }
 }
 
 pub(crate) struct Allocation {
@@ -97,10 +106,10 @@ impl Allocation {
         let _span = trace::span("allocate", || serde_json::json!({ "purpose": format!("{purpose:?}"), "bytes": size }));
         let label = format!("emcompute {purpose:?}");
         let is_counted =
-            matches!(purpose, Purpose::Data | Purpose::Exportable | Purpose::Transferred | Purpose::Mapped);
+            purpose.is_for_export() || matches!(purpose, Purpose::Data | Purpose::Transferred | Purpose::Mapped);
         let charge = context.charge(if is_counted { size } else { 0 })?;
         ensure!(
-            purpose != Purpose::Exportable || context.vulkan.as_ref().is_some_and(|vulkan| vulkan.exporter.is_some()),
+            !purpose.is_for_export() || context.vulkan.as_ref().is_some_and(|vulkan| vulkan.exporter.is_some()),
             Unsupported,
             "{} cannot export memory; that takes Vulkan 1.2 on Linux, on a device that the library has opened itself, \
              without EMCOMPUTE_PORTABLE",
@@ -114,9 +123,10 @@ impl Allocation {
                     let (buffer, native) = vulkan.allocate(device, purpose, size, &label)?;
                     (buffer, native.address, Some(native))
                 }
-                (_, Purpose::Data | Purpose::Internal | Purpose::Exportable | Purpose::Transferred) => {
-                    plain(DEVICE_USAGE | drawn)
-                }
+                (
+                    _,
+                    Purpose::Data | Purpose::Internal | Purpose::ForCuda | Purpose::Exportable | Purpose::Transferred,
+                ) => plain(DEVICE_USAGE | drawn),
                 _ if context.capabilities.binds_mapped_memory => {
                     let (buffer, address) = portable::create_mapped(device, &label, size, purpose)?;
                     (buffer, Some(address), None)
@@ -181,8 +191,10 @@ impl Allocation {
         self.wgpu().usage().contains(BufferUsages::UNIFORM)
     }
 
-    pub fn is_exportable(&self) -> bool {
-        self.native.is_some_and(|native| native.exportable.is_some())
+    /// Whether those for whom `purpose` is meant can import it.
+    pub fn exports_for(&self, purpose: Purpose) -> bool {
+        let is_exportable = self.native.is_some_and(|native| native.exportable.is_some());
+        is_exportable && (purpose == Purpose::ForCuda || self.purpose == Purpose::Exportable)
     }
 
     /// Only for one that is exportable.
@@ -195,7 +207,8 @@ impl Allocation {
         let import = || {
             let _span = trace::span("import into CUDA", || serde_json::json!({ "bytes": self.size }));
             let ExportedMemory { fd, allocation_size, .. } = self.export()?;
-            cuda.import_memory(fd, allocation_size).map(|imported| self.charge.context.own(imported))
+            let is_dedicated = self.purpose != Purpose::Exportable;
+            cuda.import_memory(fd, allocation_size, is_dedicated).map(|imported| self.charge.context.own(imported))
         };
         self.in_cuda.get_or_try_init(import).map(|imported| imported.address)
     }

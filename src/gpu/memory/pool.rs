@@ -36,15 +36,15 @@ impl Pool {
         bytes.max(1).next_multiple_of(step.max(256)).min(self.context.capabilities.max_buffer_bytes)
     }
 
-    /// `bytes` is within the device's limit for a buffer. `purpose` is `Data`, `Exportable`, `Transferred` or `Mapped`.
+    /// `bytes` is within the device's limit for a buffer. `purpose` is one that the budget counts.
     pub fn take(self: &Arc<Self>, purpose: Purpose, bytes: u64) -> Result<Lease> {
         let size = self.size_class(bytes);
         let suits = |spare: &mut Arc<Allocation>| match purpose {
-            Purpose::Exportable => spare.is_exportable(),
+            Purpose::ForCuda | Purpose::Exportable => spare.exports_for(purpose),
             // The host and the transfer queues do not wait for earlier commands, so they get only memory that none of
             // those still holds. The main queue does not wait for theirs, so it gets none of their memory.
             Purpose::Mapped | Purpose::Transferred => spare.purpose == purpose && Arc::get_mut(spare).is_some(),
-            _ => matches!(spare.purpose, Purpose::Data | Purpose::Exportable),
+            _ => matches!(spare.purpose, Purpose::Data | Purpose::ForCuda),
         };
         let memory = self.spares.take_if(size, suits).map_or_else(|| Allocation::new(&self.context, purpose, size), Ok);
         let memory =

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use crate::error::{Error, Hint, Result};
 use crate::gpu::memory::pinned;
@@ -35,6 +35,8 @@ pub(crate) struct Scheduler {
     pub right_to_overlap: Mutex<()>,
     /// Shared by blocking operations on buffers, so that none of those moves under them.
     staying: RwLock<()>,
+    /// Held while a buffer is exported or mapped to CUDA, so that it does not move meanwhile for the other.
+    sharing: Mutex<()>,
     /// The buffers that CUDA can reach, by the address that it has for each.
     pub mapped_to_cuda: Mutex<BTreeMap<u64, BufferRange>>,
     /// The buffers that the application has too, by a hash of wgpu's handle.
@@ -50,8 +52,18 @@ impl Scheduler {
             // A failure to submit goes to the data of the batch's operations.
             let submit_batch = move || drop(guard::call(|| this.upgrade().map_or(Ok(()), |this| this.submit_batch())));
             let (worker, batch) = (Worker::new(submit_batch), Batch::new(&engine));
-            let (may_print, right_to_overlap, staying, mapped_to_cuda, shared_with_wgpu) = Default::default();
-            Self { worker, batch, may_print, right_to_overlap, staying, mapped_to_cuda, shared_with_wgpu, engine }
+            let (may_print, right_to_overlap, staying, sharing, mapped_to_cuda, shared_with_wgpu) = Default::default();
+            Self {
+                worker,
+                batch,
+                may_print,
+                right_to_overlap,
+                staying,
+                sharing,
+                mapped_to_cuda,
+                shared_with_wgpu,
+                engine,
+            }
         })
     }
 
@@ -136,14 +148,16 @@ impl Scheduler {
         Err(error)
     }
 
-    /// Moves a buffer's contents to exportable memory, in call order, unless another thread has just done so.
+    pub fn turn_to_share(&self) -> Result<MutexGuard<'_, ()>> {
+        callback::forbid_reentry()?;
+        Deadline::new(None).retry(|timeout| self.sharing.try_lock_for(timeout))
+    }
+
+    /// Moves a buffer's contents to exportable memory, in call order. The caller has the turn to share.
     pub fn make_exportable(&self, buffer: &BufferRange, new: Lease) -> Result<()> {
         let (mut deadline, mut old) = (Deadline::new(None), None);
         self.worker.wait_for_earlier(&mut deadline)?;
         let _moving = deadline.retry(|timeout| self.staying.try_write_for(timeout))?;
-        if buffer.region().memory.is_exportable() {
-            return Ok(());
-        }
         let copy = Operation::Copy { from: buffer.whole(), to: buffer.whole_in(new.memory()) };
         self.batch.add_and(&copy, false, &mut deadline, || old = Some(buffer.replace_memory(new)))?;
         self.submit_batch()

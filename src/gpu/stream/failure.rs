@@ -146,7 +146,16 @@ pub(crate) struct Failures {
 
 impl Failures {
     pub fn exist(&self) -> bool {
-        Arc::strong_count(&self.counter) > 1
+        let any_is_held = || Arc::strong_count(&self.counter) > 1;
+        if any_is_held() {
+            // One that a read has reported would otherwise count until the next wait, and slow all calls until then.
+            self.forget_reported();
+        }
+        any_is_held()
+    }
+
+    fn forget_reported(&self) {
+        self.unreported.lock().retain(|failure| !failure.is_reported.load(Ordering::Relaxed));
     }
 
     /// Passes the operation's own error, or a failure of its inputs, on to its outputs. An operation
@@ -198,8 +207,8 @@ impl Failures {
         {
             return earlier;
         }
+        self.forget_reported();
         let (failure, mut unreported) = (Arc::new(failure), self.unreported.lock());
-        unreported.retain(|earlier| !earlier.is_reported.load(Ordering::Relaxed));
         if unreported.len() < MAX_UNREPORTED {
             unreported.push(Arc::clone(&failure));
         }
@@ -212,5 +221,20 @@ impl Failures {
         let mut earlier = Vec::from_iter(self.unreported.lock().extract_if(.., |failure| failure.order < id));
         earlier.sort_by_key(|failure| failure.order);
         earlier.iter().find(|failure| failure.report()).map_or(Ok(()), |failure| Err(failure.error.clone()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Effects, Failures};
+    use crate::error::error;
+
+    #[test]
+    fn a_failure_ends_once_it_is_reported_and_nothing_carries_it() {
+        let (failures, effects) = (Failures::default(), Effects::new());
+        failures.apply(&effects, Some(error!(OutOfRange, "planted")));
+        assert!(effects.report_outcome().is_err() && failures.exist());
+        drop(effects);
+        assert!(!failures.exist());
     }
 }

@@ -69,7 +69,8 @@ impl Buffer {
     /// The same, with the address of a byte in it.
     pub(crate) fn map_to_cuda_at(&self, offset: u64) -> Result<CudaMapping> {
         guard::call(|| {
-            let ((memory, base), scheduler) = (self.in_cuda()?, &self.device().scheduler);
+            let scheduler = &self.device().scheduler;
+            let (_turn, (memory, base)) = (scheduler.turn_to_share()?, self.in_cuda()?);
             let mapping = self.start_sharing(|| {
                 let mut mapped = scheduler.mapped_to_cuda.lock();
                 mapped.insert(base, self.range.whole());
@@ -82,7 +83,7 @@ impl Buffer {
 
     /// A new buffer that CUDA can reach with no move. Its contents are undefined.
     pub(crate) fn for_cuda(device: &Device, len: u64) -> Result<Self> {
-        Self::create(device, Purpose::Exportable, len, len)
+        Self::create(device, Purpose::ForCuda, len, len)
     }
 
     /// A new buffer with a copy of CUDA's memory, which is made on the GPU. CUDA may reuse its own at once.
@@ -122,7 +123,7 @@ impl Buffer {
 
     /// Its allocation, and CUDA's address for that.
     fn in_cuda(&self) -> Result<(Arc<Allocation>, u64)> {
-        let (cuda, memory) = (self.device().engine().queue.cuda()?, self.exportable()?);
+        let (cuda, memory) = (self.device().engine().queue.cuda()?, self.exportable(Purpose::ForCuda)?);
         memory.cuda_address(&cuda).map(|address| (memory, address))
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::buffer::Buffer;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::gpu::hal::memory::{Allocation, ExportedMemory, Purpose};
 use crate::gpu::stream::failure::{Access, Effects};
 use crate::host::guard;
@@ -18,10 +18,12 @@ impl Buffer {
     /// Its memory as a file descriptor, for a Vulkan or OpenGL renderer on the same GPU. This needs Vulkan on Linux.
     ///
     /// The memory lasts as long as either side has it. The two take turns through the host: wait for the device or an
-    /// event before the renderer uses it, and for the renderer before the next launch does.
+    /// event before the renderer uses it, and for the renderer before the next launch does. The first export moves
+    /// the contents, and so fails while CUDA has them.
     pub fn export(&self) -> Result<ExportedMemory> {
         guard::call(|| {
-            let memory = self.exportable()?;
+            let _turn = self.device().scheduler.turn_to_share()?;
+            let memory = self.exportable(Purpose::Exportable)?;
             self.give_out(&memory)?;
             memory.export().map(|exported| ExportedMemory { offset: self.range.offset, ..exported })
         })
@@ -56,13 +58,18 @@ impl Buffer {
         self.device().scheduler.submit_earlier_work(&effects)
     }
 
-    /// Its allocation. If that cannot be exported, the contents first move to one that can.
-    fn exportable(&self) -> Result<Arc<Allocation>> {
+    /// Its allocation. If that does not suit the purpose, the contents first move to one that does.
+    fn exportable(&self, purpose: Purpose) -> Result<Arc<Allocation>> {
         let scheduler = &self.device().scheduler;
         self.device().forbid_recording("share memory")?;
         let old = self.range.region().memory;
-        if !old.is_exportable() {
-            let new = scheduler.allocate(|| scheduler.engine.pool.take(Purpose::Exportable, old.size))?;
+        if !old.exports_for(purpose) {
+            ensure!(
+                old.sharing.cuda_mappings.load(SeqCst) == 0,
+                InvalidArgument,
+                "the buffer must move to be exported, but CUDA has it; export it before CUDA gets it"
+            );
+            let new = scheduler.allocate(|| scheduler.engine.pool.take(purpose, old.size))?;
             scheduler.make_exportable(&self.range, new)?;
         }
         Ok(self.range.region().memory)

@@ -68,8 +68,10 @@ impl Cuda {
     }
 
     /// Takes over the descriptor of a Vulkan allocation of `size` bytes.
-    pub fn import_memory(self: &Arc<Self>, fd: c_int, size: u64) -> Result<ImportedMemory> {
-        let memory = self.import(&Import::new(driver::OPAQUE_FD_MEMORY, fd, size), self.driver.import_memory)?;
+    pub fn import_memory(self: &Arc<Self>, fd: c_int, size: u64, is_dedicated: bool) -> Result<ImportedMemory> {
+        let mut request = Import::new(driver::OPAQUE_FD_MEMORY, fd, size);
+        request.flags = if is_dedicated { driver::DEDICATED_MEMORY } else { 0 };
+        let memory = self.import(&request, self.driver.import_memory)?;
         let (mut imported, mut range) =
             (ImportedMemory { address: 0, memory, cuda: Arc::clone(self) }, Parameters::default());
         range[1] = size;

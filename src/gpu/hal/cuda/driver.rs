@@ -10,6 +10,7 @@ pub(super) const LEGACY_STREAM: Opaque = Opaque(1);
 pub(super) const NON_BLOCKING_STREAM: c_uint = 1;
 pub(super) const UNTIMED_EVENT: c_uint = 2;
 pub(super) const OPAQUE_FD_MEMORY: c_uint = 1;
+pub(super) const DEDICATED_MEMORY: c_uint = 1;
 pub(super) const TIMELINE_FD_SEMAPHORE: c_uint = 9;
 pub(super) const POINTER_CONTEXT: c_uint = 1;
 pub(super) const POINTER_ORDINAL: c_uint = 9;
@@ -37,7 +38,8 @@ pub(super) struct Import {
     pub fd: c_int,
     _rest_of_handle: [c_uint; 3],
     pub size: u64,
-    _flags_and_reserved: [u64; 9],
+    pub flags: c_uint,
+    _reserved: [c_uint; 17],
 }
 
 /// `CUDA_EXTERNAL_MEMORY_BUFFER_DESC` is an offset and a size, and the parameters of a signal or a wait start with the

@@ -61,7 +61,7 @@ impl Device {
         // A large buffer has memory of its own in any case, so CUDA can later have it with no copy. Other vendors'
         // drivers cache or submit exportable memory less well.
         let suits_cuda = size >= OWN_BLOCK_BYTES && self.exporter.as_ref().is_some_and(Exporter::reaches_cuda);
-        let purpose = if purpose == Purpose::Data && suits_cuda { Purpose::Exportable } else { purpose };
+        let purpose = if purpose == Purpose::Data && suits_cuda { Purpose::ForCuda } else { purpose };
         let created = match purpose {
             Purpose::Data | Purpose::Internal | Purpose::Transferred => self.allocate_local(device, size),
             // SAFETY: nothing is imported.
@@ -161,7 +161,7 @@ impl Device {
     unsafe fn create(&self, device: &wgpu::Device, size: u64, backing: Backing) -> Result<(wgpu::Buffer, Memory)> {
         let handle = match backing {
             Backing::Imported(_) => Some(HOST_POINTER),
-            Backing::New(purpose) => (purpose == Purpose::Exportable).then_some(MEMORY_HANDLE),
+            Backing::New(purpose) => purpose.is_for_export().then_some(MEMORY_HANDLE),
         };
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle.unwrap_or_default());
         let mut info = self.buffer_info(size);
@@ -176,7 +176,7 @@ impl Device {
                 self.allocate_for(buffer, size, backing).inspect_err(|_| self.raw.destroy_buffer(buffer, None))?;
             let address = self.raw.bind_buffer_memory(buffer, made.memory, 0).and_then(|()| match backing {
                 Backing::Imported(address) => Ok(Some(address)),
-                Backing::New(Purpose::Exportable) => Ok(None),
+                Backing::New(purpose) if purpose.is_for_export() => Ok(None),
                 Backing::New(_) => self
                     .raw
                     .map_memory(made.memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())
@@ -197,7 +197,9 @@ impl Device {
     unsafe fn allocate_for(&self, buffer: vk::Buffer, size: u64, backing: Backing) -> Result<Memory> {
         // SAFETY: the buffer is alive.
         let needs = unsafe { self.raw.get_buffer_memory_requirements(buffer) };
-        let (mut allowed, is_exportable) = (needs.memory_type_bits, backing == Backing::New(Purpose::Exportable));
+        let mut allowed = needs.memory_type_bits;
+        let is_exportable = matches!(backing, Backing::New(purpose) if purpose.is_for_export());
+        let mut dedicated = vk::MemoryDedicatedAllocateInfo::default().buffer(buffer);
         let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_POINTER);
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(MEMORY_HANDLE);
         let mut info = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
@@ -212,6 +214,9 @@ impl Device {
             info = info.allocation_size(size).push_next(&mut import);
         } else if is_exportable {
             info = info.push_next(&mut export);
+        }
+        if backing == Backing::New(Purpose::ForCuda) {
+            info = info.push_next(&mut dedicated);
         }
         let wanted = match backing {
             Backing::New(purpose) => memory_types::preferences(purpose),
