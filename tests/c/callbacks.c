@@ -19,6 +19,8 @@ static bool unregister_and_stop(void *user) {
 
 /* The launch waits behind other work, and so asks the callback while it holds the memory. */
 static emc_status launch_behind_other_work(emc_interrupt_callback callback) {
+    /* On a busy machine, compiling the kernel could outlast the other work. */
+    OK(emc_kernel_launch(kernel, THREADS(LENGTH, {.name = "data", .data = memory, .size = LENGTH * 4})));
     occupy_device();
     OK(emc_set_interrupt_callback(callback, NULL));
     const emc_status status =

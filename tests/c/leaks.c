@@ -102,7 +102,8 @@ static void use_device(unsigned i) {
     sleep_microseconds(20000);
 }
 
-static void over_devices(void) { check_levels_off(use_device, 4, 4 + calls() / 2000); }
+/* On SwiftShader the level rises over the first ten. */
+static void over_devices(void) { check_levels_off(use_device, 12, 4 + calls() / 2000); }
 
 static void trim_gives_memory_back(void) {
     emc_memory_use held, trimmed;
