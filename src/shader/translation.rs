@@ -5,7 +5,7 @@
 use naga::back::{hlsl, msl};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::Capabilities;
-use naga::{ResourceBinding, ShaderStage};
+use naga::{Expression, Function, ResourceBinding, ShaderStage};
 
 use super::Shader;
 use super::rewrite::{Descriptor, Guards, Rewritten, Variant};
@@ -38,7 +38,13 @@ pub(crate) struct Translation {
 impl Translation {
     /// Whether that device has every feature that the kernel uses. It would refuse any other before translating it.
     pub fn accepts(&self, shader: &Shader) -> bool {
-        validate(&shader.module, self.capabilities | super::REWRITTEN).is_ok()
+        // Validation asks for the feature only where a matrix's type is declared, and a load needs no declaration.
+        let mut functions = shader.module.functions.iter().map(|(_, function)| function);
+        let loads_matrix = |function: &Function| {
+            function.expressions.iter().any(|(_, expression)| matches!(expression, Expression::CooperativeLoad { .. }))
+        };
+        let has_matrices = loads_matrix(&shader.module.entry_points[0].function) || functions.any(loads_matrix);
+        !has_matrices && validate(&shader.module, self.capabilities | super::REWRITTEN).is_ok()
     }
 
     /// `own` are the kernel's guards on the device that really runs it.

@@ -38,7 +38,7 @@ fn nothing_is_reassociated() {
                 // A device may flush a denormal at any step.
                 let met_denormal = std::cell::Cell::new(false);
                 let round = |x: f64| {
-                    met_denormal.set(met_denormal.get() || x != 0.0 && x.abs() < ty.least_normal());
+                    met_denormal.set(met_denormal.get() || x != 0.0 && x.abs() <= ty.least_normal());
                     ty.rounded(x)
                 };
                 Some(reference(&round, input)).filter(|_| !met_denormal.get())

@@ -85,7 +85,8 @@ fn normalised(x: f64) -> f64 {
 
 fn frexp_fraction_f64(x: f64) -> f64 {
     let words = bitcast_to_words(normalised(x));
-    return select(x, from_words(words.x, (words.y & 0x800fffff) | 0x3fe00000), has_exponent_f64(x));
+    // Doubling leaves zeros, infinities and NaNs as they are, and flushes a denormal that the device takes for zero.
+    return select(x + x, from_words(words.x, (words.y & 0x800fffff) | 0x3fe00000), has_exponent_f64(x));
 }
 
 fn frexp_exponent_f64(x: f64) -> i32 {

@@ -65,10 +65,16 @@ fn nextafter(x: f32, y: f32) -> f32 {
 
 /// The number next to x in the direction of y.
 fn nextafter_f64(x: f64, y: f64) -> f64 {
+    // As above, it compares bits.
+    let highs = vec2(high_word(x), high_word(y)) & vec2(0x7fffffff);
     let low = low_word(x);
+    let is_zero = (highs.x | low) == 0;
+    let signs_agree = sign_bit_f64(x) == sign_bit_f64(y);
+    let is_further = signs_agree & ((highs.y > highs.x) | ((highs.y == highs.x) & (low_word(y) > low)));
+    let is_equal = (highs.x == highs.y) & (low == low_word(y)) & (signs_agree | is_zero);
     let outwards = from_words(low + 1, high_word(x) + u32(low == 0xffffffff));
-    let moved = select(from_words(low - 1, high_word(x) - u32(low == 0)), outwards, (y > x) == (x > 0.0));
-    let next = select(select(moved, from_words(1, sign_bit_f64(y)), x == 0.0), y, x == y);
+    let moved = select(from_words(low - 1, high_word(x) - u32(low == 0)), outwards, is_further);
+    let next = select(select(moved, from_words(1, sign_bit_f64(y)), is_zero), y, is_equal);
     return select(next, nan_f64(), is_nan_f64(x) | is_nan_f64(y));
 }
 
