@@ -29,18 +29,15 @@ static emc_status launch_behind_other_work(emc_interrupt_callback callback) {
     return status;
 }
 
-/* A kernel runs inside the driver's call there, so no callback is asked meanwhile. */
-static bool is_uninterruptible(void) {
-    const emc_device_info info = info_of(DEFAULT_DEVICE);
-    return info.software && info.backend == opengl;
-}
+/* No callback is asked while a call is inside the driver. */
+static bool waited_in_the_driver(void) { return calls == 0 && submitting_can_block(); }
 
 static void memory_in_use_stays_registered(void) {
     kernel = new_kernel(DEFAULT_DEVICE, TRIPLE);
     memory = new_count(LENGTH);
     OK(emc_host_register(memory, LENGTH * 4));
     const emc_status status = launch_behind_other_work(unregister_and_stop);
-    CHECK(is_uninterruptible() || (calls == 1 && status != EMC_STATUS_OK));
+    CHECK(waited_in_the_driver() ? status == EMC_STATUS_OK : calls == 1 && status != EMC_STATUS_OK);
     OK(emc_host_unregister(memory));
     free(memory);
 }
@@ -59,7 +56,7 @@ static void memory_in_use_is_freed_as_the_call_returns(void) {
     kernel = new_kernel(DEFAULT_DEVICE, TRIPLE);
     OK(emc_host_alloc(LENGTH * 4, (void **)&memory));
     OK(launch_behind_other_work(release_everything));
-    if (calls == 0 && is_uninterruptible()) return;
+    if (waited_in_the_driver()) return;
     REFUSED(emc_host_free(memory), INVALID_ARGUMENT, "allocated");
 }
 

@@ -77,7 +77,7 @@ static void a_wait_can_time_out_and_be_taken_up_again(void) {
     occupy_device();
     OK(emc_event_create(DEFAULT_DEVICE, &event));
     OK(emc_event_poll(event, &done));
-    if (runs_in_the_background()) {
+    if (!submitting_can_block()) {
         CHECK(!done);
         REFUSED(emc_event_wait(event, 1000000), TIMEOUT, "time");
     }
