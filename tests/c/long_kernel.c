@@ -12,12 +12,6 @@ static double cpu_seconds(void) {
     return info_of(DEFAULT_DEVICE).software ? thread_cpu_seconds() : process_cpu_seconds();
 }
 
-/* Software OpenGL runs a kernel inside the call that submits it, and its one context does nothing else meanwhile. */
-static bool runs_in_the_background(void) {
-    const emc_device_info info = info_of(DEFAULT_DEVICE);
-    return !info.software || info.backend != opengl;
-}
-
 /* Later versions of Mesa's software device make a compile wait for the kernel that is running. */
 static bool driver_compiles_meanwhile(void) {
     const emc_device_info info = info_of(DEFAULT_DEVICE);

@@ -125,11 +125,18 @@ static inline uint32_t busy_groups(double seconds) {
     return (uint32_t)(groups * seconds / taken) + 1;
 }
 
-/* Whether a submission can block inside the driver until earlier work is done. Software OpenGL runs a kernel inside the
- * call. Mesa's software Vulkan waits there for the semaphore by which wgpu orders its submissions. */
+/* Software OpenGL runs a kernel inside the call that submits it, and its one context does nothing else meanwhile. */
+static inline bool runs_in_the_background(void) {
+    const emc_device_info info = info_of(DEFAULT_DEVICE);
+    return !info.software || info.backend != opengl;
+}
+
+/* Whether a submission can block inside the driver until earlier work is done. Mesa's software Vulkan waits there for
+ * the semaphore by which wgpu orders its submissions. */
 static inline bool submitting_can_block(void) {
     const emc_device_info info = info_of(DEFAULT_DEVICE);
-    return info.software && (info.backend == opengl || getenv("EMCOMPUTE_PORTABLE") || getenv("EMCOMPUTE_IMITATE"));
+    const bool is_through_wgpu = getenv("EMCOMPUTE_PORTABLE") || getenv("EMCOMPUTE_IMITATE");
+    return !runs_in_the_background() || (info.software && strstr(info.driver, "Mesa") && is_through_wgpu);
 }
 
 /* Starts work that keeps the default device busy for a while. */
