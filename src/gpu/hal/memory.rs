@@ -24,10 +24,11 @@ pub(crate) enum Purpose {
     Data,
     /// The device's own, for the library's small needs.
     Internal,
-    /// Like `Data`, but CUDA can import it. It is a dedicated allocation, as NVIDIA's others that can be exported make
-    /// scattered reads up to 60 times as slow.
+    /// Like `Data`, but CUDA can import it. It is a dedicated allocation, because on NVIDIA scattered reads from
+    /// exportable memory are otherwise up to 60 times as slow.
     ForCuda,
-    /// Like `Data`, but any interface can import it. Vulkan could import a dedicated one only for an identical buffer.
+    /// Like `Data`, but a renderer can import it too. It is not dedicated, because Vulkan imports a dedicated
+    /// allocation only for an identical buffer.
     Exportable,
     /// Like `Data`, but the transfer queues copy it from and to the host.
     Transferred,
@@ -191,7 +192,7 @@ impl Allocation {
         self.wgpu().usage().contains(BufferUsages::UNIFORM)
     }
 
-    /// Whether those for whom `purpose` is meant can import it.
+    /// Whether it can be exported for `purpose`. CUDA takes any exportable memory, and a renderer only `Exportable`.
     pub fn exports_for(&self, purpose: Purpose) -> bool {
         let is_exportable = self.native.is_some_and(|native| native.exportable.is_some());
         is_exportable && (purpose == Purpose::ForCuda || self.purpose == Purpose::Exportable)

@@ -35,7 +35,7 @@ pub(crate) struct Scheduler {
     pub right_to_overlap: Mutex<()>,
     /// Shared by blocking operations on buffers, so that none of those moves under them.
     staying: RwLock<()>,
-    /// Held while a buffer is exported or mapped to CUDA, so that it does not move meanwhile for the other.
+    /// Held while a buffer is exported or mapped to CUDA. Either can move its contents, so they must not overlap.
     sharing: Mutex<()>,
     /// The buffers that CUDA can reach, by the address that it has for each.
     pub mapped_to_cuda: Mutex<BTreeMap<u64, BufferRange>>,
@@ -148,6 +148,7 @@ impl Scheduler {
         Err(error)
     }
 
+    /// Waits until no other thread is exporting a buffer or mapping one to CUDA.
     pub fn turn_to_share(&self) -> Result<MutexGuard<'_, ()>> {
         callback::forbid_reentry()?;
         Deadline::new(None).retry(|timeout| self.sharing.try_lock_for(timeout))
