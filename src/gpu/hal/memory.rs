@@ -29,7 +29,7 @@ pub(crate) enum Purpose {
     ForCuda,
     /// Like `Data`, but a renderer can import it too. It is not dedicated, because Vulkan imports a dedicated
     /// allocation only for an identical buffer.
-    Exportable,
+    ForRenderer,
     /// Like `Data`, but the transfer queues copy it from and to the host.
     Transferred,
     /// Counted like `Data`, but mapped, so that the host and kernels share it.
@@ -44,7 +44,7 @@ pub(crate) enum Purpose {
 
 impl Purpose {
     pub fn is_for_export(self) -> bool {
-        matches!(self, Self::ForCuda | Self::Exportable)
+        matches!(self, Self::ForCuda | Self::ForRenderer)
     }
 }
 
@@ -126,7 +126,7 @@ impl Allocation {
                 }
                 (
                     _,
-                    Purpose::Data | Purpose::Internal | Purpose::ForCuda | Purpose::Exportable | Purpose::Transferred,
+                    Purpose::Data | Purpose::Internal | Purpose::ForCuda | Purpose::ForRenderer | Purpose::Transferred,
                 ) => plain(DEVICE_USAGE | drawn),
                 _ if context.capabilities.binds_mapped_memory => {
                     let (buffer, address) = portable::create_mapped(device, &label, size, purpose)?;
@@ -192,10 +192,10 @@ impl Allocation {
         self.wgpu().usage().contains(BufferUsages::UNIFORM)
     }
 
-    /// Whether it can be exported for `purpose`. CUDA takes any exportable memory, and a renderer only `Exportable`.
+    /// Whether it can be exported for `purpose`. CUDA takes any exportable memory, and a renderer only `ForRenderer`.
     pub fn exports_for(&self, purpose: Purpose) -> bool {
         let is_exportable = self.native.is_some_and(|native| native.exportable.is_some());
-        is_exportable && (purpose == Purpose::ForCuda || self.purpose == Purpose::Exportable)
+        is_exportable && (purpose == Purpose::ForCuda || self.purpose == Purpose::ForRenderer)
     }
 
     /// Only for one that is exportable.
@@ -208,7 +208,7 @@ impl Allocation {
         let import = || {
             let _span = trace::span("import into CUDA", || serde_json::json!({ "bytes": self.size }));
             let ExportedMemory { fd, allocation_size, .. } = self.export()?;
-            let is_dedicated = self.purpose != Purpose::Exportable;
+            let is_dedicated = self.native.is_some_and(|native| native.is_dedicated);
             cuda.import_memory(fd, allocation_size, is_dedicated).map(|imported| self.charge.context.own(imported))
         };
         self.in_cuda.get_or_try_init(import).map(|imported| imported.address)

@@ -40,7 +40,7 @@ impl Pool {
     pub fn take(self: &Arc<Self>, purpose: Purpose, bytes: u64) -> Result<Lease> {
         let size = self.size_class(bytes);
         let suits = |spare: &mut Arc<Allocation>| match purpose {
-            Purpose::ForCuda | Purpose::Exportable => spare.exports_for(purpose),
+            Purpose::ForCuda | Purpose::ForRenderer => spare.exports_for(purpose),
             // The host and the transfer queues do not wait for earlier commands, so they get only memory that none of
             // those still holds. The main queue does not wait for theirs, so it gets none of their memory.
             Purpose::Mapped | Purpose::Transferred => spare.purpose == purpose && Arc::get_mut(spare).is_some(),

@@ -23,7 +23,7 @@ impl Buffer {
     pub fn export(&self) -> Result<ExportedMemory> {
         guard::call(|| {
             let _turn = self.device().scheduler.turn_to_share()?;
-            let memory = self.exportable(Purpose::Exportable)?;
+            let memory = self.exportable(Purpose::ForRenderer)?;
             self.give_out(&memory)?;
             memory.export().map(|exported| ExportedMemory { offset: self.range.offset, ..exported })
         })

@@ -35,6 +35,8 @@ pub struct Memory {
     is_coherent: bool,
     /// The size and the type of its memory, if that can be exported.
     pub exportable: Option<(u64, u32)>,
+    /// Its exportable memory was allocated for this buffer alone, which an importer has to state.
+    pub is_dedicated: bool,
 }
 
 /// Where a buffer's memory of its own comes from.
@@ -149,7 +151,14 @@ impl Device {
             bound?;
             Ok((
                 wrap(device, owner, size),
-                Memory { buffer, address: None, memory: vk::DeviceMemory::null(), is_coherent: true, exportable: None },
+                Memory {
+                    buffer,
+                    address: None,
+                    memory: vk::DeviceMemory::null(),
+                    is_coherent: true,
+                    exportable: None,
+                    is_dedicated: false,
+                },
             ))
         }
     }
@@ -215,7 +224,8 @@ impl Device {
         } else if is_exportable {
             info = info.push_next(&mut export);
         }
-        if backing == Backing::New(Purpose::ForCuda) {
+        let is_dedicated = backing == Backing::New(Purpose::ForCuda);
+        if is_dedicated {
             info = info.push_next(&mut dedicated);
         }
         let wanted = match backing {
@@ -231,7 +241,7 @@ impl Device {
             let is_coherent = types[index as usize].property_flags.contains(Flags::HOST_COHERENT);
             let exportable = is_exportable.then_some((needs.size, index));
             outcome = allocated
-                .map(|memory| Memory { buffer, address: None, memory, is_coherent, exportable })
+                .map(|memory| Memory { buffer, address: None, memory, is_coherent, exportable, is_dedicated })
                 .map_err(Into::into);
             if outcome.is_ok() {
                 break;

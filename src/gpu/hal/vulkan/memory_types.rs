@@ -13,7 +13,7 @@ pub(super) fn for_imports() -> Vec<Flags> {
 pub(super) fn preferences(purpose: Purpose) -> Vec<Flags> {
     let (coherent, cached) = (Flags::HOST_VISIBLE | Flags::HOST_COHERENT, Flags::HOST_VISIBLE | Flags::HOST_CACHED);
     match purpose {
-        Purpose::Data | Purpose::Internal | Purpose::ForCuda | Purpose::Exportable | Purpose::Transferred => {
+        Purpose::Data | Purpose::Internal | Purpose::ForCuda | Purpose::ForRenderer | Purpose::Transferred => {
             vec![Flags::DEVICE_LOCAL]
         }
         Purpose::Parameters => vec![coherent | Flags::DEVICE_LOCAL, coherent],
