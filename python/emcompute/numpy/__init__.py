@@ -28,6 +28,7 @@ from ._products import *
 from ._quantiles import *
 from ._reductions import *
 from ._scans import *
+from ._sets import *
 from ._shapes import *
 from ._sorting import *
 from ._splitting import *

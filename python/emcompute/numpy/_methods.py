@@ -189,6 +189,10 @@ class Methods:
         check(lib.emc_tensor_to_buffer(self._handle, handle))
         return buffer
 
+    def get(self: Any) -> Any:
+        """CuPy's name for `numpy()`."""
+        return self.numpy()
+
     def item(self: Any, *index: Any) -> Any:
         """Waits for the only element, or for the one at a flat or a full index, and gives it as a Python number."""
         key = _spread(index)

@@ -14,7 +14,6 @@ __all__ = [
     "argpartition",
     "argsort",
     "digitize",
-    "isin",
     "lexsort",
     "partition",
     "searchsorted",
@@ -246,17 +245,3 @@ def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Tensor:
     if (edges[1:] > edges[:-1]).any():
         raise ArgumentError("the edges of the bins must only rise or only fall")
     return edges.size - searchsorted(edges[::-1], values, side)
-
-
-def isin(
-    x1: ArrayLike, x2: ArrayLike, /, assume_unique: bool = False, invert: bool = False, *, kind: str | None = None
-) -> Tensor:
-    """Whether each element of `x1` equals one of `x2`, or with `invert` whether it equals none."""
-    if kind not in (None, "sort", "table"):
-        raise ArgumentError(f"`kind` must be None, 'sort' or 'table', not {kind!r}")
-    elements, table = as_tensors(x1, x2)
-    if table.size == 0:
-        return xp.full(elements.shape, bool(invert), device=elements.device)
-    table = sort(table, axis=None)
-    nearest = table[xp.minimum(searchsorted(table, elements), table.size - 1)]
-    return nearest != elements if invert else nearest == elements
