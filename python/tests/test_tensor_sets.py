@@ -28,3 +28,12 @@ def test_operations_on_sets_agree_with_numpy(rng, types):
 
 def test_a_difference_of_unique_values_keeps_their_order():
     assert xp.setdiff1d(xp.asarray([5, 1, 4, 2]), [4], assume_unique=True).tolist() == [5, 1, 2]
+
+
+def test_signed_and_unsigned_64_bit_integers_are_compared_exactly():
+    unsigned = xp.asarray(np.array([2**53 + 1, 2**63 - 4, 2**64 - 1], np.uint64))
+    signed = xp.asarray(np.array([-1, 2**53, 2**53 + 1, 2**63 - 5, 2**63 - 4], np.int64))
+    assert xp.isin(unsigned, signed).tolist() == [True, True, False]
+    assert xp.isin(signed, unsigned, invert=True).tolist() == [True, True, False, True, False]
+    assert xp.setdiff1d(unsigned, signed).tolist() == [2**64 - 1]
+    assert [at.tolist() for at in xp.intersect1d(unsigned, signed, return_indices=True)[1:]] == [[0, 1], [2, 4]]

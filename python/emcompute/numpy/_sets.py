@@ -19,6 +19,11 @@ def isin(
     elements, table = as_tensors(x1, x2)
     if table.size == 0:
         return xp.full(elements.shape, bool(invert), device=elements.device)
+    if {elements.dtype.kind, table.dtype.kind} == {"i", "u"} and xp.result_type(elements, table).kind == "f":
+        # A search would round both to floats. A signed and an unsigned number can be equal only below 2 ** 63.
+        elements, table = elements.astype(xp.int64), table.astype(xp.int64)
+        is_found = isin(elements, table) & (elements >= 0)
+        return ~is_found if invert else is_found
     table = sort(table, axis=None)
     nearest = table[xp.minimum(searchsorted(table, elements), table.size - 1)]
     return nearest != elements if invert else nearest == elements
@@ -39,7 +44,7 @@ def intersect1d(x1: ArrayLike, x2: ArrayLike, /, assume_unique: bool = False, re
     if not return_indices:
         return common
     others, right_indices = unique(right, return_index=True)
-    return common, left_indices[is_common], right_indices[searchsorted(others, common)]
+    return common, left_indices[is_common], right_indices[isin(others, values)]
 
 
 def setdiff1d(x1: ArrayLike, x2: ArrayLike, /, assume_unique: bool = False) -> Tensor:
