@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::{Arg, Buffer, Device};
 
 /// One workgroup gets through this many tiles about as soon as two launches would.
-const FEW_TILES: u32 = 10;
+const FEW_TILES: u32 = 5;
 /// A workgroup adds its tiles one after another, so more would cost a float sum its accuracy.
 const MOST_TILES: u32 = 64;
 /// This many workgroups keep a large GPU busy.
